@@ -1,0 +1,24 @@
+"""Critical windows of complexity control.
+
+Names are exported lazily, so that a worker imports only what its engine needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "Constant": "cwcc.schedules",
+    "NoDecay": "cwcc.schedules",
+    "Piecewise": "cwcc.schedules",
+    "Window": "cwcc.schedules",
+}
+
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'cwcc' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)

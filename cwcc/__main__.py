@@ -1,0 +1,5 @@
+import sys
+
+from cwcc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The subcommands of `cwcc`, a module each, registered in `cwcc.cli.COMMANDS`."""

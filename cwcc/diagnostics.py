@@ -1,0 +1,69 @@
+"""The paper's order parameters (section 3.3), computed from weights alone.
+
+A matrix is [outputs, inputs], as in `torch.nn.Linear`. One that is zero or not finite gives NaN.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BRIDGE_RANK = 10
+
+
+def _matrix(values: Any) -> NDArray[np.float64]:
+    if hasattr(values, "detach"):  # a torch tensor, on any device
+        values = values.detach().cpu().double().numpy()
+    matrix = np.asarray(values, np.float64)
+    if matrix.ndim != 2:
+        raise ValueError(f"expected a matrix, not an array of shape {matrix.shape}")
+    return matrix
+
+
+def _degenerate(matrix: NDArray[np.float64]) -> bool:
+    return not (np.isfinite(matrix).all() and matrix.any())
+
+
+def participation_ratio(weight: Any) -> float:
+    """(Σσ)² / Σσ² over the singular values: 1 at rank one, and min(shape) when they are all equal."""
+    matrix = _matrix(weight)
+    if _degenerate(matrix):
+        return math.nan
+    spectrum = np.linalg.svd(matrix, compute_uv=False)
+    return float(spectrum.sum() ** 2 / (spectrum**2).sum())
+
+
+def bridge_alignment(writer: Any, reader: Any, rank: int = BRIDGE_RANK) -> float:
+    """tr(P₁P₂)/k: the overlap of `writer`'s leading k output directions and `reader`'s leading k inputs.
+
+    It is 1 where they span one subspace, and k/d on average for unrelated matrices.
+    """
+    sides = _matrix(writer), _matrix(reader).T
+    if any(map(_degenerate, sides)):
+        return math.nan
+    rank = min(rank, *sides[0].shape, *sides[1].shape)
+    # The leading eigenvectors of AAᵀ are A's leading left singular vectors, at half the cost of an SVD.
+    outputs, inputs = (np.linalg.eigh(side @ side.T)[1][:, -rank:] for side in sides)
+    return float(((outputs.T @ inputs) ** 2).sum() / rank)
+
+
+def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> dict[str, float]:
+    """The diagnostic columns of a metrics row. Layers count from 1; one layer has no bridge."""
+
+    def matrix(layer: int, name: str) -> NDArray[np.float64]:
+        return _matrix(weights[f"blocks.{layer}.{name}.weight"])
+
+    with np.errstate(all="ignore"):
+        layers = [participation_ratio(matrix(layer, "v")) for layer in range(depth)]
+        bridge = math.nan
+        if depth > 1:
+            bridge = bridge_alignment(matrix(0, "o") @ matrix(0, "v"), matrix(1, "q").T @ matrix(1, "k"))
+        norm = sum(float(np.square(weights[name], dtype=np.float64).sum()) for name in sorted(weights))
+    return {
+        "condensation": sum(layers) / depth,
+        **{f"condensation_{layer}": value for layer, value in enumerate(layers, start=1)},
+        "bridge": bridge,
+        "weight_norm_sq": norm,
+    }

@@ -1,0 +1,1 @@
+"""Two engines behind one interface: `torch_engine` is the definition, and `native` the fast one."""

@@ -1,0 +1,33 @@
+"""Which engine trains a run, decided and checked before any work starts."""
+
+from cwcc.errors import InputError, choice
+from cwcc.spec import DEVICES, ENGINES, ModelSpec
+
+
+def resolve_engine(requested: str, device: str, model: ModelSpec) -> tuple[str, str | None]:
+    """The engine for `engine=requested`, and a line to show once if `auto` had to pass over native."""
+    choice("engine", requested, ("auto", *ENGINES))
+    if choice("device", device, DEVICES) != "cpu":
+        if requested == "native":
+            raise InputError(f"engine=native runs on the CPU only; use engine=torch with device={device}")
+        _require_device(device)
+        return "torch", None
+    if requested == "torch":
+        return "torch", None
+    obstacle = _native_obstacle(model)
+    if obstacle is None:
+        return "native", None
+    if requested == "native":
+        raise InputError(f"engine=native cannot be used: {obstacle}")
+    return "torch", f"Using the slower torch engine: {obstacle}"
+
+
+def _native_obstacle(model: ModelSpec) -> str | None:
+    return "the native engine is not built yet"
+
+
+def _require_device(device: str) -> None:
+    import torch
+
+    if not getattr(torch, device).is_available():
+        raise InputError(f"device={device}: torch {torch.__version__} finds no such device; use device=cpu")

@@ -1,0 +1,142 @@
+"""The readable engine: autograd and `torch.optim`. The native engine is tested against it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cwcc.decay import split_strength
+from cwcc.engines.interface import Scores
+from cwcc.model import Transformer
+from cwcc.spec import SGD, AdamW, RunSpec
+from cwcc.tasks import Dataset, Examples
+from cwcc.weights import Arrays
+
+_SCORE_TOKENS = 4096  # padded tokens in one forward pass of an evaluation
+
+
+@contextmanager
+def _numerics() -> Iterator[None]:
+    """One thread, so that sums keep their order, and no denormals: decayed weights fill with them."""
+    threads = torch.get_num_threads()
+    flushing = sys.float_info.min / 2 == 0  # torch has no getter
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushing)
+        torch.set_num_threads(threads)
+
+
+def _array(tensor: Tensor) -> NDArray[np.float32]:
+    return tensor.detach().cpu().numpy().copy()
+
+
+class TorchEngine:
+    def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
+        self._spec, self._train = spec, dataset.train
+        self._model = Transformer(spec.model, weights).to(spec.device)
+        self._parameters = dict(self._model.named_parameters())
+        self._decayed = [value for name, value in self._parameters.items() if spec.decay.reaches(name)]
+        self._optimizer: torch.optim.Optimizer
+        match spec.optimizer:
+            case AdamW(lr=lr, betas=betas, eps=eps):
+                self._optimizer = torch.optim.Adam(self._model.parameters(), lr, betas, eps, fused=True)
+                self._moments = {"moment1": "exp_avg", "moment2": "exp_avg_sq"}
+            case SGD(lr=lr, momentum=momentum):
+                self._optimizer = torch.optim.SGD(self._model.parameters(), lr, momentum)
+                self._moments = {"moment1": "momentum_buffer"}
+
+    def _predict(self, examples: Examples) -> tuple[Tensor, Tensor]:
+        """Logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""
+        columns = np.arange(examples.lengths.max())
+        present = columns < examples.lengths[:, None]
+        padded = np.zeros(present.shape, np.int64)  # causal attention never sees the padding on the right
+        padded[present] = examples.tokens
+        answer = (present & (columns >= examples.prompts[:, None]))[:, 1:]
+        inputs, scored, targets = (
+            torch.as_tensor(array, device=self._spec.device)
+            for array in (padded[:, :-1], np.flatnonzero(answer), padded[:, 1:][answer])
+        )
+        return self._model(inputs, scored), targets
+
+    def _backward(self, batch: NDArray[np.int32]) -> Tensor:
+        loss = F.cross_entropy(*self._predict(self._train.take(batch)))
+        self._optimizer.zero_grad()
+        loss.backward()
+        return loss.detach()
+
+    def train(
+        self,
+        step: int,
+        batches: NDArray[np.int32],
+        rates: NDArray[np.float64],
+        strengths: NDArray[np.float64],
+    ) -> NDArray[np.float64]:
+        losses = []
+        with _numerics():
+            for batch, rate, strength in zip(batches, rates.tolist(), strengths.tolist(), strict=True):
+                losses.append(self._backward(batch))
+                self._decay(*split_strength(self._spec.decay.mode, strength, rate))
+                self._optimizer.param_groups[0]["lr"] = rate
+                self._optimizer.step()
+        return torch.stack(losses).cpu().double().numpy()
+
+    @torch.no_grad()
+    def _decay(self, penalty: float, shrinkage: float) -> None:
+        for parameter in self._decayed:
+            if penalty and parameter.grad is not None:
+                parameter.grad.add_(parameter, alpha=penalty)
+            if shrinkage:
+                parameter.mul_(1 - shrinkage)
+
+    def gradients(self, batch: NDArray[np.int32]) -> Arrays:
+        with _numerics():
+            self._backward(batch)
+        return {
+            name: _array(value.grad) for name, value in self._parameters.items() if value.grad is not None
+        }
+
+    @torch.no_grad()
+    def score(self, examples: Examples) -> Scores:
+        scores = Scores(np.zeros(len(examples)), np.zeros(len(examples), np.int32))
+        lengths = examples.lengths
+        pending = np.argsort(-lengths, kind="stable")  # neighbours of like length need little padding
+        with _numerics():
+            while len(pending):
+                indices, pending = np.split(pending, [max(1, _SCORE_TOKENS // lengths[pending[0]])])
+                chunk = examples.take(indices)
+                logits, targets = self._predict(chunk)
+                loss = F.cross_entropy(logits, targets, reduction="none")
+                right = (logits.argmax(-1) == targets) & loss.isfinite()
+                owner = np.repeat(indices, chunk.answer_lengths)
+                np.add.at(scores.loss, owner, loss.cpu().numpy())
+                np.add.at(scores.correct, owner, right.cpu().numpy())
+        return scores
+
+    def weights(self) -> Arrays:
+        return {name: _array(value) for name, value in self._parameters.items()}
+
+    def state(self) -> Arrays:
+        state = self.weights()
+        for moment, key in self._moments.items():
+            for name, parameter in self._parameters.items():
+                value = self._optimizer.state.get(parameter, {}).get(key)
+                state[f"{moment}.{name}"] = np.zeros_like(state[name]) if value is None else _array(value)
+        return state
+
+    def restore(self, state: Arrays, step: int) -> None:
+        self._model.load_state_dict({name: torch.tensor(state[name]) for name in self._parameters})
+        saved = self._optimizer.state_dict()
+        saved["state"] = {
+            index: {key: torch.tensor(state[f"{moment}.{name}"]) for moment, key in self._moments.items()}
+            | {"step": torch.tensor(float(step))}
+            for index, name in enumerate(self._parameters)
+        }
+        self._optimizer.load_state_dict(saved)

@@ -1,0 +1,44 @@
+"""Bad input: the one error that users see without a traceback, and the checks that raise it."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """One line that names the field or file, and the cause. Commands print it and exit with status 2."""
+
+
+def whole(field: str, value: object, least: int = 0) -> int:
+    """`value` as an int. A float that is whole, such as 2e4, counts."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{field} must be a whole number, not {value!r}")
+    if int(value) < least:
+        raise InputError(f"{field} must be at least {least}, not {value}")
+    return int(value)
+
+
+def number(field: str, value: object, *, positive: bool = False, below: float = math.inf) -> float:
+    """`value` as a finite float in [0, below), or in (0, below) if `positive`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{field} must be a finite number, not {value!r}")
+    result = float(value) + 0.0  # -0.0 would hash differently from 0.0
+    if result < 0 or (positive and result == 0):
+        raise InputError(f"{field} must be {'above 0' if positive else '0 or more'}, not {value}")
+    if result >= below:
+        raise InputError(f"{field} must be below {below:g}, not {value}")
+    return result
+
+
+def choice(field: str, value: object, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{field} must be one of {', '.join(options)}, not {value!r}")
+    return value
+
+
+def flag(field: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{field} must be true or false, not {value!r}")
+    return value

@@ -1,0 +1,53 @@
+"""The pre-norm Transformer of section 3.2, in plain PyTorch. This is the definition of the model."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cwcc.spec import ModelSpec
+from cwcc.weights import Arrays
+
+
+class Block(nn.Module):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        d = spec.dim
+        self.heads, self.causal = spec.heads, spec.causal
+        self.norm1 = nn.LayerNorm(d)
+        self.q, self.k, self.v, self.o = (nn.Linear(d, d, bias=spec.attention_bias) for _ in range(4))
+        self.norm2 = nn.LayerNorm(d)
+        self.up, self.down = nn.Linear(d, 4 * d), nn.Linear(4 * d, d)
+
+    def forward(self, x: Tensor, scored: Tensor | None = None) -> Tensor:
+        """[batch, length, d] to the same, or to [n, d] for the n positions that `scored` picks."""
+        h = self.norm1(x)
+        q, k, v = (w(h).unflatten(-1, (self.heads, -1)).transpose(1, 2) for w in (self.q, self.k, self.v))
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=self.causal).transpose(1, 2).flatten(2)
+        if scored is not None:
+            x, mixed = (rows.flatten(0, 1).index_select(0, scored) for rows in (x, mixed))
+        x = x + self.o(mixed)
+        return x + self.down(F.gelu(self.up(self.norm2(x))))
+
+
+class Transformer(nn.Module):
+    def __init__(self, spec: ModelSpec, weights: Arrays) -> None:
+        """A model that holds a copy of `weights`. It leaves torch's random state as it was."""
+        super().__init__()
+        with torch.random.fork_rng(devices=[]):
+            self.token = nn.Embedding(len(weights["token.weight"]), spec.dim)
+            self.position = nn.Embedding(len(weights["position.weight"]), spec.dim)
+            self.blocks = nn.ModuleList(Block(spec) for _ in range(spec.depth))
+            self.norm = nn.LayerNorm(spec.dim)
+            self.head = None if spec.tied_head else nn.Linear(spec.dim, self.token.num_embeddings, bias=False)
+        self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+    def forward(self, tokens: Tensor, scored: Tensor | None = None) -> Tensor:
+        """Next-token logits [batch, length, vocabulary] for tokens [batch, length].
+
+        With `scored`, n indices into the flattened tokens, only their logits [n, vocabulary] are computed.
+        """
+        x = self.token(tokens) + self.position.weight[: tokens.shape[1]]
+        *inner, last = self.blocks
+        for block in inner:
+            x = block(x)
+        return F.linear(self.norm(last(x, scored)), (self.head or self.token).weight)

@@ -1,0 +1,25 @@
+"""Every source of randomness in a run. Streams are independent of each other and across seeds."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Stream(IntEnum):
+    TASK = 0
+    WEIGHTS = 1
+    BATCHES = 2
+    SUBSAMPLE = 3
+
+
+def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(stream), *key)))
+
+
+def batches(seed: int, start: int, stop: int, size: int, examples: int) -> NDArray[np.int32]:
+    """Example indices [stop − start, size], drawn with replacement. Row t depends on (seed, t) alone."""
+    bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(int(Stream.BATCHES),)))
+    bits.advance(start * size)
+    # One 64-bit draw an index keeps the stream seekable. The modulo's bias is below 2⁻³².
+    return (bits.random_raw((stop - start, size)) % np.uint64(examples)).astype(np.int32)

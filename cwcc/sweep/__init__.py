@@ -1,0 +1,1 @@
+"""From arms to finished runs: expand, plan, launch, and show progress."""

@@ -1,0 +1,8 @@
+"""Tasks. A new one is a file with a `Task` subclass, and a name in `TASKS`."""
+
+from cwcc.tasks.anchor import Anchor
+from cwcc.tasks.base import Dataset, Examples, Task
+
+TASKS: dict[str, type[Task]] = {task.kind: task for task in (Anchor,)}
+
+__all__ = ["TASKS", "Dataset", "Examples", "Task"]

@@ -1,0 +1,90 @@
+"""What every task yields: token arrays that the engines read without knowing the task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcc.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Sequences of any length, end to end. Each is a prompt, then an answer whose tokens are scored."""
+
+    tokens: NDArray[np.int32]  # [total length]
+    offsets: NDArray[np.int64]  # [n + 1]: example i is tokens[offsets[i] : offsets[i + 1]]
+    prompts: NDArray[np.int32]  # [n]: the length of each prompt, at least 1 and less than the example's
+
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[tuple[Sequence[int], Sequence[int]]]) -> "Examples":
+        """From (prompt, answer) pairs of token ids."""
+        pairs = list(pairs)
+        return cls(
+            np.fromiter(chain.from_iterable(chain.from_iterable(pairs)), np.int32),
+            np.cumsum([0, *(len(prompt) + len(answer) for prompt, answer in pairs)], dtype=np.int64),
+            np.array([len(prompt) for prompt, _ in pairs], np.int32),
+        )
+
+    @classmethod
+    def from_rows(cls, rows: NDArray[np.integer]) -> "Examples":
+        """From an [n, length] array whose last column is the answer."""
+        count, length = rows.shape
+        offsets = np.arange(count + 1, dtype=np.int64) * length
+        return cls(rows.astype(np.int32).ravel(), offsets, np.full(count, length - 1, np.int32))
+
+    def __len__(self) -> int:
+        return len(self.prompts)
+
+    def pair(self, index: int) -> tuple[list[int], list[int]]:
+        """Example `index` as (prompt, answer)."""
+        tokens = self.tokens[self.offsets[index] : self.offsets[index + 1]].tolist()
+        return tokens[: self.prompts[index]], tokens[self.prompts[index] :]
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    @property
+    def answer_lengths(self) -> NDArray[np.int64]:
+        return self.lengths - self.prompts
+
+    def take(self, indices: NDArray[np.integer]) -> "Examples":
+        lengths = self.lengths[indices]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        source = np.repeat(self.offsets[indices] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Examples(self.tokens[source], offsets, self.prompts[indices])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    vocabulary: tuple[str, ...]
+    train: Examples
+    test: Examples
+    # A sequence task's prompts end in a separator and its answers in an end token.
+    sequences: bool = False
+    # The accuracy of a uniform guess among the possible answers.
+    chance: float = 0.0
+    # A label for each training example and then each test example, if final accuracy is wanted by label.
+    groups: tuple[str, ...] = ()
+
+    @property
+    def positions(self) -> int:
+        """The longest input. An example's last token is predicted, never read."""
+        return int(max(self.train.lengths.max(), self.test.lengths.max())) - 1
+
+
+@dataclass(frozen=True)
+class Task(Record, ABC):
+    """A task's settings. Its fields are the `task.*` config keys."""
+
+    kind: ClassVar[str]
+    # True where the examples come from outside the settings, so that the store must keep a copy of them.
+    external: ClassVar[bool] = False
+
+    @abstractmethod
+    def build(self) -> Dataset: ...

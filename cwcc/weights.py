@@ -1,0 +1,47 @@
+"""The Transformer's parameters by name, and their initial values. Both engines start from these."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcc.spec import ModelSpec
+from cwcc.streams import Stream, generator
+from cwcc.tasks import Dataset
+
+Arrays = dict[str, NDArray[np.float32]]
+
+
+def parameter_shapes(model: ModelSpec, vocabulary: int, positions: int) -> dict[str, tuple[int, ...]]:
+    """Names and shapes as in `cwcc.model.Transformer`: matrices are [outputs, inputs]."""
+    d = model.dim
+    block: dict[str, tuple[int, ...]] = {"norm1.weight": (d,), "norm1.bias": (d,)}
+    for name in "qkvo":
+        block[f"{name}.weight"] = (d, d)
+        if model.attention_bias:
+            block[f"{name}.bias"] = (d,)
+    block |= {"norm2.weight": (d,), "norm2.bias": (d,)}
+    block |= {"up.weight": (4 * d, d), "up.bias": (4 * d,), "down.weight": (d, 4 * d), "down.bias": (d,)}
+
+    shapes: dict[str, tuple[int, ...]] = {"token.weight": (vocabulary, d), "position.weight": (positions, d)}
+    shapes |= {f"blocks.{i}.{name}": shape for i in range(model.depth) for name, shape in block.items()}
+    shapes |= {"norm.weight": (d,), "norm.bias": (d,)}
+    if not model.tied_head:
+        shapes["head.weight"] = (vocabulary, d)
+    return shapes
+
+
+def initial_weights(model: ModelSpec, dataset: Dataset, seed: int) -> Arrays:
+    """Matrices and embeddings are N(0, γ²/inputs), norm gains 1 and biases 0.
+
+    Each matrix has a stream of its own, so two models of one seed agree wherever their shapes do.
+    """
+    weights: Arrays = {}
+    for name, shape in parameter_shapes(model, len(dataset.vocabulary), dataset.positions).items():
+        if len(shape) == 1:
+            weights[name] = np.full(shape, name.endswith("weight"), np.float32)
+            continue
+        gamma = model.gamma * (model.output_scale if name.endswith((".o.weight", ".down.weight")) else 1)
+        noise = generator(seed, Stream.WEIGHTS, zlib.crc32(name.encode())).standard_normal(shape)
+        weights[name] = (noise * gamma / np.sqrt(shape[1])).astype(np.float32)
+    return weights
