@@ -1,0 +1,1 @@
+"""From an outputs directory to frames, statistics, figures and a report."""
