@@ -2,7 +2,9 @@
 
 from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.base import Dataset, Examples, Task
+from cwcc.tasks.modular import Modular
+from cwcc.tasks.scan import Scan
 
-TASKS: dict[str, type[Task]] = {task.kind: task for task in (Anchor,)}
+TASKS: dict[str, type[Task]] = {task.kind: task for task in (Anchor, Modular, Scan)}
 
 __all__ = ["TASKS", "Dataset", "Examples", "Task"]

@@ -1,0 +1,71 @@
+"""Modular arithmetic, the grokking task: `a b =` → a ∘ b mod p, tested on unseen pairs (a, b)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcc.errors import InputError, choice, number, whole
+from cwcc.streams import Stream, generator
+from cwcc.tasks.base import Dataset, Examples, Task
+
+OPERATIONS = ("add", "subtract", "multiply", "divide")
+MAX_MODULUS = 2048  # the whole table is held in memory: four million examples
+
+
+@dataclass(frozen=True)
+class Modular(Task):
+    kind: ClassVar[str] = "modular"
+    modulus: int = 67
+    operation: str = "add"
+    train_share: float = 0.4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self._set(
+            modulus=whole("task.modulus", self.modulus, least=2),
+            operation=choice("task.operation", self.operation, OPERATIONS),
+            train_share=number("task.train_share", self.train_share, positive=True, below=1),
+            seed=whole("task.seed", self.seed),
+        )
+        if self.modulus > MAX_MODULUS:
+            raise InputError(
+                f"task.modulus must be at most {MAX_MODULUS}, not {self.modulus}: "
+                "the task has an example for every pair of residues"
+            )
+        if not 0 < self._train_pairs < self._pairs:
+            raise InputError(
+                f"task.train_share={self.train_share:g} trains on {self._train_pairs} of {self._pairs} "
+                "pairs; it must train on at least one, and hold one out"
+            )
+
+    @property
+    def _right_operands(self) -> NDArray[np.int32]:
+        """Every residue, or for division those that have an inverse."""
+        residues = np.arange(self.modulus, dtype=np.int32)
+        return residues[np.gcd(residues, self.modulus) == 1] if self.operation == "divide" else residues
+
+    @property
+    def _pairs(self) -> int:
+        return self.modulus * len(self._right_operands)
+
+    @property
+    def _train_pairs(self) -> int:
+        return round(self.train_share * self._pairs)
+
+    def build(self) -> Dataset:
+        p = self.modulus
+        a, b = np.arange(p, dtype=np.int32)[:, None], self._right_operands
+        if self.operation == "divide":
+            answer = a * np.array([pow(value, -1, p) for value in b.tolist()], np.int32)
+        else:
+            answer = getattr(np, self.operation)(a, b)
+        rows = np.stack(np.broadcast_arrays(a, b, np.int32(p), answer % p), axis=-1).reshape(-1, 4)
+        trained = generator(self.seed, Stream.TASK).permutation(len(rows)) < self._train_pairs
+        return Dataset(
+            (*map(str, range(p)), "="),
+            Examples.from_rows(rows[trained]),
+            Examples.from_rows(rows[~trained]),
+            chance=1 / p,
+        )
