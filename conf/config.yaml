@@ -1,0 +1,33 @@
+defaults:
+  - _self_
+  - task: anchor
+  - model: two_layer
+  - optimizer: adamw
+  - schedule: window
+  - override hydra/launcher: joblib
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+seed: 0
+steps: ${task.recipe.steps}
+batch_size: 128
+eval_every: 100
+engine: auto  # native where it supports the run, else torch
+device: cpu
+output_dir: outputs
+max_runs: 200000  # a larger sweep is refused before it is expanded
+
+decay:
+  mode: ${task.recipe.decay_mode}  # coupled, decoupled or shrink
+  targets: matrices
+
+# Runs are stored by id under output_dir, so Hydra keeps no directories or logs of its own.
+hydra:
+  output_subdir: null
+  run:
+    dir: ${output_dir}
+  sweep:
+    dir: ${output_dir}
+  job:
+    name: cwcc
+    chdir: false

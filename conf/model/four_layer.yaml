@@ -1,0 +1,5 @@
+defaults:
+  - two_layer
+  - _self_
+
+depth: 4

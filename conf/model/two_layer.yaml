@@ -1,0 +1,10 @@
+depth: 2
+dim: ${task.recipe.dim}
+heads: 2
+gamma: 0.8  # matrices start as N(0, gamma² / fan-in)
+
+# Choices that the paper leaves open.
+causal: true
+attention_bias: false
+tied_head: false
+output_scale: 1.0  # multiplies gamma for the two projections into the residual stream

@@ -1,0 +1,4 @@
+kind: sgd
+lr: 0.1
+warmup: 0
+momentum: 0.9

@@ -1,0 +1,58 @@
+"""The launcher that `hydra/launcher=…` chose, checked before any work starts."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from importlib.util import find_spec
+from typing import Any, cast
+
+from omegaconf import DictConfig, OmegaConf
+
+from cwcc.errors import InputError
+
+_NAME_OF_CLASS = {
+    "JoblibLauncher": "joblib",
+    "BasicLauncher": "basic",
+    "SlurmLauncher": "submitit_slurm",
+    "LocalLauncher": "submitit_local",
+    "RayLauncher": "ray",
+}
+# launcher: (our extra, the library that it runs on)
+_EXTRAS = {
+    "submitit_slurm": ("slurm", "submitit"),
+    "submitit_local": ("slurm", "submitit"),
+    "ray": ("ray", "ray"),
+}
+
+
+@dataclass(frozen=True)
+class Launcher:
+    name: str  # joblib, basic, submitit_slurm, submitit_local or ray
+    settings: dict[str, Any]  # the resolved hydra.launcher node
+    hydra_config: DictConfig  # the composed config with its hydra node, for the stock launcher plugins
+
+
+def require_extra(name: str, *, plugin_found: bool) -> None:
+    """Refuse one of our launchers whose plugin or library is not installed."""
+    if name in _EXTRAS:
+        extra, library = _EXTRAS[name]
+        if not plugin_found or find_spec(library) is None:
+            raise InputError(
+                f"hydra/launcher={name} needs cwcc's {extra} extra: "
+                f"run pip install '.[{extra}]' in the clone, or pip install hydra-{library}-launcher"
+            )
+
+
+def read_launcher(config: DictConfig) -> Launcher:
+    node = config.hydra.get("launcher") or OmegaConf.create()
+    settings = cast(dict[str, Any], OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
+    # By class, so that a user's own hydra/launcher/cluster.yaml counts as the launcher that it extends.
+    name = _NAME_OF_CLASS.get(str(settings.get("_target_")).rpartition(".")[2])
+    if name is None:
+        raise InputError(f"hydra/launcher must be one of {', '.join(_NAME_OF_CLASS.values())}, or extend one")
+    require_extra(name, plugin_found=True)
+    schema = OmegaConf.get_type(node)
+    if is_dataclass(schema):
+        for key in sorted(settings.keys() - {item.name for item in fields(schema)}):
+            raise InputError(f"hydra.launcher.{key} is not a setting of hydra/launcher={name}")
+    if settings.get("n_jobs") == 0:
+        raise InputError("hydra.launcher.n_jobs must not be 0: give a number of workers, or -1 for all cores")
+    return Launcher(name, settings, config)
