@@ -1,5 +1,6 @@
 """Which engine trains a run, decided and checked before any work starts."""
 
+from cwcc.engines.native import build
 from cwcc.errors import InputError, choice
 from cwcc.spec import DEVICES, ENGINES, ModelSpec
 
@@ -23,7 +24,7 @@ def resolve_engine(requested: str, device: str, model: ModelSpec) -> tuple[str, 
 
 
 def _native_obstacle(model: ModelSpec) -> str | None:
-    return "the native engine is not built yet"
+    return build.obstacle() if model.causal else "the native engine needs model.causal=true"
 
 
 def _require_device(device: str) -> None:

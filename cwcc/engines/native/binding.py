@@ -1,0 +1,50 @@
+"""The C interface of src/library.cpp, in ctypes."""
+
+import ctypes
+from ctypes import POINTER, c_float, c_int32, c_int64, c_void_p
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+# The members of `struct Update`, in order.
+UPDATE_FIELDS = (
+    "penalty", "keep", "step_size", "beta1", "beta2", "one_minus_beta1", "one_minus_beta2", "correction", "eps"
+)  # fmt: skip
+UPDATE = np.dtype([(name, np.float32) for name in UPDATE_FIELDS])
+ARRAYS = ("value", "gradient", "moment1", "moment2")
+
+
+class Settings(ctypes.Structure):
+    _fields_ = tuple(
+        (name, c_int32)
+        for name in ("depth", "vocabulary", "positions", "attention_bias", "tied_head", "adam")
+    )
+
+
+class ExamplesView(ctypes.Structure):
+    _fields_ = (("tokens", c_void_p), ("offsets", c_void_p), ("prompts", c_void_p))
+
+
+class ParameterView(ctypes.Structure):
+    _fields_ = (("arrays", POINTER(c_float) * len(ARRAYS)), ("rows", c_int64), ("stride", c_int64))
+
+
+@cache
+def load(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    ints, doubles = (np.ctypeslib.ndpointer(kind, flags="C_CONTIGUOUS") for kind in (np.int32, np.float64))
+    network, examples = c_void_p, POINTER(ExamplesView)
+    signatures: dict[str, tuple[type | None, list[type]]] = {
+        "cwcc_lanes": (c_int32, []),
+        "cwcc_create": (network, [POINTER(Settings)]),
+        "cwcc_destroy": (None, [network]),
+        "cwcc_bind": (None, [network, c_int32, c_int32, POINTER(ParameterView)]),
+        "cwcc_refresh": (None, [network]),
+        "cwcc_train": (None, [network, examples, ints, c_int32, c_int32, c_void_p, doubles]),
+        "cwcc_score": (None, [network, examples, ints, c_int32, doubles, ints]),
+    }
+    for name, (result, arguments) in signatures.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library

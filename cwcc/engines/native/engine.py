@@ -1,0 +1,158 @@
+"""The Python side of the native engine: it lays out arrays and coefficients, and C++ does each whole step."""
+
+import math
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cwcc.decay import split_strength
+from cwcc.engines.interface import Scores
+from cwcc.engines.native import binding
+from cwcc.engines.native.build import prepare
+from cwcc.spec import SGD, AdamW, RunSpec
+from cwcc.tasks import Dataset, Examples
+from cwcc.weights import Arrays, parameter_shapes
+
+
+class _Sorted:
+    """Examples as C++ reads them, and the order that makes neighbours of those that share a prefix."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._arrays = (
+            np.ascontiguousarray(examples.tokens, np.int32),
+            np.ascontiguousarray(examples.offsets, np.int64),
+            np.ascontiguousarray(examples.prompts, np.int32),
+        )
+        self.view = binding.ExamplesView(*(array.ctypes.data for array in self._arrays))
+        text, ends = self._arrays[0].tobytes(), (4 * examples.offsets).tolist()
+        self.order = np.array(
+            sorted(range(len(examples)), key=lambda i: text[ends[i] : ends[i + 1]]), np.int32
+        )
+        self._rank = np.argsort(self.order).astype(np.int32)
+
+    def arrange(self, batches: NDArray[np.int32]) -> NDArray[np.int32]:
+        return self.order[np.sort(self._rank[batches], axis=-1)]
+
+
+class NativeEngine:
+    def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
+        model, adam = spec.model, isinstance(spec.optimizer, AdamW)
+        if not model.causal:
+            raise ValueError("the native engine shares prefixes, which needs causal attention")
+        self._spec, self._vocabulary, self._positions = spec, len(dataset.vocabulary), dataset.positions
+        self._library = binding.load(prepare(model))
+        self._network = self._library.cwcc_create(
+            binding.Settings(
+                model.depth, self._vocabulary, self._positions, model.attention_bias, model.tied_head, adam
+            )
+        )
+        if not self._network:
+            raise MemoryError(f"no room for a model of depth {model.depth} and width {model.dim}")
+        weakref.finalize(self, self._library.cwcc_destroy, self._network)
+
+        self._moments = ("moment1", "moment2") if adam else ("moment1",)
+        self._shapes = parameter_shapes(model, self._vocabulary, self._positions)
+        self._views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
+        self._known: weakref.WeakKeyDictionary[Examples, _Sorted] = weakref.WeakKeyDictionary()
+        self._train = self._sorted(dataset.train)
+        self._write("value", weights)
+        self._library.cwcc_refresh(self._network)
+
+    def _bind(self, index: int, name: str) -> dict[str, NDArray[np.float32]]:
+        """NumPy views of a parameter's arrays that leave out their padding."""
+        view = binding.ParameterView()
+        self._library.cwcc_bind(self._network, index, self._spec.decay.reaches(name), view)
+        heads, lanes = self._spec.model.heads, self._library.cwcc_lanes()
+        head_dim = self._spec.model.dim // heads
+        head_width = math.ceil(head_dim / lanes) * lanes
+        rows, columns = (1, *self._shapes[name])[-2:]
+
+        def unpadded(array: NDArray[np.float32]) -> NDArray[np.float32]:
+            if name.endswith((".q.weight", ".k.weight", ".v.weight")):
+                return array.reshape(heads, head_width, -1)[:, :head_dim, :columns]
+            if name.endswith((".o.weight", ".q.bias", ".k.bias", ".v.bias")):
+                return array[:rows, : heads * head_width].reshape(rows, heads, head_width)[..., :head_dim]
+            return array[:rows, :columns]
+
+        arrays = (np.ctypeslib.as_array(pointer, (view.rows, view.stride)) for pointer in view.arrays)
+        return dict(zip(binding.ARRAYS, map(unpadded, arrays), strict=True))
+
+    def _read(self, array: str, prefix: str = "") -> Arrays:
+        views = self._views.items()
+        return {prefix + name: view[array].copy().reshape(self._shapes[name]) for name, view in views}
+
+    def _write(self, array: str, values: Arrays, prefix: str = "") -> None:
+        for name, view in self._views.items():
+            view[array][...] = values[prefix + name].reshape(view[array].shape)
+
+    def _sorted(self, examples: Examples) -> _Sorted:
+        if examples not in self._known:
+            tokens, longest = examples.tokens, examples.lengths.max()
+            if tokens.min() < 0 or tokens.max() >= self._vocabulary or longest > self._positions + 1:
+                raise ValueError("the examples have tokens or positions that the model lacks")
+            if examples.prompts.min() < 1 or examples.answer_lengths.min() < 1:
+                raise ValueError("every example needs a prompt and an answer")
+            self._known[examples] = _Sorted(examples)
+        return self._known[examples]
+
+    def _updates(self, step: int, rates: list[float], strengths: list[float]) -> NDArray[np.void]:
+        """In Python floats, since a vectorised power may round by where in the array its operand lies."""
+        rows = []
+        for count, (rate, strength) in enumerate(zip(rates, strengths, strict=True), start=step + 1):
+            penalty, shrinkage = split_strength(self._spec.decay.mode, strength, rate)
+            match self._spec.optimizer:
+                case AdamW(betas=(beta1, beta2), eps=eps):
+                    size, correction = rate / (1 - beta1**count), (1 - beta2**count) ** -0.5
+                    optimizer = (size, beta1, beta2, 1 - beta1, 1 - beta2, correction, eps)
+                case SGD(momentum=momentum):
+                    optimizer = (rate, momentum, 0, 0, 0, 0, 0)
+            rows.append((penalty, 1 - shrinkage, *optimizer))
+        with np.errstate(over="ignore"):  # a coefficient past float32 makes the run diverge, as it should
+            return np.array(rows, binding.UPDATE)
+
+    def _run(self, batches: NDArray[np.int32], updates: NDArray[np.void] | None) -> NDArray[np.float64]:
+        losses = np.empty(len(batches))
+        address = None if updates is None else updates.ctypes.data
+        arranged = self._train.arrange(batches)
+        self._library.cwcc_train(self._network, self._train.view, arranged, *batches.shape, address, losses)
+        return losses
+
+    def train(
+        self,
+        step: int,
+        batches: NDArray[np.int32],
+        rates: NDArray[np.float64],
+        strengths: NDArray[np.float64],
+    ) -> NDArray[np.float64]:
+        if len(batches) != len(rates):
+            raise ValueError(f"{len(batches)} batches need as many rates, not {len(rates)}")
+        return self._run(batches, self._updates(step, rates.tolist(), strengths.tolist()))
+
+    def gradients(self, batch: NDArray[np.int32]) -> Arrays:
+        self._run(batch[None], None)
+        gradients = self._read("gradient")
+        for view in self._views.values():
+            view["gradient"][...] = 0
+        return gradients
+
+    def score(self, examples: Examples) -> Scores:
+        scores = Scores(np.zeros(len(examples)), np.zeros(len(examples), np.int32))
+        known = self._sorted(examples)
+        self._library.cwcc_score(self._network, known.view, known.order, len(examples), *scores)
+        return scores
+
+    def weights(self) -> Arrays:
+        return self._read("value")
+
+    def state(self) -> Arrays:
+        state = self.weights()
+        for moment in self._moments:
+            state |= self._read(moment, f"{moment}.")
+        return state
+
+    def restore(self, state: Arrays, step: int) -> None:
+        self._write("value", state)
+        for moment in self._moments:
+            self._write(moment, state, f"{moment}.")
+        self._library.cwcc_refresh(self._network)
