@@ -1,1 +1,34 @@
-"""From an outputs directory to frames, statistics, figures and a report."""
+"""From an outputs directory to frames, statistics, figures and a report.
+
+Names are exported lazily: loading needs no SciPy, statistics no matplotlib, and only a model needs torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "outcomes": ("Thresholds", "classify"),
+    "statistics": (
+        "estimate",
+        "grok_steps",
+        "share_reasoning",
+        "spearman",
+        "time_to_grok",
+        "with_early_diagnostics",
+    ),
+    "comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
+    "paper": ("paper_values",),
+}
+_EXPORTS = {name: module for module, exported in _MODULES.items() for name in exported}
+
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'cwcc.analysis' has no attribute {name!r}")
+    return getattr(import_module(f"cwcc.analysis.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

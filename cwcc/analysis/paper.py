@@ -1,0 +1,155 @@
+"""What the paper reports (Ali, "Critical Windows of Complexity Control", arXiv 2605.04396), as data.
+
+Only numbers that its text or tables state are here: none is read off a figure.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cwcc.errors import choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Experiment(NamedTuple):
+    label: str
+    section: str
+    title: str
+    steps: int | None  # None where the paper does not say
+    seeds: int | None
+
+
+class Value(NamedTuple):
+    """A mean over seeds. Where the paper gives only a range for several settings, each has that range."""
+
+    where: Mapping[str, Any]  # the runs it is about, by the columns of `load_runs`
+    value: float = math.nan
+    sd: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    metric: str = "ood_acc"
+
+
+EXPERIMENTS = {
+    "phase_diagram": Experiment("E1", "5.1", "Constant decay, by initial scale and strength", 15_000, 3),
+    "window_scan": Experiment("E2a", "5.2", "One window of decay, by onset", 20_000, 3),
+    "budget": Experiment("E2b", "5.3", "One budget of decay, by placement", 20_000, 3),
+    "condensation": Experiment("E3", "C.4", "Early diagnostics against final accuracy", 15_000, 8),
+    "grokking": Experiment("E4", "C.5", "Grokking on modular addition", None, None),
+    "gamma_scan": Experiment("E5", "C.1", "The window at three initial scales", 20_000, 3),
+    "onset_coarse": Experiment("E6", "5.4", "The early edge, in steps of 500", 20_000, 3),
+    "onset_fine": Experiment("E7", "5.4", "The early edge, in steps of 100", 20_000, 3),
+    "basin": Experiment("E8", "C.1", "Seeds that reason, by initial scale", 20_000, 12),
+    "scan_jump": Experiment("E9", "C.6", "SCAN, add_prim_jump", 12_000, None),
+    "depth": Experiment("E10", "C.2", "The window at four layers", 20_000, 3),
+    "optimizers": Experiment("E11", "C.3", "The window under AdamW and SGD", 20_000, 3),
+}
+
+# Numbers that belong to no one setting.
+SPEARMAN = {"condensation": 0.25, "bridge": 0.15}  # E3: at a fifth of training, with final OOD accuracy
+CONDENSATION_BAND = (28.0, 36.0)  # E3: fitted to the runs that it describes
+GROK_STEP = {"constant": 700, "window": 3500}  # E4: at the strength that is best for constant decay
+MIDDLE_OVER_EARLY = (5.0, 9.0)  # E2b: the ratio of OOD accuracies
+LATE_WINDOW_IN_INTRODUCTION = 0.15  # contribution 1; section 5.2 gives 0.735 for the same window
+
+_NONE, _CONSTANT = {"schedule.kind": "none"}, {"schedule.kind": "constant"}
+
+
+def _onset(start: int, gamma: float | None = None) -> dict[str, Any]:
+    return {"schedule.start": start} | ({} if gamma is None else {"model.gamma": gamma})
+
+
+def _cells(where: Mapping[str, Any], **metrics: float) -> list[Value]:
+    return [Value(where, value, metric=metric) for metric, value in metrics.items()]
+
+
+_BUDGET = {
+    "early_narrow": 0.103,
+    "middle_narrow": 0.847,
+    "late_narrow": 0.503,
+    "early_wide": 0.151,
+    "middle_wide": 0.908,
+    "late_wide": 0.735,
+}
+# γ: seeds of 12 above 0.5, mean, median.
+_TABLE_1 = {0.5: (8, 0.642, 0.736), 0.7: (12, 0.854, 0.912), 0.9: (11, 0.838, 0.953), 1.1: (12, 0.966, 0.973)}
+# arm: (mean, sd) under AdamW, and under SGD. The last row and the third decimals are from the text.
+_TABLE_2 = {
+    "none": ((0.22, 0.18), (0.11, 0.02)),
+    "early": ((0.12, 0.05), (0.32, 0.16)),
+    "middle": ((0.94, 0.08), (0.994, 0.003)),
+    "late": ((0.80, 0.13), (0.96, 0.02)),
+    "constant": ((0.77, 0.27), (0.52, 0.27)),
+}
+# λ: condensation at a fifth of training, final OOD accuracy.
+_TABLE_3 = {
+    0.0: (42.4, 0.137),
+    3e-4: (38.2, 0.681),
+    1e-3: (32.5, 0.925),
+    3e-3: (25.6, 0.281),
+    1e-2: (21.6, 0.105),
+}
+
+VALUES: dict[str, list[Value]] = {
+    "phase_diagram": [
+        Value({"schedule.strength": 0.0}, low=0.13, high=0.17),
+        Value({"schedule.strength": 1e-3, "model.gamma": 0.8}, 0.90),
+    ],
+    "window_scan": [
+        Value(_NONE, 0.151, 0.022),
+        Value(_CONSTANT, 0.912, 0.083),
+        Value(_onset(0), 0.151, 0.018),
+        Value(_onset(5000), 0.931, 0.057),
+        *(Value(_onset(start), low=0.85, high=0.93) for start in (2500, 7500, 10_000, 12_500)),
+        Value(_onset(15_000), 0.735),
+    ],
+    "budget": [Value({"arm": arm}, value) for arm, value in _BUDGET.items()],
+    "condensation": [
+        cell
+        for strength, (condensation, accuracy) in _TABLE_3.items()
+        for cell in _cells({"schedule.strength": strength}, early_condensation=condensation, ood_acc=accuracy)
+    ],
+    "grokking": [],
+    "gamma_scan": [
+        Value(_onset(start, gamma), low=low, high=high)
+        for gamma, low, high in ((0.5, 0.41, 0.46), (0.8, 0.85, 0.93), (1.1, 0.93, 0.99))
+        for start in (2500, 5000, 7500, 10_000)
+    ],
+    "onset_coarse": [Value(_onset(0), 0.151)],
+    "onset_fine": [Value(_onset(0), 0.151), Value(_onset(100), 0.607, 0.27), Value(_onset(400), 0.928, 0.04)],
+    "basin": [
+        cell
+        for gamma, (count, mean, median) in _TABLE_1.items()
+        for cell in _cells({"model.gamma": gamma}, reasoning=count, ood_acc=mean, ood_acc_median=median)
+    ],
+    "scan_jump": [
+        cell
+        for arm, tokens in {"none": 0.49, "early": 0.57, "middle": 0.55, "constant": 0.57}.items()
+        for cell in _cells({"arm": arm}, ood_acc=0.0, ood_token_acc=tokens)
+    ],
+    "depth": [
+        Value(_NONE, 0.11, 0.03),
+        Value(_CONSTANT, 0.15, 0.10),
+        Value(_onset(0), 0.10, 0.01),
+        # The paper does not name its three middle onsets.
+        *(Value(_onset(start), sd=0.25, low=0.46, high=0.54) for start in (5000, 7500, 10_000)),
+        Value(_onset(15_000), 0.43, 0.22),
+    ],
+    "optimizers": [
+        Value({"arm": arm, "optimizer.kind": optimizer}, *cell)
+        for arm, cells in _TABLE_2.items()
+        for optimizer, cell in zip(("adamw", "sgd"), cells, strict=True)
+    ],
+}
+
+
+def paper_values(experiment: str) -> "pd.DataFrame":
+    """A row for each number: the settings it is about, `metric`, `value`, `sd`, `low`, `high` and `seeds`."""
+    import pandas as pd
+
+    values = VALUES[choice("experiment", experiment, VALUES)]
+    numbers = pd.DataFrame(values, columns=Value._fields)[["metric", "value", "sd", "low", "high"]]
+    settings = pd.DataFrame([dict(value.where) for value in values])
+    return pd.concat([settings, numbers], axis=1).assign(seeds=EXPERIMENTS[experiment].seeds)

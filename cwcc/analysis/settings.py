@@ -1,0 +1,106 @@
+"""Which runs are repeats of one another: those whose settings agree in everything but the seed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cwcc.errors import InputError
+
+Names = str | Iterable[str]
+
+PARTS = ("schedule", "model", "optimizer", "decay", "task")
+_TOP_LEVEL = ("steps", "batch_size", "eval_every")
+# A data file's name changes no number: `task.digest` stands for its content.
+_LABELS = ("task.train", "task.test")
+BACKEND = ("engine", "device")
+
+
+def names(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def require(frame: pd.DataFrame, *columns: str) -> None:
+    for column in columns:
+        if column not in frame:
+            raise InputError(f"the frame has no column {column!r}; it has {', '.join(map(str, frame))}")
+
+
+def setting_columns(columns: Iterable[str]) -> list[str]:
+    """The config keys among `columns`, less the seed and the backend."""
+    columns = [name for name in columns if isinstance(name, str) and name not in _LABELS]
+    dotted = [name for part in PARTS for name in columns if name.startswith(f"{part}.")]
+    return dotted + [name for name in _TOP_LEVEL if name in columns]
+
+
+def varying(frame: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if name in frame and frame[name].nunique(dropna=False) > 1]
+
+
+def codes(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """One integer for each distinct combination of `columns`. A missing value is a value like any other."""
+    if not columns:
+        return pd.Series(0, frame.index)
+    return frame.groupby(list(columns), dropna=False, observed=True, sort=False).ngroup()
+
+
+def _blank_following_task_seeds(frame: pd.DataFrame) -> pd.DataFrame:
+    """`task.seed` is part of the seed where it follows `seed`, and a setting where it was fixed."""
+    equal = (frame["task.seed"] == frame["seed"]).fillna(False) | frame["task.seed"].isna()
+    if equal.all():
+        return frame.drop(columns="task.seed")
+    alike = codes(frame, varying(frame, setting_columns(frame.columns)))
+    following = equal.groupby(alike).transform("all")  # `alike` includes the task's seed
+    if frame.loc[following, "seed"].nunique() < 2:
+        return frame
+    return frame.assign(**{"task.seed": frame["task.seed"].mask(following)})
+
+
+def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[pd.DataFrame, list[str]]:
+    """The frame with each run once, and the columns that tell its groups of repeats apart.
+
+    Those are `by`, `arm`, and every setting that varies, unless `across` names it or its part (`schedule`).
+    """
+    by, across = names(by), names(across)
+    require(frame, "seed", *by, *(name for name in across if name not in (*PARTS, "arm")))
+    frame = frame.reset_index(drop=True)
+    row = [name for name in ("step",) if name in frame]
+    if "run_id" in frame:
+        frame = frame.drop_duplicates(["run_id", *row, *varying(frame, ["arm", *by])], ignore_index=True)
+    if "task.seed" in frame and "task.seed" not in by:
+        frame = _blank_following_task_seeds(frame)
+    arm = ["arm"] if "arm" in frame and frame["arm"].notna().any() else []
+    keys = [*arm, *varying(frame, setting_columns(frame.columns))]
+    if (backend := varying(frame, BACKEND)) and frame.duplicated([*by, *keys, "seed", *row]).any():
+        keys += backend  # one seed on two engines is not two seeds
+    pooled = {*across, *(["arm"] if "schedule" in across else [])}
+    kept = [key for key in keys if key not in by and key not in pooled and key.split(".")[0] not in pooled]
+    return frame, [*by, *kept]
+
+
+def groups(frame: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Each group's values of `keys` and its rows. Numbers come in rising order, and names as first met."""
+    if frame.empty:
+        return
+    ranks = [
+        pd.factorize(frame[key], sort=pd.api.types.is_numeric_dtype(frame[key]))[0] for key in reversed(keys)
+    ]
+    ordered = frame.iloc[np.lexsort(ranks)] if ranks else frame
+    for _, rows in ordered.groupby(codes(ordered, keys).to_numpy(), sort=False):
+        yield {key: rows[key].iloc[0] for key in keys}, rows
+
+
+def essential(frame: pd.DataFrame, keys: Sequence[str]) -> list[str]:
+    """`keys` without those that the others imply, as `optimizer.kind` implies its momentum.
+
+    Of two that imply each other, the one that reads best stays: an arm, a kind, an onset.
+    """
+    preferred = ("arm", "optimizer.kind", "task.kind", "task.split", "schedule.start", "model.gamma")
+    kept = [key for key in preferred if key in keys] + [key for key in keys if key not in preferred]
+    distinct = frame[kept].drop_duplicates()
+    for key in reversed(kept.copy()):
+        others = [name for name in kept if name != key]
+        if key != "arm" and codes(distinct, others).nunique() == len(distinct):
+            kept = others
+    return [key for key in keys if key in kept]

@@ -1,0 +1,171 @@
+"""Statistics over seeds, from frames to frames.
+
+Each result has a row for each group of runs that differ in the seed alone. `by` adds columns to group by.
+`across` names settings to pool on purpose; the seed stays the unit that is resampled.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from cwcc.analysis.intervals import UNBOUNDED, Bounds, Interval, interval, share_interval, spearman_interval
+from cwcc.analysis.outcomes import OUTCOMES, Thresholds, classify, finished, left_out
+from cwcc.analysis.settings import Names, groups, identify, names, require
+from cwcc.errors import InputError, number
+
+GROKKED = 0.95
+
+
+def bounds_of(metric: str) -> Bounds:
+    """The values that a metric can take, where that range is small enough to be of use."""
+    return (0.0, 1.0) if metric.endswith("_acc") or metric == "bridge" else UNBOUNDED
+
+
+def interval_columns(name: str, result: Interval, confidence: float) -> dict[str, Any]:
+    ends = {name: result.estimate, "low": result.low, "high": result.high}
+    return ends | {"confidence": confidence, "method": result.method, "note": result.note}
+
+
+def one_row_a_run(runs: pd.DataFrame, keys: Iterable[str]) -> None:
+    if "run_id" in runs and runs.duplicated(["run_id", *keys]).any():
+        raise InputError("the frame has several steps of a run; keep one step, or pass by='step'")
+
+
+def by_seed(runs: pd.DataFrame, metric: str, pooled: bool = False) -> pd.Series:
+    """The metric of each seed's finished run; or if runs are `pooled`, the mean of its runs."""
+    values = finished(runs).set_index("seed")[metric].astype(float).dropna()
+    if not pooled and values.index.has_duplicates:
+        raise InputError("a seed has several runs with the same settings; pass by= the column that differs")
+    return values.groupby(level=0).mean() if pooled else values.sort_index()
+
+
+def _for_each_group(
+    runs: pd.DataFrame, by: Names, across: Names, row: Callable[[pd.DataFrame], dict[str, Any]]
+) -> pd.DataFrame:
+    runs, keys = identify(runs, by, across)
+    one_row_a_run(runs, keys)
+    rows = [key | row(group) for key, group in groups(runs, keys)]
+    return pd.DataFrame(rows, columns=None if rows else [*keys, *row(runs)])
+
+
+def estimate(
+    runs: pd.DataFrame,
+    metric: str = "ood_acc",
+    statistic: str = "mean",
+    *,
+    by: Names = (),
+    across: Names = (),
+    confidence: float = 0.95,
+    method: str = "auto",
+    bounds: Bounds | None = None,
+) -> pd.DataFrame:
+    """The `mean`, `median` or interquartile mean (`iqm`) over seeds, in a column of that name.
+
+    `seeds` counts those that went into it. Runs that are `diverged` or `unfinished` are counted beside it.
+    """
+    require(runs, metric)
+    across, limits = names(across), bounds or bounds_of(metric)
+
+    def row(group: pd.DataFrame) -> dict[str, Any]:
+        values = by_seed(group, metric, pooled=bool(across))
+        result = interval(values, statistic, confidence=confidence, bounds=limits, method=method)
+        counts = {"seeds": len(values), **left_out(group)}
+        return counts | {"sd": values.std()} | interval_columns(statistic, result, confidence)
+
+    return _for_each_group(runs, by, across, row)
+
+
+def share_reasoning(
+    runs: pd.DataFrame,
+    thresholds: Thresholds | None = None,
+    *,
+    by: Names = (),
+    confidence: float = 0.95,
+    method: str = "wilson",
+) -> pd.DataFrame:
+    """The count of each outcome, and the `share` of seeds that reason. A diverged seed does not reason."""
+
+    def row(group: pd.DataFrame) -> dict[str, Any]:
+        by_seed(group, "ood_acc")
+        counts = {outcome: int((group["outcome"] == outcome).sum()) for outcome in OUTCOMES}
+        seeds = sum(counts.values())
+        result = share_interval(counts["reasoning"], seeds, confidence=confidence, method=method)
+        return {"seeds": seeds, **counts, **left_out(group)} | interval_columns("share", result, confidence)
+
+    return _for_each_group(classify(runs, thresholds), by, (), row)
+
+
+def spearman(
+    runs: pd.DataFrame,
+    x: str,
+    y: str = "ood_acc",
+    *,
+    by: Names = (),
+    across: Names = (),
+    confidence: float = 0.95,
+) -> pd.DataFrame:
+    """The rank correlation `rho` of two columns over runs. The paper's pools with `across="schedule"`."""
+    require(runs, x, y)
+
+    def row(group: pd.DataFrame) -> dict[str, Any]:
+        used = finished(group).dropna(subset=[x, y])
+        columns = used[x].to_numpy(float), used[y].to_numpy(float)
+        result = spearman_interval(*columns, used["seed"], confidence=confidence)
+        counts = {"seeds": used["seed"].nunique(), "runs": len(used), **left_out(group)}
+        return counts | interval_columns("rho", result, confidence)
+
+    return _for_each_group(runs, by, [*names(across), x], row)
+
+
+def with_early_diagnostics(runs: pd.DataFrame, curves: pd.DataFrame, share: float = 0.2) -> pd.DataFrame:
+    """`runs` with `early_condensation`, `early_bridge` and `early_weight_norm_sq`.
+
+    They are read at `early_step`: the last evaluation within the first `share` of each run's steps.
+    """
+    wanted = ["step", "condensation", "bridge", "weight_norm_sq"]
+    require(curves, "run_id", "steps", *wanted)
+    early = curves[curves["step"] <= number("share", share) * curves["steps"] + 1e-6]
+    last = early.sort_values("step").drop_duplicates("run_id", keep="last").astype({"run_id": object})
+    rows = last.set_index("run_id").reindex(runs["run_id"].astype(object))
+    return runs.assign(**{f"early_{name}": rows[name].to_numpy() for name in wanted})
+
+
+def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame:
+    """A row for each run, with the first evaluated step at which OOD accuracy reaches `threshold`.
+
+    `grok_step` is infinite for a run that never does. `since_onset` counts from the first step of decay, and
+    is negative for a run that grokked before it.
+    """
+    require(curves, "run_id", "step", "ood_acc")
+    reached = curves[curves["ood_acc"] >= number("threshold", threshold)]
+    first = reached.groupby("run_id", observed=True)["step"].min().to_dict()
+    each = ["run_id", *(["arm"] if "arm" in curves else [])]
+    runs = curves[curves["step"] == curves.groupby("run_id", observed=True)["step"].transform("max")]
+    runs = runs.drop_duplicates(each, ignore_index=True)
+    step = pd.Series([first.get(run, math.inf) for run in runs["run_id"]], dtype=float)
+    onset = runs["onset"].astype(float) if "onset" in runs else math.nan
+    return runs.assign(grok_step=step, since_onset=step - onset)
+
+
+def time_to_grok(
+    curves: pd.DataFrame, threshold: float = GROKKED, *, by: Names = (), confidence: float = 0.95
+) -> pd.DataFrame:
+    """The `median` over seeds of the step at which OOD accuracy first reaches `threshold`.
+
+    Seeds that end or diverge without reaching it are counted under `never`, and rank after all the others, so
+    the median is infinite unless most seeds grok. `since_onset` is the same, from the onset of decay.
+    """
+
+    def row(group: pd.DataFrame) -> dict[str, Any]:
+        ended = group[group["status"].isin(["done", "diverged"])] if "status" in group else group
+        steps = by_seed(ended.assign(status="done"), "grok_step")
+        result = interval(steps, "median", confidence=confidence, bounds=(0, math.inf))
+        never = int((steps == math.inf).sum())
+        counts = {"seeds": len(steps), "grokked": len(steps) - never, "never": never, **left_out(group)}
+        since = ended["since_onset"].dropna()
+        onset = {"since_onset": since.median() if len(since) else math.nan}
+        return counts | onset | interval_columns("median", result, confidence)
+
+    return _for_each_group(grok_steps(curves, threshold), by, (), row)

@@ -1,0 +1,172 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from cwcc.analysis import (
+    Thresholds,
+    classify,
+    estimate,
+    paired_difference,
+    paper_values,
+    probability_of_improvement,
+    seeds_needed,
+    share_reasoning,
+    spearman,
+    time_to_grok,
+    with_early_diagnostics,
+)
+from cwcc.analysis.intervals import interval
+from cwcc.errors import InputError
+
+
+@pytest.fixture
+def runs():
+    """No decay and two windows, at two initial scales, on six seeds."""
+    random = np.random.default_rng(0)
+    rows = [
+        {"arm": arm, "schedule.kind": arm, "schedule.start": start, "model.gamma": gamma, "seed": seed}
+        | {
+            "task.seed": seed,
+            "status": "done",
+            "train_acc": 1.0,
+            "ood_acc": level * gamma + random.random() / 10,
+        }
+        for arm, start, level in (("none", None, 0.1), ("window", 0, 0.2), ("window", 5000, 0.85))
+        for gamma in (0.5, 1.0)
+        for seed in range(6)
+    ]
+    return pd.DataFrame(rows).assign(run_id=[f"r{i}" for i in range(36)])
+
+
+def accuracy(runs, start, gamma):
+    chosen = runs["schedule.start"].isna() if start is None else runs["schedule.start"] == start
+    return runs[chosen & (runs["model.gamma"] == gamma)].sort_values("seed")["ood_acc"].to_numpy()
+
+
+def test_outcomes():
+    frame = pd.DataFrame(
+        {
+            "train_acc": [1, 1, 0.07, 0.0, 1, 1],
+            "ood_acc": [0.9, 0.5, 0.06, 0.0, 0.9, 0.55],
+            "chance": [1 / 16] * 5 + [0.5],
+            "status": ["done", "done", "done", "diverged", "running", "done"],
+        }
+    )
+    expected = ["reasoning", "memorising", "unfitted", "diverged", "unfinished", "memorising"]
+    assert classify(frame)["outcome"].tolist() == expected
+    moved = classify(frame, Thresholds(reasoning=0.4, fitted=0.05))["outcome"].tolist()
+    assert moved == ["reasoning", "reasoning", "memorising", "diverged", "unfinished", "reasoning"]
+    with pytest.raises(InputError, match="from 0 to 1"):
+        Thresholds(reasoning=50)
+
+
+def test_settings_are_never_pooled_unasked(runs):
+    table = estimate(pd.concat([runs, runs]), by="arm")
+    assert table["seeds"].tolist() == [6] * 6
+    assert table["mean"].iloc[-1] == pytest.approx(accuracy(runs, 5000, 1.0).mean())
+    pooled = estimate(runs[runs["arm"] == "window"], across="schedule.start").iloc[0]
+    per_seed = (accuracy(runs, 0, 0.5) + accuracy(runs, 5000, 0.5)) / 2
+    assert (pooled["seeds"], pooled["low"]) == pytest.approx((6, interval(per_seed, bounds=(0, 1)).low))
+
+
+def test_a_fixed_task_seed_is_a_setting():
+    grid = pd.DataFrame([{"seed": s, "task.seed": t, "ood_acc": 0.5} for s in range(3) for t in (0, 1)])
+    assert estimate(grid)[["task.seed", "seeds"]].values.tolist() == [[0, 3], [1, 3]]
+    following = pd.DataFrame({"seed": [5, 6], "task.seed": [5, 6], "ood_acc": 0.5})
+    assert estimate(pd.concat([grid, following]))["seeds"].tolist() == [2, 3, 3]
+
+
+def test_one_seed_on_two_engines_is_not_two_seeds():
+    both = pd.DataFrame({"seed": [0, 0], "engine": ["native", "torch"], "ood_acc": [0.2, 0.9]})
+    assert estimate(both)["seeds"].tolist() == [1, 1]
+    assert estimate(both.assign(seed=[0, 1]))["seeds"].tolist() == [2]
+
+
+def test_diverged_and_unfinished_runs_are_counted_and_not_averaged(runs):
+    runs.loc[[34, 35], ["status", "ood_acc"]] = [["diverged", 0.0], ["running", 0.3]]
+    row = estimate(runs).iloc[-1]
+    assert (row["seeds"], row["diverged"], row["unfinished"]) == (4, 1, 1)
+    assert row["mean"] == pytest.approx(accuracy(runs, 5000, 1.0)[:4].mean())
+    assert share_reasoning(runs).iloc[-1][["seeds", "reasoning", "share"]].tolist() == [5, 4, 0.8]
+    assert paired_difference(runs, "none").iloc[-1][["seeds", "unpaired", "diverged"]].tolist() == [4, 2, 1]
+    assert estimate(runs.assign(status="diverged"))["mean"].isna().all()
+    assert "mean" in estimate(runs.iloc[:0])
+
+
+def test_differences_pair_by_seed_with_the_baseline_of_equal_settings(runs):
+    table = paired_difference(runs.sample(frac=1, random_state=0), "none", method="t")
+    for row in table.to_dict("records"):
+        ours, base = (accuracy(runs, start, row["model.gamma"]) for start in (row["schedule.start"], None))
+        expected = stats.ttest_rel(ours, base).confidence_interval()
+        assert (row["difference"], row["low"], row["high"]) == pytest.approx(
+            ((ours - base).mean(), *expected)
+        )
+    assert len(table) == 4
+    assert table["p_value"].iloc[-1] == 2 / 2**6
+
+
+def test_a_baseline_may_be_settings_or_a_frame(runs):
+    expected = (accuracy(runs, 5000, 1.0) - accuracy(runs, 0, 1.0)).mean()
+    early, middle = (runs[runs["schedule.start"] == start] for start in (0, 5000))
+    assert paired_difference(runs, {"schedule.start": 0})["difference"].iloc[-1] == pytest.approx(expected)
+    assert paired_difference(middle, early)["difference"].iloc[-1] == pytest.approx(expected)
+    scale = paired_difference(runs, {"model.gamma": 0.5})["difference"].iloc[-1]
+    assert scale == pytest.approx((accuracy(runs, 5000, 1.0) - accuracy(runs, 5000, 0.5)).mean())
+    assert probability_of_improvement(middle, early)[["wins", "probability"]].values.tolist() == [[6, 1]] * 2
+
+
+def test_a_missing_or_ambiguous_baseline_is_never_guessed(runs):
+    partial = runs[(runs["arm"] != "none") | (runs["model.gamma"] == 1.0)]
+    assert paired_difference(partial, "none")["seeds"].tolist() == [0, 6, 0, 6]
+    with pytest.raises(InputError, match=r"differ in schedule\.start"):
+        paired_difference(runs, "window")
+    with pytest.raises(InputError, match="the values are none, window"):
+        paired_difference(runs, "nothing")
+
+
+def test_spearman_pools_only_what_is_named(runs):
+    runs["bridge"] = np.random.default_rng(1).random(36)
+    assert len(spearman(runs, "bridge")) == 6
+    row = spearman(runs, "bridge", across=["schedule", "model"]).iloc[0]
+    assert (row["seeds"], row["runs"]) == (6, 36)
+    assert row["rho"] == pytest.approx(stats.spearmanr(runs["bridge"], runs["ood_acc"]).statistic)
+
+
+def curves(grok_at):
+    return pd.DataFrame(
+        {"run_id": f"r{seed}", "seed": seed, "steps": 1000, "onset": 100, "step": step}
+        | {"ood_acc": 0.95 * (step == at), "condensation": step + seed, "bridge": 0.0, "weight_norm_sq": 1.0}
+        for seed, at in enumerate(grok_at)
+        for step in range(0, 1001, 100)
+    )
+
+
+def test_runs_that_never_grok_rank_last():
+    row = time_to_grok(curves([300, 700, None])).iloc[0]
+    assert row[["seeds", "grokked", "never", "median", "since_onset"]].tolist() == [3, 2, 1, 700, 600]
+    assert time_to_grok(curves([300, None, None]))["median"].item() == math.inf
+
+
+def test_early_diagnostics_and_frames_of_curves():
+    frame = curves([300, 700])
+    early = with_early_diagnostics(pd.DataFrame({"run_id": ["r1", "r0"]}), frame)
+    assert early["early_condensation"].tolist() == [201, 200]
+    with pytest.raises(InputError, match="by='step'"):
+        estimate(frame)
+    assert estimate(frame, by="step")["seeds"].tolist() == [2] * 11
+
+
+def test_seeds_needed_gives_the_power_asked_for():
+    needed = seeds_needed(0.1, 0.2).set_index("method")["seeds"]
+    assert needed["t"] == 34  # the textbook size of a paired t test at d = 0.5
+    samples = np.random.default_rng(0).normal(0.1, 0.2, (300, needed["bounded"])).clip(-1, 1)
+    assert np.mean([interval(s, bounds=(-1, 1)).low > 0 for s in samples]) == pytest.approx(0.8, abs=0.08)
+
+
+def test_paper_values_select_by_the_columns_of_runs():
+    values = paper_values("optimizers").set_index(["optimizer.kind", "arm"])["value"]
+    assert values["adamw", "middle"] - values["adamw", "early"] == pytest.approx(0.82)  # section C.3's gap
+    assert paper_values("grokking").empty
