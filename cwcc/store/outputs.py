@@ -1,0 +1,123 @@
+"""An outputs directory, for reading. It may be read while a sweep writes to it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from cwcc.errors import InputError
+from cwcc.spec import RunSpec
+from cwcc.store.checkpoints import Checkpoint
+from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
+from cwcc.store.manifests import Manifest, read_manifest
+from cwcc.store.runs import METRICS, Run, check_size, read_checked, read_run, run_directory
+from cwcc.store.trunks import Finder
+from cwcc.tasks import Dataset
+from cwcc.tasks.archive import dataset_digest, load_dataset
+
+MARKER = "format.json"
+
+
+class Store:
+    """A damaged file never raises here. It is passed over and named, with the cause, in `skipped`."""
+
+    def __init__(self, root: str | PathLike[str]) -> None:
+        """Raises InputError for a newer format. A directory that does not exist reads as empty."""
+        self.root = Path(root).expanduser()
+        self.skipped: list[str] = []
+        try:
+            read_json(self.root / MARKER)
+        except NewerFormat as error:
+            raise InputError(f"{self.root} is from a newer version of cwcc: {error.cause}") from None
+        except Unreadable as damage:
+            self.skip(damage)
+
+    @classmethod
+    def open(cls, root: str | PathLike[str]) -> "Store":
+        """As the constructor, but a path that is not an outputs directory is an InputError too."""
+        store = cls(root)
+        root = store.root
+        if not root.is_dir():
+            nearest = next(parent for parent in root.absolute().parents if parent.is_dir())
+            cause = "is not a directory" if root.exists() else "does not exist"
+            raise InputError(f"{root} {cause}; {nearest} holds {_contents(nearest)}")
+        if not any((root / name).exists() for name in (MARKER, "runs", "sweeps")):
+            raise InputError(
+                f"{root} has no runs; it holds {_contents(root)}. "
+                "To make some: python -m cwcc.train +experiment=window_scan"
+            )
+        return store
+
+    def skip(self, damage: Unreadable) -> None:
+        self.skipped.append(str(damage))
+
+    def manifests(self) -> list[Manifest]:
+        """Oldest first."""
+        found = []
+        for name in names(self.root / "sweeps"):
+            try:
+                found.append(read_manifest(self.root / "sweeps" / name))
+            except Unreadable as damage:
+                self.skip(damage)
+        return sorted(filter(None, found), key=lambda manifest: manifest.created)
+
+    def run(self, run_id: str) -> Run | None:
+        """None if the run has not begun, or its record is unreadable."""
+        run = None
+        try:
+            run = read_run(self.root, run_id)
+            if run and METRICS in run.files:
+                check_size(self.metrics_path(run_id), run.files[METRICS])
+        except Unreadable as damage:
+            self.skip(damage)
+        return run
+
+    def runs(self, run_ids: Iterable[str] | None = None) -> list[Run]:
+        """Every run that has begun, or those of `run_ids`."""
+        return list(filter(None, map(self.run, names(self.root / "runs") if run_ids is None else run_ids)))
+
+    def metrics_path(self, run_id: str) -> Path:
+        return self.root.joinpath("runs", run_id, METRICS)
+
+    def read_metrics(self, run: Run) -> bytes | None:
+        """`metrics.csv`, or None if it is damaged or has no rows yet. A finished run's is checked."""
+        try:
+            content = read_checked(self.root, run, METRICS)
+            if content is not None and not content.endswith(b"\n"):
+                raise Unreadable(self.metrics_path(run.run_id), "it is cut short")
+        except Unreadable as damage:
+            if str(damage) not in self.skipped:
+                self.skip(damage)
+            return None
+        return content
+
+    def run_directory(self, run_id: str) -> Path:
+        return run_directory(self.root, run_id)
+
+    def nearest_checkpoint(self, spec: RunSpec, step: int) -> Checkpoint | None:
+        """The latest state on the run's path at or before `step`. None means: start from step 0."""
+        return Finder(self.root, self.skip).load(spec, step, rows=False)
+
+    def data_path(self, spec: RunSpec) -> Path | None:
+        """Where the copy of an external task's examples is kept."""
+        if not spec.task.external:
+            return None
+        return self.root / "data" / f"{spec.task.to_dict()['digest']}.safetensors"
+
+    def dataset(self, spec: RunSpec) -> Dataset:
+        """The examples that the run trained on, for `Trainer(spec, dataset)`."""
+        if (path := self.data_path(spec)) is None:
+            return spec.task.build()
+        with suppress(InputError, Unreadable):
+            dataset = load_dataset(read_bytes(path) or b"")
+            if dataset_digest(dataset) == path.stem:
+                return dataset
+        raise InputError(f"{path} is missing or damaged; train on the same files again to restore it")
+
+
+def _contents(directory: Path) -> str:
+    try:
+        found = names(directory)
+    except OSError:
+        return "files that cannot be listed"
+    return ", ".join(found[:12]) + (", …" if len(found) > 12 else "") or "nothing"
