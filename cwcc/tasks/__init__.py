@@ -1,10 +1,15 @@
 """Tasks. A new one is a file with a `Task` subclass, and a name in `TASKS`."""
 
+from cwcc.tasks.additive import Additive
 from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.base import Dataset, Examples, Task
+from cwcc.tasks.chain import Chain
+from cwcc.tasks.files import FilesTask
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan
 
-TASKS: dict[str, type[Task]] = {task.kind: task for task in (Anchor, Modular, Scan)}
+TASKS: dict[str, type[Task]] = {
+    task.kind: task for task in (Anchor, Chain, Additive, Modular, Scan, FilesTask)
+}
 
 __all__ = ["TASKS", "Dataset", "Examples", "Task"]

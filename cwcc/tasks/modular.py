@@ -1,5 +1,6 @@
 """Modular arithmetic, the grokking task: `a b =` → a ∘ b mod p, tested on unseen pairs (a, b)."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from cwcc.errors import InputError, choice, number, whole
 from cwcc.streams import Stream, generator
 from cwcc.tasks.base import Dataset, Examples, Task
+from cwcc.tasks.limits import MAX_GENERATED_TOKENS
 
 OPERATIONS = ("add", "subtract", "multiply", "divide")
-MAX_MODULUS = 2048  # the whole table is held in memory: four million examples
+MAX_MODULUS = math.isqrt(MAX_GENERATED_TOKENS // 4)  # p² examples of four tokens
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,11 @@
+kind: modular
+modulus: 67
+operation: add  # subtract, multiply, divide
+train_share: 0.4
+seed: ${seed}
+
+recipe:
+  steps: 20000
+  dim: 128
+  adamw_lr: 3e-3
+  decay_mode: decoupled
