@@ -1,0 +1,64 @@
+"""Hydra's flags and `--dry-run`, accepted anywhere among the overrides."""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NoReturn
+
+from cwcc import __version__
+from cwcc.errors import InputError
+
+PROGRAM = "python -m cwcc.train"
+_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; --help lists the flags, and settings are written as key=value")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog=PROGRAM, add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("overrides", nargs="*", help=argparse.SUPPRESS)
+    add("--dry-run", action="store_true", help="print the plan and its cost, and train nothing")
+    add("--multirun", "-m", action="store_true", help="optional: several values always make a sweep")
+    add("--run", "-r", action="store_true", help=argparse.SUPPRESS)
+    add(
+        "--config-dir",
+        "-cd",
+        "--config-path",
+        "-cp",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="also read presets and config groups from DIR",
+    )
+    add("--config-name", "-cn", default="config", metavar="NAME", help="another primary config file")
+    add("--cfg", "-c", choices=("job", "hydra", "all"), help="print the config")
+    add("--resolve", action="store_true", help="with --cfg: resolve interpolations")
+    add("--package", "-p", metavar="KEY", help="with --cfg: print this part only")
+    add("--info", "-i", nargs="?", const="all", choices=_INFO, metavar="TOPIC", help=", ".join(_INFO))
+    add("--help", "-h", action="store_true", help="print this page")
+    add("--hydra-help", action="store_true", help="print Hydra's own groups, the launchers among them")
+    add("--version", action="version", version=f"cwcc {__version__}", help="print the version")
+    return parser
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    # `--info seed=1` would otherwise take the override for its topic.
+    words = [
+        "--info=all" if word in ("--info", "-i") and "=" in following else word
+        for word, following in pairwise([*argv, ""])
+    ]
+    arguments = make_parser().parse_intermixed_args(words)
+    if (arguments.resolve or arguments.package) and not (arguments.cfg or arguments.help):
+        raise InputError("--resolve and --package go with --cfg")
+    arguments.shows = bool(arguments.help or arguments.hydra_help or arguments.cfg or arguments.info)
+    return arguments
+
+
+def command_line(program: str, argv: Sequence[str]) -> str:
+    """The command that trains what `argv` describes, quoted for a shell."""
+    return f"{program} {shlex.join(word for word in argv if word != '--dry-run')}".strip()

@@ -1,0 +1,166 @@
+"""The config files on the search path, composed by Hydra once for each choice of groups."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import StringIO
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
+from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigLoadError, ConfigResult
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from cwcc.config.keys import KINDS, PARTS, flatten, keys_of, suggestion, top_keys
+from cwcc.config.launcher import require_extra
+from cwcc.config.yaml_files import read_text, syntax_error
+from cwcc.errors import InputError, choice
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel holds conf/ inside the package; a checkout has it beside the package.
+BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else _PACKAGE.parent / "conf"
+_RECIPE = re.compile(r"\$\{(task\.recipe\.\w+)\}")
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Turn Hydra's and OmegaConf's errors into one line that keeps the root cause."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, ConfigLoadError, RecursionError) as error:
+        causes = [str(cause).strip() for cause in (error, error.__cause__) if cause and str(cause).strip()]
+        raise InputError(": ".join(cause.splitlines()[0].rstrip(".:") for cause in causes)) from None
+
+
+class _Files(FileConfigSource):
+    """Hydra's file source, reading through `read_text`."""
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        text = read_text(path)
+        try:
+            config, header = OmegaConf.load(StringIO(text)), self._get_header_dict(text)
+        except yaml.YAMLError as error:
+            raise syntax_error(path, error) from None
+        except (OSError, ValueError, OmegaConfBaseException) as error:
+            raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+        if not isinstance(config, DictConfig):
+            raise InputError(f"{path}: expected lines of `key: value`, not a list")
+        return ConfigResult(self.provider, f"file://{self.path}", config, header)
+
+
+class _Repository(ConfigRepository):
+    def initialize_sources(self, config_search_path: ConfigSearchPath) -> None:
+        super().initialize_sources(config_search_path)
+        self.sources = [
+            _Files(source.provider, source.path) if source.scheme() == "file" else source
+            for source in self.sources
+        ]
+
+
+class Catalog:
+    """A user's directories are searched first, so a file of theirs replaces a built-in of the same name."""
+
+    def __init__(self, directories: Sequence[str], config_name: str, search_overrides: Sequence[str]) -> None:
+        version.setbase("1.3")
+        search_path = create_config_search_path(f"file://{BUILT_IN}")
+        self.own = [Path(directory).expanduser().resolve() for directory in directories]
+        for typed, directory in zip(directories, self.own, strict=True):
+            if not directory.is_dir():
+                raise InputError(f"--config-dir {typed}: no such directory")
+            search_path.prepend("command-line", f"file://{directory}", SearchPathQuery(provider="main"))
+        self.loader = ConfigLoaderImpl(search_path)
+        self.loader.repository = _Repository(search_path)
+        self.hydra = Hydra("cwcc", self.loader)
+        self.config_name = config_name
+        self._search = list(search_overrides)
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        self._defaults: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._options: dict[str, list[str]] = {}
+        self.base = self.compose([])
+        sources = self.base.hydra.runtime.config_sources
+        self.directories = [Path(source.path) for source in sources if source.schema == "file"]
+        choices = self.base.hydra.runtime.choices
+        self.chosen = {group: option for group, option in choices.items() if not group.startswith("hydra/")}
+        found = [group for group in self.loader.list_groups("") if group not in top_keys()]
+        self.groups = [g for g in dict.fromkeys([*self.chosen, *found]) if g not in ("hydra", "experiment")]
+
+    def options(self, group: str) -> list[str]:
+        if group not in self._options:
+            self._options[group] = self.loader.get_group_options(
+                group, config_name=self.config_name if self._search else None, overrides=self._search
+            )
+        return self._options[group]
+
+    def require(self, group: str, option: str) -> None:
+        options = self.options(group)
+        if group == "hydra/launcher":
+            require_extra(option, plugin_found=option in options)
+        if option not in options:
+            rest = suggestion(option, options) or f"; choose from {', '.join(options)}"
+            raise InputError(f"unknown {group} {option!r}{rest}")
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        key = tuple(overrides)
+        if key not in self._composed:
+            with one_line_errors():
+                self._composed[key] = self.loader.load_configuration(
+                    self.config_name, [*self._search, *overrides], RunMode.RUN
+                )
+        return self._composed[key]
+
+    def choosing(self, choices: Mapping[str, str]) -> list[str]:
+        """The overrides that make these choices of groups."""
+        return [
+            f"{'' if group in self.chosen else '+'}{group}='{option}'"
+            for group, option in choices.items()
+            if option != self.chosen.get(group)
+        ]
+
+    def defaults(self, choices: Mapping[str, str]) -> dict[str, Any]:
+        """The flat config for a choice of groups. The task's recipe is filled in; other `${…}` are kept."""
+        key = tuple(self.choosing(choices))
+        if key not in self._defaults:
+            config = self.compose(key)
+            job = OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])
+            self._defaults[key] = _complete(dict(flatten(cast(dict[str, Any], OmegaConf.to_container(job)))))
+        return self._defaults[key]
+
+    def replaced(self, files: Sequence[str]) -> list[str]:
+        """A notice for each of these files, named as `model/two_layer`, that stands in for a built-in."""
+        notices = []
+        for name in dict.fromkeys(files):
+            own = [path for directory in self.own if (path := directory / f"{name}.yaml").is_file()]
+            if own and (BUILT_IN / f"{name}.yaml").is_file() and not own[0].is_relative_to(BUILT_IN):
+                notices.append(f"Using {own[0]} in place of the built-in {name}.")
+        return notices
+
+
+def _complete(stated: dict[str, Any]) -> dict[str, Any]:
+    """Every key of the chosen kinds: what the files state, over the specs' own defaults."""
+    flat = dict(top_keys())
+    for part in PARTS:
+        kind = None
+        if part in KINDS:
+            if f"{part}.kind" not in stated:
+                first = next(iter(KINDS[part]))
+                raise InputError(f"the config files give no {part}.kind: state one, as `kind: {first}`")
+            kind = choice(f"{part}.kind", stated[f"{part}.kind"], KINDS[part])
+        flat |= keys_of(part, kind)
+    for key, value in stated.items():
+        recipe = _RECIPE.fullmatch(value) if isinstance(value, str) else None
+        if recipe and recipe[1] in stated:
+            flat[key] = stated[recipe[1]]
+        elif not recipe and not key.startswith("task.recipe."):
+            flat[key] = value
+    return flat

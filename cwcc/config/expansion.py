@@ -1,0 +1,129 @@
+"""From grids to runs: windows checked against the run, baselines matched, repeats gone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from cwcc.config.interpolation import Resolver
+from cwcc.config.specs import SpecBuilder, nominal_budget
+from cwcc.errors import InputError
+from cwcc.schedules import Piecewise, Window
+from cwcc.spec import RunSpec
+from cwcc.sweep.arms import BUDGET, Grid
+from cwcc.sweep.members import Member
+
+
+def _listed(values: Collection[int]) -> str:
+    ordered = sorted(values)
+    if len(ordered) > 4:
+        return f"{ordered[0]} to {ordered[-1]}"
+    return ", ".join(map(str, ordered))
+
+
+def _onset(spec: RunSpec) -> int:
+    """The first step of a window, or of the first piece that decays; 0 for other schedules."""
+    if isinstance(spec.schedule, Window):
+        return spec.schedule.start
+    if isinstance(spec.schedule, Piecewise):
+        return next((piece.start for piece in spec.schedule.pieces() if piece.strength or piece.slope), 0)
+    return 0
+
+
+def _context(spec: RunSpec) -> tuple[Any, ...]:
+    """What a baseline has in common with the windows that it is matched to."""
+    return spec.steps, spec.seed, spec.batch_size, spec.task, spec.model, spec.optimizer, spec.decay
+
+
+class Expansion:
+    """The runs of one experiment, in the order of its arms."""
+
+    def __init__(self, experiment: str | None, builder: SpecBuilder, resolver: Resolver) -> None:
+        self._experiment, self._builder, self._resolver = experiment, builder, resolver
+        self.output_dirs: dict[str, Any] = {}  # by repr, as a bad value may not hash
+        # Onsets by arm and run length, so that one warning covers a whole scan.
+        self._late: dict[tuple[str | None, int], set[int]] = defaultdict(set)
+        self._cut: dict[tuple[str | None, int], set[int]] = defaultdict(set)
+        self._idle: dict[tuple[str | None, int], set[int]] = defaultdict(set)
+        self._repeats: dict[tuple[str | None, str | None], None] = {}
+
+    def members(self, grids: Sequence[Grid]) -> tuple[Member, ...]:
+        specs = {index: self._plain(grid) for index, grid in enumerate(grids) if not grid.matched}
+        if any(grid.matched for grid in grids):
+            runs = [spec for each in specs.values() for spec in each]
+            specs |= {index: self._matched(grid, runs) for index, grid in enumerate(grids) if grid.matched}
+        members: dict[str, Member] = {}
+        for index, grid in enumerate(grids):
+            for spec in specs[index] if grid.selected else ():
+                first = members.setdefault(spec.run_id, Member(grid.arm, spec))
+                if first.arm != grid.arm:
+                    self._repeats[grid.arm, first.arm] = None
+        return tuple(members.values())
+
+    def _build(self, grid: Grid, point: dict[str, Any]) -> RunSpec:
+        try:
+            flat = self._resolver.resolve(point)
+            self.output_dirs[repr(flat["output_dir"])] = flat["output_dir"]
+            return self._builder.build(flat)
+        except InputError as error:
+            if self._experiment is None or any(key in str(error) for key in grid.typed):
+                raise
+            raise InputError(f"{self._name(grid.arm)}{error}") from None
+
+    def _plain(self, grid: Grid) -> list[RunSpec]:
+        specs = []
+        for point in grid.points():
+            spec = self._build(grid, point)
+            if not grid.selected or self._keeps(grid, spec):
+                specs.append(spec)
+        return specs
+
+    def _keeps(self, grid: Grid, spec: RunSpec) -> bool:
+        onset = _onset(spec)
+        if onset >= spec.steps:
+            for key in grid.typed & {"schedule.start", "schedule.points"}:
+                raise InputError(
+                    f"{key}: decay would start at step {onset}, after the last of steps={spec.steps}"
+                )
+            # A lone run with the default window, as in `steps=200`, is no arm to drop: it goes ahead.
+            stated = not grid.axes.keys().isdisjoint({"schedule.start", "schedule.points"})
+            dropped = stated or grid.arm != self._experiment
+            (self._late if dropped else self._idle)[grid.arm, spec.steps].add(onset)
+            return not dropped
+        if isinstance(spec.schedule, Window) and onset + spec.schedule.width > spec.steps:
+            self._cut[grid.arm, spec.steps].add(onset)
+        return True
+
+    def _matched(self, grid: Grid, runs: Iterable[RunSpec]) -> list[RunSpec]:
+        # Nearest first: the windows that differ only in schedule, those as long, then any.
+        budgets: dict[Any, dict[float, None]] = defaultdict(dict)
+        for run in runs:
+            if isinstance(run.schedule, Window):
+                budget = nominal_budget(run.schedule.strength, run.schedule.width)
+                for key in (_context(run), run.steps, None):
+                    budgets[key][budget] = None
+        if not budgets and not self._late:
+            raise InputError(f"{self._name(grid.arm)}schedule.budget: matched needs an arm with a window")
+        specs = []
+        for point in grid.points():
+            spec = self._build(grid, point)
+            for budget in budgets.get(_context(spec)) or budgets.get(spec.steps) or budgets[None]:
+                specs.append(self._build(grid, point | {BUDGET: budget}))
+        return specs
+
+    def _name(self, arm: str | None) -> str:
+        if self._experiment is None:
+            return ""
+        return f"{self._experiment}: " if arm == self._experiment else f"{self._experiment}, arm {arm}: "
+
+    def warnings(self) -> Iterator[str]:
+        for (arm, steps), onsets in self._late.items():
+            yield f"{self._name(arm)}dropped onset {_listed(onsets)}, after the last of steps={steps}"
+        for (arm, steps), onsets in self._idle.items():
+            yield (
+                f"{self._name(arm)}decay would start at step {_listed(onsets)}, after the last of "
+                f"steps={steps}, so there is none; try schedule=window schedule.start=25% schedule.width=25%"
+            )
+        for (arm, steps), onsets in self._cut.items():
+            yield f"{self._name(arm)}the window from step {_listed(onsets)} is cut short at steps={steps}"
+        for arm, first in self._repeats:
+            yield f"{self._name(arm)}repeats runs of arm {first}, which are trained and listed there only"

@@ -1,0 +1,125 @@
+"""A command line and its presets, laid out as grids, with every key checked. No run is built yet."""
+
+import argparse
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cwcc.config.catalog import Catalog
+from cwcc.config.interpolation import referenced
+from cwcc.config.keys import KINDS, PARTS, REQUIRED, keys_of, owners, unknown_key
+from cwcc.config.overrides import CommandLine, read_overrides
+from cwcc.config.presets import Preset, read_preset
+from cwcc.errors import InputError
+from cwcc.sweep.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
+
+
+@dataclass(frozen=True)
+class Layout:
+    catalog: Catalog
+    grids: dict[str | None, list[Grid]]  # by experiment
+    typed: Settings
+    hydra: list[str]  # overrides of Hydra's own settings
+    notices: list[str]
+
+
+def open_catalog(arguments: argparse.Namespace) -> Catalog:
+    search = [line for line in arguments.overrides if line.lstrip("+").startswith("hydra.searchpath=")]
+    return Catalog(arguments.config_dir, arguments.config_name, search[-1:])
+
+
+def _values(layers: Iterable[Settings]) -> Iterable[Any]:
+    return (axis for layer in layers for axis in layer.values() if isinstance(axis, tuple))
+
+
+def _unreached(key: str, where: str = "") -> InputError:
+    return InputError(f"{where}{key} reaches no run: it is a field of {' and '.join(owners()[key])} only")
+
+
+def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variables: set[str]) -> None:
+    """Refuse a key that a user's config file states and no spec has."""
+    for key in defaults:
+        part = key.partition(".")[0]
+        if key in variables or (part not in PARTS and key in owners()):
+            continue
+        if part not in PARTS or key not in keys_of(
+            part, defaults.get(f"{part}.kind") if part in KINDS else None
+        ):
+            where = f"{part}/{choices[part]}.yaml: " if part in choices else "in the config files: "
+            raise _unreached(key, where) if key in owners() else unknown_key(key, where)
+
+
+def _check_preset(preset: Preset, grids: list[Grid], typed: Settings, known: set[str]) -> None:
+    layers = [(f"{preset.path}: ", preset.shared, grids)]
+    for name, arm in preset.arms.items():
+        layers.append((f"{preset.path}: arm {name}: ", arm, [grid for grid in grids if grid.arm == name]))
+    for where, settings, reached in layers:
+        for key in settings:
+            if key not in known:
+                raise unknown_key(key, where)
+            # A typed group may leave a preset's field with nothing to set, and that is no fault.
+            displaced = key not in owners() or key.partition(".")[0] in typed
+            if reached and not displaced and not any(key in grid.defaults for grid in reached):
+                raise _unreached(key, where)
+
+
+def _check_typed(typed: Settings, presets: list[Preset], grids: list[Grid], known: set[str]) -> None:
+    stated = {key for preset in presets for layer in (preset.shared, *preset.arms.values()) for key in layer}
+    for key, axis in typed.items():
+        if key not in known:
+            raise unknown_key(key)
+        if axis == ():
+            swapped = key in (STRENGTH, BUDGET) and (typed.get(STRENGTH) or typed.get(BUDGET))
+            if key not in stated and not swapped:
+                raise InputError(
+                    f"~{key}: a run needs {key}; ~ only withdraws what a preset says about a key"
+                )
+        elif not any(key in grid.typed for grid in grids):
+            if any(key in grid.defaults for grid in grids):
+                raise InputError(
+                    f"{key} reaches no run: the arms that have it are left out or budget-matched"
+                )
+            raise _unreached(key)
+
+
+def _read_presets(command: CommandLine, catalog: Catalog) -> list[Preset]:
+    presets = [read_preset(name, catalog) for name in dict.fromkeys(command.experiments)]
+    by_name = {preset.path.stem: preset for preset in presets}
+    for preset in presets:
+        if by_name[preset.path.stem].path != preset.path:
+            raise InputError(f"two presets are named {preset.path.stem}: rename {preset.path}")
+    return list(by_name.values())
+
+
+def read_layout(arguments: argparse.Namespace) -> Layout:
+    catalog = open_catalog(arguments)
+    command = read_overrides(arguments.overrides, catalog)
+    presets = _read_presets(command, catalog)
+    typed = command.settings
+    layers = [typed, *(layer for preset in presets for layer in (preset.shared, *preset.arms.values()))]
+    # A key of the user's own is allowed where a value refers to it: +onset=0,100 schedule.start=${onset}.
+    used = referenced([*_values(layers), *catalog.defaults({}).values()])
+    variables = {key for key in used if key not in owners() and key.partition(".")[0] not in PARTS}
+    unset = {key: REQUIRED for key in variables if any(key in layer for layer in layers)}
+
+    def defaults_for(choices: Mapping[str, str]) -> Mapping[str, Any]:
+        defaults = catalog.defaults(choices)
+        _check_files(defaults, {**catalog.chosen, **choices}, variables)
+        return unset | defaults
+
+    experiments = [preset.experiment for preset in presets] or [Experiment()]
+    grids = {each.name: lay_out(each, typed, catalog.groups, defaults_for) for each in experiments}
+    every = [grid for each in grids.values() for grid in each]
+    known = {*owners(), *catalog.groups, *variables}
+    for preset in presets:
+        _check_preset(preset, grids[preset.path.stem], typed, known)
+    _check_typed(typed, presets, every, known)
+
+    files = [catalog.config_name, *(f"experiment/{preset.path.stem}" for preset in presets)]
+    files += [
+        f"{group}/{name}" for grid in every for group, name in {**catalog.chosen, **grid.choices}.items()
+    ]
+    hydra = [line for preset in presets for line in preset.hydra]
+    if any(line.startswith("hydra/launcher=") for line in command.hydra):
+        hydra = [line for line in hydra if not line.startswith("++hydra.launcher.")]
+    return Layout(catalog, grids, typed, hydra + command.hydra, catalog.replaced(files))

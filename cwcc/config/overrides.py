@@ -1,0 +1,144 @@
+"""Hydra's override grammar, read into axes of values. A range is counted here, never expanded."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, Quote, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from cwcc.config.catalog import Catalog
+from cwcc.config.keys import KINDS, PATHS, flatten
+from cwcc.errors import InputError
+from cwcc.sweep.arms import Axis, Span
+
+
+@cache
+def _parser() -> OverridesParser:
+    return OverridesParser.create()
+
+
+def quoted(text: str) -> str:
+    """`text` as one string in the override grammar, where a backslash counts only before a quote."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def parse(line: str) -> Override:
+    key, equals, text = line.partition("=")
+    try:
+        override = _parser().parse_override(line)
+    except (HydraException, ValueError, OverflowError) as error:
+        if equals and key.lstrip("+") in (*PATHS, "experiment") and text[:1] not in ("'", '"'):
+            # The grammar has no place for ~, brackets or accents, which are ordinary in a file's name.
+            return parse(f"{key}={quoted(text)}")
+        if not equals:
+            raise InputError(f"cannot read {line!r}: write key=value, with no spaces in a list") from None
+        raise InputError(f"cannot read {line!r}: {str(error).splitlines()[0]}") from None
+    if key.lstrip("+") in PATHS and isinstance(override.value(), int | float):
+        return parse(f"{key}={quoted(text.strip())}")  # a directory named 1.10 is not 1.1
+    return override
+
+
+def _span(line: str, sweep: RangeSweep) -> Span:
+    bounds: list[Any] = [sweep.start, sweep.stop, sweep.step]
+    if not all(isinstance(bound, int) for bound in bounds):
+        if not all(math.isfinite(bound) for bound in bounds):
+            raise InputError(f"{line}: a range needs finite bounds")
+        bounds = [Decimal(f"{bound:.15g}") for bound in bounds]
+    start, stop, step = bounds
+    if step == 0:
+        raise InputError(f"{line}: a range's step must not be 0")
+    return Span(start, step, max(math.ceil(Fraction(stop - start) / Fraction(step)), 0))
+
+
+def axis_of(override: Override, options: Sequence[str] | None = None) -> Axis:
+    """The override's values. `options` are those of its config group, if it names one."""
+    line, value = str(override.input_line), override.value()
+    axis: Axis
+    if override.is_delete():
+        return ()
+    if isinstance(value, RangeSweep):
+        axis = _span(line, value)
+    elif isinstance(value, ChoiceSweep):
+        axis = tuple(Override._convert_value(item) for item in value.list)
+    elif isinstance(value, Glob):
+        if options is None:
+            raise InputError(f"{line}: glob() chooses among the files of a config group, such as model")
+        axis = tuple(value.filter(list(options)))
+    elif override.is_sweep_override():
+        raise InputError(f"{line}: an interval cannot be listed; use range(start,stop,step)")
+    else:
+        axis = (value,)
+    if axis == () or (isinstance(axis, Span) and not axis.size):
+        raise InputError(f"{line} gives no values")
+    return axis
+
+
+def settings_of(key: str, axis: Axis, catalog: Catalog) -> Iterator[tuple[str, Axis]]:
+    """Checks a group's options, and opens `schedule={start:0,width:100}` into its fields."""
+    if key.removesuffix(".kind") in KINDS:
+        key = key.removesuffix(".kind")
+    if isinstance(axis, tuple) and any(isinstance(value, dict) for value in axis):
+        if len(axis) > 1:
+            raise InputError(f"{key} cannot sweep over dictionaries: make each an arm of a preset")
+        for name, value in flatten(axis[0], f"{key}."):
+            yield from settings_of(name, (value,), catalog)
+    elif key in catalog.groups:
+        if key == "schedule" and axis in ((), (None,)):
+            axis = ("none",)
+        options = {}
+        for value in axis:
+            option = str(value).removesuffix(".yaml")
+            catalog.require(key, option)
+            options[option] = None
+        yield key, tuple(options)
+    else:
+        yield key, axis
+
+
+def check_hydra(override: Override, catalog: Catalog) -> None:
+    """Refuse the settings of Hydra's own that would be ignored, or fail only once work had begun."""
+    key, line = override.key_or_group, override.input_line
+    if override.is_sweep_override():
+        raise InputError(f"{line}: Hydra's own settings cannot be swept; quote a value that holds a comma")
+    if key in ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"):
+        raise InputError(f"{key} is not used, as runs are stored by id: set output_dir instead")
+    if key.startswith("hydra.sweeper") or (key == "hydra/sweeper" and override.value() != "basic"):
+        raise InputError(f"{line}: cwcc plans its own sweeps; list the values, as seed=0,1,2")
+    if key == "hydra/launcher" and not override.is_delete():
+        catalog.require(key, str(override.value()))
+
+
+@dataclass
+class CommandLine:
+    settings: dict[str, Axis] = field(default_factory=dict)
+    experiments: list[str] = field(default_factory=list)
+    hydra: list[str] = field(default_factory=list)
+
+
+def read_overrides(lines: Sequence[str], catalog: Catalog) -> CommandLine:
+    """`key=`, `+key=` and `++key=` all set a key: whether it exists is checked later, for every prefix."""
+    result = CommandLine()
+    for override in map(parse, lines):
+        key = override.key_or_group
+        if override.is_hydra_override():
+            check_hydra(override, catalog)
+            result.hydra.append(str(override.input_line))
+        elif override.package is not None:
+            raise InputError(f"{override.input_line}: a group cannot be moved to another package with @")
+        elif key == "experiment":
+            axis = axis_of(override, catalog.options(key))
+            if isinstance(axis, Span):
+                raise InputError(f"{override.input_line}: presets go by name")
+            names = [name for value in axis for name in (value if isinstance(value, list) else [value])]
+            given = [str(name) for name in names if name is not None]
+            result.experiments = [*result.experiments, *given] if given else []
+        else:
+            options = catalog.options(key) if key in catalog.groups else None
+            result.settings.update(settings_of(key, axis_of(override, options), catalog))
+    return result

@@ -1,0 +1,146 @@
+"""From one run's flat config to a RunSpec: shares, budgets and `engine=auto` are resolved here."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from cwcc.config.keys import PARTS, PATHS, REQUIRED, keys_of, top_keys
+from cwcc.decay import DecaySpec
+from cwcc.engines.selection import resolve_engine
+from cwcc.errors import InputError, number, whole
+from cwcc.schedules import SCHEDULES, Schedule
+from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
+from cwcc.tasks import TASKS, Task
+
+_NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
+_SHARE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*%")
+_SEQUENCE_TASKS = ("scan", "files")
+_RUN_KEYS = [key for key in top_keys() if key not in ("output_dir", "max_runs")]
+
+
+def scalar(value: Any) -> Any:
+    """Text that spells a number or a truth value, as that. Environment variables and presets give text."""
+    if isinstance(value, list):
+        return [scalar(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if _NUMBER.fullmatch(text):
+        digits = text.replace("_", "")
+        return int(digits) if digits.lstrip("+-").isdigit() and len(digits) < 100 else float(digits)
+    return {"true": True, "false": False}.get(text.lower(), value)
+
+
+def path_of(key: str, value: Any) -> Path:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, str | int | float)
+        or value == ""
+        or "\0" in str(value)
+    ):
+        raise InputError(f"{key} must be a path, not {value!r}")
+    try:
+        return Path(str(value)).expanduser()
+    except RuntimeError:
+        raise InputError(f"{key}={value}: no such user's home directory") from None
+
+
+def _rounded(value: float) -> float:
+    """To 12 digits, so that a budget of 20 over 5,000 steps is the very run that strength 4e-3 gives."""
+    return float(f"{value:.12g}")
+
+
+def nominal_budget(strength: float, width: int) -> float:
+    return _rounded(strength * width)
+
+
+def _in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
+    """A count of steps, or a share of the run. Shares round down, so 75% and 25% never overrun it."""
+    if isinstance(value, str):
+        share = _SHARE.fullmatch(value.strip())
+        if not share or Fraction(share[1]) < 0 or (least and Fraction(share[1]) == 0):
+            raise InputError(f"{key} must be a number of steps or a share such as 25%, not {value!r}")
+        return max(math.floor(Fraction(share[1]) * steps / 100), least)
+    if isinstance(value, float) and 0 < value < 1:
+        raise InputError(f"{key} must be a number of steps, not {value}; for a share write {value * 100:g}%")
+    return whole(key, value, least)
+
+
+def _schedule(kind: str, settings: dict[str, Any], steps: int) -> Schedule:
+    if kind == "window":
+        settings["start"] = _in_steps("schedule.start", settings["start"], steps)
+        settings["width"] = _in_steps("schedule.width", settings["width"], steps, least=1)
+    if kind == "piecewise" and isinstance(settings["points"], list):
+        settings["points"] = [
+            [_in_steps("a step in schedule.points", point[0], steps), *point[1:]]
+            if isinstance(point, list) and point
+            else point
+            for point in settings["points"]
+        ]
+    budget = settings.pop("budget", None)
+    if budget is not None:
+        settings["strength"] = _rounded(number("schedule.budget", budget) / settings.get("width", steps))
+    return SCHEDULES[kind](**settings)
+
+
+class SpecBuilder:
+    """Builds each distinct part once, so a sweep reads a data file once and its runs share their parts."""
+
+    def __init__(self) -> None:
+        self.notices: dict[str, None] = {}  # an ordered set
+        self._parts: dict[str, Any] = {}
+        self._engines: dict[tuple[str, str, ModelSpec], str] = {}
+
+    def build(self, flat: Mapping[str, Any]) -> RunSpec:
+        run = {key: scalar(flat[key]) for key in _RUN_KEYS}
+        whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
+        steps = whole("steps", run["steps"], least=1)
+        parts = {part: self._part(part, flat, steps) for part in PARTS}
+        if not parts["model"].causal and parts["task"].kind in _SEQUENCE_TASKS:
+            raise InputError(
+                f"model.causal=false cannot train task={parts['task'].kind}: it would read its own answers"
+            )
+        run["engine"] = self._engine(str(run["engine"]), str(run["device"]), parts["model"])
+        return RunSpec(**run, **parts)
+
+    def _part(self, part: str, flat: Mapping[str, Any], steps: int) -> Any:
+        kind = flat.get(f"{part}.kind")
+        keys = keys_of(part, kind)
+        # By repr, which tells 1 from true and takes lists.
+        name = repr([part, steps if part == "schedule" else None, *(flat[key] for key in keys)])
+        if name not in self._parts:
+            settings = {}
+            for key in keys:
+                if flat[key] == REQUIRED:
+                    raise InputError(f"{part}={kind} needs {key}")
+                value = path_of(key, flat[key]) if key in PATHS else scalar(flat[key])
+                settings[key.partition(".")[2]] = value
+            settings.pop("kind", None)
+            self._parts[name] = self._make(part, str(kind), settings, steps)
+        return self._parts[name]
+
+    def _make(self, part: str, kind: str, settings: dict[str, Any], steps: int) -> Any:
+        if part == "task":
+            return self._task(kind, settings)
+        if part == "schedule":
+            return _schedule(kind, settings, steps)
+        if part == "optimizer":
+            return OPTIMIZERS[kind](**settings)
+        return ModelSpec(**settings) if part == "model" else DecaySpec(**settings)
+
+    def _task(self, kind: str, settings: dict[str, Any]) -> Task:
+        # A task that takes its examples from files reads them now, once.
+        task = getattr(TASKS[kind], "read", TASKS[kind])(**settings)
+        self.notices |= dict.fromkeys(getattr(task, "notices", list)())
+        return task
+
+    def _engine(self, requested: str, device: str, model: ModelSpec) -> str:
+        key = requested, device, model
+        if key not in self._engines:
+            self._engines[key], notice = resolve_engine(*key)
+            if notice:
+                self.notices[notice] = None
+        return self._engines[key]

@@ -1,0 +1,83 @@
+"""Config files as editors save them: any common encoding and line ending, indented with spaces or tabs."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cwcc.errors import InputError
+
+_LARGEST = 4_000_000  # bytes
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if b"\0" in data[:2]:
+        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def read_text(path: Path) -> str:
+    """The file as text that a YAML parser accepts."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST + 1)
+        if len(data) > _LARGEST:
+            raise InputError(f"{path}: a config file may hold {_LARGEST:,} bytes at most")
+        text = re.sub(r"\r+\n?", lambda end: "\n" * (1 if "\n" in end[0] else len(end[0])), _decode(data))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not a text file; save it as UTF-8") from None
+    lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+    indents = {
+        number: line[: len(line) - len(line.lstrip(" \t"))]
+        for number, line in enumerate(lines, 1)
+        if line.strip() and not line.lstrip().startswith("#")
+    }
+    tabbed = [number for number, indent in indents.items() if "\t" in indent]
+    if tabbed and any(indent.startswith(" ") for indent in indents.values()):
+        # The nesting would depend on how wide a tab is.
+        raise InputError(f"{path}, line {tabbed[0]}: indented with a tab, and other lines with spaces")
+    return "\n".join(lines).replace("\t", "  ")
+
+
+def syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}")
+    return InputError(f"{path}: {str(error).splitlines()[0]}")
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text, so that an arm named `off` keeps its name, and refuses a repeated key."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012 (PyYAML's own class attribute)
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
+                seen.add(key.value)
+        return node
+
+
+def load_as_text(path: Path) -> Any:
+    """The file's mappings and lists, with every scalar as text or None."""
+    try:
+        return yaml.load(read_text(path), _TextLoader)
+    except yaml.YAMLError as error:
+        raise syntax_error(path, error) from None

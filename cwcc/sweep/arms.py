@@ -1,0 +1,152 @@
+"""An experiment's arms, and how the command line wins over them.
+
+Settings are layered: the config files, the preset's shared settings, the arm, the command line. The result
+is a list of grids, each a product of axes, whose size is known before a single run is built.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from itertools import product
+from math import prod
+from typing import Any
+
+from cwcc.errors import InputError
+
+STRENGTH, BUDGET = "schedule.strength", "schedule.budget"
+MATCHED = "matched"
+_RIVAL = {STRENGTH: BUDGET, BUDGET: STRENGTH}
+
+
+@dataclass(frozen=True)
+class Span:
+    """`range(…)`, unexpanded. Decimal arithmetic keeps 0.1 + 0.2 at 0.3, and so keeps the end out."""
+
+    start: int | Decimal
+    step: int | Decimal
+    size: int
+
+    def __iter__(self) -> Iterator[int | float]:
+        values = (self.start + index * self.step for index in range(self.size))
+        return (value if isinstance(value, int) else float(value) for value in values)
+
+
+Axis = tuple[Any, ...] | Span  # the values of one key; () withdraws what lower layers say about it
+Settings = Mapping[str, Axis]  # by dotted key, or by the name of a config group
+Defaults = Mapping[str, Any]  # every dotted key that one choice of groups has, with its value
+
+
+def size(axis: Axis) -> int:
+    return axis.size if isinstance(axis, Span) else len(axis)
+
+
+def _states(settings: Settings, key: str) -> bool:
+    return settings.get(key, ()) not in ((), (None,))
+
+
+def layered(*layers: Settings) -> dict[str, Axis]:
+    """Later layers win. Strength and budget say the same thing two ways, so either clears the other."""
+    result: dict[str, Axis] = {}
+    for layer in layers:
+        if _states(layer, STRENGTH) and _states(layer, BUDGET):
+            raise InputError(f"give {STRENGTH} or {BUDGET}, not both: each sets the other")
+        for key, rival in _RIVAL.items():
+            if _states(layer, key):
+                result.pop(rival, None)
+        result |= layer
+    return {key: axis for key, axis in result.items() if axis != ()}
+
+
+def yielding(arm: Settings, shared: Settings) -> Settings:
+    """An inherited arm, less the fields that the extending preset sets for every arm."""
+    if arm.get(BUDGET) == (MATCHED,):
+        shared = _without_schedule(shared)
+    replaced = {*shared, *(rival for key, rival in _RIVAL.items() if _states(shared, key))} - {"schedule"}
+    return {key: axis for key, axis in arm.items() if key not in replaced}
+
+
+def _without_schedule(settings: Settings) -> Settings:
+    return {key: axis for key, axis in settings.items() if not key.startswith("schedule.")}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str | None = None  # None for a command line with no preset
+    shared: Settings = field(default_factory=dict)
+    arms: Mapping[str | None, Settings] = field(default_factory=lambda: {None: {}})
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One arm under one choice of config groups."""
+
+    arm: str | None
+    choices: Mapping[str, str]
+    defaults: Defaults
+    axes: Settings
+    typed: frozenset[str]  # the command line's keys that reach this grid
+    matched: bool  # a constant baseline, which runs once for each budget among the windows
+    selected: bool  # False if the command line chose other arms: it still gives a baseline its budget
+
+    @property
+    def size(self) -> int:
+        return prod(map(size, self.axes.values()))
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        """The defaults, less whichever of strength and budget the axes clear."""
+        cleared = {rival: None for key, rival in _RIVAL.items() if _states(self.axes, key)}
+        return {**self.defaults, **cleared}
+
+    def points(self) -> Iterator[dict[str, Any]]:
+        """Each run's flat config, with the seed varying fastest."""
+        keys = sorted(self.axes, key=lambda key: key == "seed")
+        fixed = self.fixed
+        for values in product(*(self.axes[key] for key in keys)):
+            yield fixed | dict(zip(keys, values, strict=True))
+
+
+def lay_out(
+    experiment: Experiment,
+    typed: Settings,
+    groups: Collection[str],
+    defaults_for: Callable[[Mapping[str, str]], Defaults],
+) -> list[Grid]:
+    """The grids of `experiment` under the command line's settings."""
+    arms = dict(experiment.arms)
+    # Where arms are told apart by a group, typing one of their options picks among them.
+    offered = {group: {option for arm in arms.values() for option in arm.get(group, ())} for group in groups}
+    if offered["schedule"] and all("schedule" in arm for arm in arms.values()):
+        for option in typed.get("schedule", ()):
+            if option not in offered["schedule"]:
+                arms[f"{option}_typed" if option in arms else str(option)] = {"schedule": (option,)}
+                offered["schedule"].add(option)
+
+    def grids_of(name: str | None, arm: Settings, *, may_match: bool = True) -> Iterator[Grid]:
+        preset, mine, selected = layered(experiment.shared, arm), dict(typed), True
+        for group in groups:
+            if group in arm and typed.get(group):
+                kept = tuple(x for x in typed[group] if x in arm[group] or x not in offered[group])
+                mine[group], selected = kept or arm[group], selected and bool(kept)
+        baseline = preset.get(BUDGET) == (MATCHED,)
+        if baseline:
+            preset = dict(_without_schedule(preset))
+            mine = dict(_without_schedule(mine)) if may_match else mine
+        settings = layered(preset, mine)
+        chosen = [group for group in groups if group in settings]
+        for options in product(*(settings[group] for group in chosen)):
+            choices = {group: str(option) for group, option in zip(chosen, options, strict=True)}
+            defaults = defaults_for(choices)
+            axes = {key: axis for key, axis in settings.items() if key in defaults}
+            reached = frozenset(key for key in mine if key in defaults or key in groups)
+            matched = baseline and may_match and defaults["schedule.kind"] == "constant"
+            yield Grid(name, choices, defaults, axes, reached, matched, selected)
+
+    grids = [grid for name, arm in arms.items() for grid in grids_of(name, arm)]
+    windows_run = any(grid.selected and grid.defaults["schedule.kind"] == "window" for grid in grids)
+    if not windows_run and (_states(typed, STRENGTH) or _states(typed, BUDGET)):
+        # With every window left out, a typed strength can only be meant for the baseline itself.
+        grids = [grid for name, arm in arms.items() for grid in grids_of(name, arm, may_match=False)]
+    if not any(grid.matched and grid.selected for grid in grids):
+        grids = [grid for grid in grids if grid.selected]
+    return [grid if grid.selected else replace(grid, typed=frozenset()) for grid in grids]
