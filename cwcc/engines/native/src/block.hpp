@@ -5,13 +5,12 @@
 
 // Buffers that hold nothing from one block to the next, so all blocks share them.
 struct Scratch {
-  Matrix scores, d_normed, d_mixed, d_hidden;
+  Matrix scores, d_normed, d_mixed;
   Projections d;
 
   void allocate(Arena& arena, const PrefixTree& tree) {
     scores = arena.matrix(kHeads, padded(tree.edge_capacity) + kLanes);
     d_normed = arena.matrix(tree.row_capacity, kWidth);
-    d_hidden = arena.matrix(tree.row_capacity, kHiddenWidth);
     Matrix* by_head[] = {&d_mixed, &d.q, &d.k, &d.v};
     for (Matrix* matrix : by_head) *matrix = arena.matrix(tree.row_capacity, kAttentionWidth);
   }
@@ -58,8 +57,9 @@ struct Block {
   void backward(Matrix d_stream, Matrix d_cells, Matrix input, const PrefixTree& tree,
                 const Scratch& s) const {
     const auto [inputs, queries, outputs, edges] = extent(tree);
-    down.backward(s.d_hidden, d_stream, hidden, outputs, {}, slope);
-    up.backward(s.d_normed, s.d_hidden, normed2, outputs);
+    const Matrix d_hidden = slope;  // in place: the slope is not needed again
+ down.backward(d_hidden, d_stream, hidden, outputs, {}, slope);
+    up.backward(s.d_normed, d_hidden, normed2, outputs);
     norm2.backward(d_stream, s.d_normed, middle, outputs);
 
     o.backward(s.d_mixed, d_stream, mixed, outputs);

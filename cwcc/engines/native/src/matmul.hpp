@@ -28,6 +28,9 @@ INLINE void multiply_tile(const Product& p, int row, int column) {
   Vec sums[kRows][kVectors];
   EACH_SUM sums[i][j] = p.bias ? load(p.bias + column + j * kLanes) : Vec{};
 
+  // The tile's place in `out` is usually far down the cache. Fetch it while the sums are made.
+  EACH_SUM __builtin_prefetch(p.out[row + i] + column + j * kLanes, 1);
+
   const ptrdiff_t along_rows = kTransposeA ? 1 : p.a.stride, along_depth = kTransposeA ? p.a.stride : 1;
   const float* a = p.a.data + row * along_rows;
   const float* b = p.b.data + column;

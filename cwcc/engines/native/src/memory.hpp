@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "vectors.hpp"
 
@@ -17,23 +18,19 @@ INLINE void zero_rows(Matrix matrix, int from, int to) {
   memset(matrix[from], 0, sizeof(float) * matrix.stride * (to - from));
 }
 
-// Each array is its own zeroed block, so that the address sanitizer sees every overrun.
+// Hands out zeroed arrays from large blocks. On huge pages they are contiguous in physical memory too, which
+// spreads them evenly over the cache.
 class Arena {
  public:
   bool exhausted() const { return exhausted_; }
 
   template <typename T>
   T* array(size_t count) {
-    void* block = nullptr;
-    const size_t bytes = kCacheLine + count * sizeof(T);
-    if (exhausted_ || posix_memalign(&block, kCacheLine, bytes)) {
-      exhausted_ = true;
-      return nullptr;
-    }
-    memset(block, 0, bytes);
-    *static_cast<void**>(block) = newest_;
-    newest_ = block;
-    return reinterpret_cast<T*>(static_cast<char*>(block) + kCacheLine);
+    const size_t bytes = count * sizeof(T), gap = -used_ % kCacheLine;
+    used_ += gap;
+    if (used_ + bytes > size_ && !grow(bytes)) return nullptr;
+    used_ += bytes;
+    return static_cast<T*>(memset(block_ + used_ - bytes, 0, bytes));
   }
 
   // A stride that is a large power of two would map a column onto a few cache sets.
@@ -43,14 +40,35 @@ class Arena {
   }
 
   void release() {
-    while (void* block = newest_) {
-      newest_ = *static_cast<void**>(block);
+    while (char* block = block_) {
+      memcpy(&block_, block, sizeof block_);
       free(block);
     }
   }
 
  private:
   static constexpr size_t kCacheLine = 64;
-  void* newest_ = nullptr;  // each block starts with a pointer to the one before
+#ifdef CWCC_SEPARATE_ARRAYS  // a block for each array, so that the address sanitizer sees every overrun
+  static constexpr size_t kAlignment = kCacheLine, kLeastBlock = 0;
+#else
+  static constexpr size_t kAlignment = 2 << 20, kLeastBlock = 8 << 20;
+#endif
+  char* block_ = nullptr;  // each block starts with a pointer to the one before
+  size_t size_ = 0, used_ = 0;
   bool exhausted_ = false;
+
+  bool grow(size_t bytes) {
+    const size_t size = kCacheLine + (bytes > kLeastBlock ? bytes : kLeastBlock);
+    void* block = nullptr;
+    exhausted_ = exhausted_ || posix_memalign(&block, kAlignment, size);
+    if (exhausted_) return false;
+#ifdef MADV_HUGEPAGE
+    madvise(block, size, MADV_HUGEPAGE);  // only a hint
+#endif
+    memcpy(block, &block_, sizeof block_);
+    block_ = static_cast<char*>(block);
+    size_ = size;
+    used_ = kCacheLine;
+    return true;
+  }
 };
