@@ -33,7 +33,7 @@ class Run:
     chance: float = math.nan
     groups: dict[str, dict[str, float]] = field(default_factory=dict)
     error: str | None = None  # why it failed
-    launch: str | None = None  # the invocation in which it failed
+    launch: str | None = None  # the launch that is training it, or in which it failed or died
     files: dict[str, dict[str, Any]] = field(default_factory=dict)  # `bytes` and `sha256` by name
     provenance: dict[str, Any] = field(default_factory=dict)
 

@@ -20,9 +20,10 @@ _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class RunWriter:
-    def __init__(self, root: Path, spec: RunSpec) -> None:
+    def __init__(self, root: Path, spec: RunSpec, launch: str | None = None) -> None:
         """Takes over the account of steps and time from any earlier attempt."""
         self._root, self._spec, self._config = root, spec, spec.to_dict()
+        self._launch = launch
         self._path = stretches(spec)
         self._directory = run_directory(root, spec.run_id)
         self._files: dict[str, dict[str, Any]] = {}
@@ -84,16 +85,21 @@ class RunWriter:
         write_json(self._directory / RESULT, {"run_id": None, "status": None} | content)
         (self._directory / PROGRESS).unlink(missing_ok=True)
 
+    def pause(self) -> None:
+        """Leave the run for any worker to continue."""
+        self._launch = None
+        self._write_progress("interrupted")
+
     def reopen(self) -> None:
         """Withdraw a result whose files are damaged. Whatever is whole is used again."""
-        self._write_progress("interrupted")
+        self.pause()
         (self._directory / RESULT).unlink(missing_ok=True)
 
-    def fail(self, error: str, details: str, launch: str) -> Path | None:
+    def fail(self, error: str, details: str) -> Path | None:
         """Returns the log, or None if it could not be written: the disk may be what failed."""
         with suppress(OSError):
             self._directory.mkdir(parents=True, exist_ok=True)
-            self._write_progress("failed", error=error, launch=launch)
+            self._write_progress("failed", error=error)
         try:
             with (self._directory / LOG).open("a", encoding="utf-8") as log:
                 log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} failed: {error}\n{details.rstrip()}\n\n")
@@ -116,7 +122,7 @@ class RunWriter:
         }
 
     def _write_progress(self, status: str, **more: str) -> None:
-        write_json(self._directory / PROGRESS, self._record(status) | more)
+        write_json(self._directory / PROGRESS, self._record(status) | {"launch": self._launch} | more)
 
     def _write(self, name: str, content: bytes) -> None:
         write_atomically(self._directory / name, content)

@@ -1,0 +1,86 @@
+"""Runs as a tree, so that what they share is trained once. A pure function, linear in the number of runs.
+
+Every job is one run. Of the runs on a trunk, the one that stays longest trains it and leaves a checkpoint
+wherever another branches off. The plan only orders the work: a job always starts from the best checkpoint
+that really exists, so one whose parent has failed trains the trunk itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cwcc.spec import RunSpec
+from cwcc.store.prefixes import Stretch, stretches
+from cwcc.store.trunks import Source
+
+
+@dataclass(slots=True)
+class Job:
+    run_id: str
+    config: dict[str, Any]
+    begin: int  # the step that it starts from
+    parent: str | None  # the job that must reach `begin` first, if no checkpoint is there yet
+    trunk: str | None  # where that checkpoint will be
+    work: float  # its own and that of all the jobs that wait for it, in arbitrary units
+
+    @property
+    def steps(self) -> int:
+        return self.config["steps"] - self.begin
+
+
+@dataclass
+class Plan:
+    jobs: list[Job] = field(default_factory=list)  # parents before their children
+    # By trunk, in order: (a step to keep a checkpoint of, each eval_every whose rows it must hold).
+    forks: dict[str, list[tuple[int, list[int]]]] = field(default_factory=dict)
+
+    @property
+    def steps(self) -> int:
+        return sum(job.steps for job in self.jobs)
+
+    def to_dict(self) -> dict[str, Any]:
+        jobs = [[job.run_id, job.config, job.begin, job.parent, job.trunk, job.work] for job in self.jobs]
+        return {"jobs": jobs, "forks": self.forks}
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> "Plan":
+        return cls([Job(*job) for job in content["jobs"]], content["forks"])
+
+
+def step_work(spec: RunSpec) -> float:
+    """Roughly proportional to the time of a step, within one task and engine."""
+    return float(spec.batch_size * getattr(spec.model, "depth", 1) * getattr(spec.model, "dim", 64) ** 2)
+
+
+def make_plan(
+    specs: Iterable[RunSpec], nearest: Callable[[RunSpec, list[Stretch]], Source | None] = lambda *_: None
+) -> Plan:
+    """`nearest` gives the checkpoint, if any, that earlier work left on a run's path."""
+    paths = [(spec, stretches(spec)) for spec in specs]
+    paths.sort(key=lambda pair: [-stretch.end for stretch in pair[1]])
+    jobs: dict[str, Job] = {}
+    trainers: dict[tuple[Source | None, str], str] = {}  # (checkpoint started from, trunk): run id
+    forks: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for spec, path in paths:
+        # Runs that start from different checkpoints share nothing: one may lack rows that the other needs.
+        source = nearest(spec, path)
+        job = jobs[spec.run_id] = Job(
+            spec.run_id, spec.to_dict(), source.step if source else 0, None, None, 0
+        )
+        for trunk, _, end in path:
+            if end > job.begin and trainers.setdefault((source, trunk), job.run_id) != job.run_id:
+                job.begin, job.parent, job.trunk = end, trainers[source, trunk], trunk
+        job.work = job.steps * step_work(spec)
+        # The step where decay begins is kept even if no run forks there today: the next onset will.
+        if len(path) > 1 and path[0].end > job.begin and not spec.schedule.budget(path[0].end):
+            forks[path[0].trunk][path[0].end].add(spec.eval_every)
+
+    grids = {run_id: {job.config["eval_every"]} for run_id, job in jobs.items()}
+    for job in reversed(jobs.values()):
+        if job.parent and job.trunk:
+            jobs[job.parent].work += job.work
+            grids[job.parent] |= grids[job.run_id]
+            forks[job.trunk][job.begin] |= grids[job.run_id]
+    ordered = {trunk: [(step, sorted(at[step])) for step in sorted(at)] for trunk, at in forks.items()}
+    return Plan(list(jobs.values()), ordered)

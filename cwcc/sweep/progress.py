@@ -1,0 +1,146 @@
+"""A launch as the user sees it: a live bar on a terminal, plain lines elsewhere, and each sweep's log."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from cwcc.store.runs import LOG, run_directory
+from cwcc.sweep.events import Event
+from cwcc.sweep.survey import Survey
+from cwcc.sweep.wording import count, duration, labels, printable
+
+_LINE_SECONDS = (
+    10.0  # between plain lines; a tenth of the time so far once that is longer, up to five minutes
+)
+
+
+class Progress:
+    """Everything goes to standard error, and leaves standard output to the results."""
+
+    def __init__(self, root: Path, directories: Sequence[Path], found: Survey) -> None:
+        self._root, self._directories, self._found = root, directories, found
+        self._jobs = {job.run_id: job for job in found.plan.jobs}
+        self._total = found.plan.steps
+        self._positions: dict[str, int] = {}  # of the runs being trained now
+        self._covered: dict[str, int] = {}  # planned steps that need no more training, by run
+        self._covered_sum = 0
+        self._said: set[str] = set()
+        self._began = self._last_line = time.monotonic()
+        self._training_since: float | None = None
+        self._live: Live | None = None
+        self.statuses = {run_id: run.status for run_id, run in found.finished.items()}
+        self.steps_trained = 0
+        self.fatal = False
+
+    def __enter__(self) -> Self:
+        console = Console(stderr=True)
+        if self._jobs and sys.stderr.isatty() and not console.is_dumb_terminal:
+            self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.stop()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def pending(self) -> list[str]:
+        return [run_id for run_id in self._jobs if run_id not in self.statuses]
+
+    def handle(self, event: Event) -> None:
+        kind, run_id, step, text = event
+        if kind == "output":
+            self.log(text)
+        elif kind in ("notice", "fatal"):
+            self.fatal |= kind == "fatal"
+            if text not in self._said:
+                self._said.add(text)
+                self.say(f"error: {text}" if kind == "fatal" else text)
+        elif kind == "claimed":
+            self._positions[run_id] = step
+            self._training_since = self._training_since or time.monotonic()
+        else:
+            self.steps_trained += max(step - self._positions.get(run_id, step), 0)
+            self._positions[run_id] = step
+            job = self._jobs[run_id]
+            covered = max(step - job.begin, 0) if kind in ("reached", "paused") else job.steps
+            self._covered_sum += covered - self._covered.get(run_id, 0)
+            self._covered[run_id] = covered
+            if kind != "reached":
+                del self._positions[run_id]
+            if kind in ("done", "diverged", "failed") and self.statuses.get(run_id) != kind:
+                self.statuses[run_id] = kind
+                self._announce(event)
+
+    def refresh(self) -> None:
+        if self._live:
+            line = Table.grid(padding=(0, 1))
+            line.add_row(ProgressBar(max(self._total, 1), self._covered_sum, width=14), Text(self._line()))
+            with suppress(OSError):
+                self._live.update(line, refresh=True)
+        elif time.monotonic() - self._last_line >= min(max(_LINE_SECONDS, self.elapsed / 10), 300):
+            self._last_line = time.monotonic()
+            self.say(self._line())
+
+    def say(self, text: str) -> None:
+        self.log(text)
+        self.show(text)
+
+    def show(self, text: str) -> None:
+        with suppress(OSError):  # the terminal may be gone, and the sweep should still end in order
+            if self._live:
+                self._live.console.print(Text(printable(text)), soft_wrap=True)
+            else:
+                print(printable(text), file=sys.stderr, flush=True)
+
+    def log(self, text: str) -> None:
+        text = text.replace(f"{self._root.absolute()}/", "")
+        for directory in self._directories:
+            with suppress(OSError), (directory / LOG).open("a", encoding="utf-8", errors="replace") as log:
+                log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
+
+    def tally(self) -> str:
+        counts = Counter(self.statuses.values())
+        parts = [f"{counts['done']:,}/{count(len(self._found.specs), 'run')} done"]
+        return ", ".join(
+            parts + [f"{counts[name]:,} {name}" for name in ("diverged", "failed") if counts[name]]
+        )
+
+    def _line(self) -> str:
+        line = f"{self._covered_sum:,}/{self._total:,} steps, {self.tally()}"
+        if self._training_since and self._covered_sum:
+            pace = (time.monotonic() - self._training_since) / self._covered_sum
+            return f"{line}, {duration(pace * (self._total - self._covered_sum))} left"
+        return line if self._positions else f"{line}, waiting to start"
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return labels({run_id: spec.to_dict() for run_id, spec in self._found.specs.items()})
+
+    def _announce(self, event: Event) -> None:
+        if event.kind == "done":
+            self.log(f"run {event.run_id} is done")
+            return
+        name = f"run {event.run_id} ({self._labels[event.run_id]})"
+        if event.kind == "diverged":
+            self.say(f"warning: {name} diverged at step {event.step:,}")
+            return
+        log = run_directory(self._root, event.run_id) / LOG
+        written = log.is_file() and log.stat().st_size
+        self.say(f"error: {name} failed: {event.text}" + (f"\n  log: {log}" if written else ""))

@@ -1,0 +1,55 @@
+"""What an outputs directory already holds of some sweeps, and the plan for the rest. It writes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cwcc.errors import InputError
+from cwcc.spec import RunSpec
+from cwcc.store import Run, Store
+from cwcc.store.files import NewerFormat, Unreadable
+from cwcc.store.runs import Auditor, read_run
+from cwcc.store.trunks import Finder
+from cwcc.sweep.members import Sweep
+from cwcc.sweep.plan import Plan, make_plan
+
+
+@dataclass
+class Survey:
+    specs: dict[str, RunSpec]  # every distinct run
+    finished: dict[str, Run] = field(default_factory=dict)
+    damaged_runs: list[str] = field(default_factory=list)
+    damage: dict[str, Unreadable] = field(default_factory=dict)  # by path
+    plan: Plan = field(default_factory=Plan)
+
+    @property
+    def nominal_steps(self) -> int:
+        return sum(spec.steps for spec in self.specs.values())
+
+    def note(self, damage: Unreadable) -> None:
+        if isinstance(damage, NewerFormat):
+            raise InputError(str(damage))
+        self.damage.setdefault(str(damage.path), damage)
+
+
+def survey(sweeps: Sequence[Sweep], store: Store) -> Survey:
+    found = Survey({member.spec.run_id: member.spec for sweep in sweeps for member in sweep.members})
+    auditor = Auditor(store.root)
+    for run_id in found.specs:
+        try:
+            run = read_run(store.root, run_id)
+            faults = auditor.damage(run) if run else []
+        except Unreadable as damage:
+            run, faults = None, [damage]
+        for fault in faults:
+            found.note(fault)
+        if faults:
+            found.damaged_runs.append(run_id)
+        elif run and run.finished:
+            found.finished[run_id] = run
+
+    finder = Finder(store.root, found.note)
+    found.plan = make_plan(
+        (spec for run_id, spec in found.specs.items() if run_id not in found.finished),
+        lambda spec, path: next(finder.sources(spec, path, spec.steps, rows=True), None),
+    )
+    return found

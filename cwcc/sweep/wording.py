@@ -1,0 +1,66 @@
+"""Counts, durations, sizes and runs, as messages name them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> [duration(seconds) for seconds in (0.2, 59.7, 754, 7500)]
+    ['0 s', '1 min 00 s', '12 min 34 s', '2 h 05 min']
+    """
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,} h {minutes % 60:02} min"
+    return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def size(content: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if content >= scale:
+            return f"{content / scale:,.1f} {unit}"
+    return f"{content:.0f} B"
+
+
+def printable(text: str) -> str:
+    """A user's text with nothing in it that a terminal would obey."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def table(rows: Iterable[Iterable[object]]) -> str:
+    """The first column is text, and the rest are numbers."""
+    cells = [[f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    )
+
+
+def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    flat = {}
+    for key, value in config.items():
+        flat |= (
+            _flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: str(value)}
+        )
+    return flat
+
+
+def labels(configs: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """By run id: its seed, and the settings that tell it from the other runs."""
+    flat = {run_id: _flatten(config) for run_id, config in configs.items()}
+    values: dict[str, set[str]] = {}
+    for settings in flat.values():
+        if settings.get("task.seed") == settings.get("seed"):
+            settings.pop("task.seed", None)
+        for key, value in settings.items():
+            values.setdefault(key, set()).add(value)
+    return {
+        run_id: " ".join(
+            f"{key}={value}" for key, value in settings.items() if key == "seed" or len(values[key]) > 1
+        )
+        for run_id, settings in flat.items()
+    }

@@ -1,0 +1,131 @@
+"""A worker process: it claims runs from a launch's plan until none is left.
+
+Its standard input is a pipe from its keeper. When that closes, by choice or because the keeper has died,
+the worker checkpoints and exits.
+"""
+
+import errno
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import closing, suppress
+from pathlib import Path
+
+from cwcc.spec import RunSpec
+from cwcc.store.files import read_json
+from cwcc.store.launches import Launch
+from cwcc.store.writer import RunWriter
+from cwcc.sweep.claims import Queue
+from cwcc.sweep.events import STOPPED, Event
+from cwcc.sweep.plan import Job, Plan
+from cwcc.sweep.training import Bench
+
+_GRACE_SECONDS = 20.0  # to checkpoint in, once told to stop
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+_FULL_IN_A_ROW = 3
+
+
+class Worker:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._queue = Queue(bench.launch, bench.plan, bench.emit)
+        self._full = 0
+
+    def work(self) -> None:
+        pause = 0.01
+        while not self._bench.stop.is_set():
+            with closing(self._queue.ready()) as jobs:
+                attempted = any(map(self._attempt, jobs))
+            if attempted:
+                pause = 0.01
+            elif self._queue.wanted:
+                self._bench.stop.wait(pause)
+                pause = min(pause * 1.2, 1.0)
+            else:
+                return
+
+    def _attempt(self, job: Job) -> bool:
+        """False if the job is not free."""
+        launch, emit = self._bench.launch, self._bench.emit
+        claim = writer = None
+        try:
+            if (claim := self._queue.claim(job)) is None:
+                return False
+            step = claim.checkpoint.step if claim.checkpoint else 0
+            writer = RunWriter(launch.root, claim.spec, launch.name)
+            emit(Event("claimed", job.run_id, step))
+            writer.begin(step)
+            emit(self._bench.train(claim, writer))
+            self._full = 0
+        except Exception as error:
+            self._fail(job, error, writer)
+        finally:
+            if claim:
+                claim.release()
+        return True
+
+    def _fail(self, job: Job, error: Exception, writer: RunWriter | None) -> None:
+        launch, emit = self._bench.launch, self._bench.emit
+        self._queue.give_up(job.run_id)
+        cause = _portable(f"{type(error).__name__}: {error}", launch.root).splitlines()[0]
+        details = _portable("".join(traceback.format_exception(error)), launch.root)
+        logged = None
+        with suppress(Exception):
+            writer = writer or RunWriter(launch.root, RunSpec.from_dict(job.config), launch.name)
+            logged = writer.fail(cause, details)
+        if not logged:
+            emit(Event("output", text=details))
+        emit(Event("failed", job.run_id, text=cause))
+        self._full = self._full + 1 if isinstance(error, OSError) and error.errno in _FULL else 0
+        if self._full >= _FULL_IN_A_ROW:
+            emit(Event("fatal", text="the disk is full; free some space, as with `cwcc clean`"))
+            self._bench.stop.set()
+
+
+def _portable(text: str, root: Path) -> str:
+    """Paths relative to the outputs directory or to the import path: the store holds no absolute ones."""
+    for directory in [str(root), *sorted(sys.path, key=len, reverse=True)]:
+        if len(directory) > 1:
+            text = text.replace(directory + os.sep, "")
+    return text
+
+
+def _emit(event: Event) -> None:
+    with suppress(BrokenPipeError):
+        os.write(1, event.encode())
+
+
+def _watch_keeper(stop: threading.Event) -> None:
+    while os.read(0, 4096):
+        pass
+    stop.set()
+    time.sleep(_GRACE_SECONDS)
+    os._exit(STOPPED)
+
+
+def main(root: str, name: str) -> int:
+    faulthandler.enable()
+    stop = threading.Event()
+
+    def on_signal(*_: object) -> None:
+        threading.Thread(target=stop.set).start()  # the interrupted thread may hold the flag's own lock
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(number, on_signal)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the keeper decides
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the keeper held signals back until now
+    threading.Thread(target=_watch_keeper, args=[stop], daemon=True).start()
+
+    launch = Launch(Path(root), name)
+    if (content := read_json(launch.plan_path)) is None:
+        return STOPPED
+    Worker(Bench(launch, Plan.from_dict(content), content["checkpoint_seconds"], _emit, stop)).work()
+    return STOPPED if stop.is_set() else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
