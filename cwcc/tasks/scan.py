@@ -49,7 +49,8 @@ class Scan(Task):
                 (train if len(pair[1]) <= _LONGEST_TRAINED_ANSWER else test).append(pair)
             return sequence_dataset(train, test)
 
-        primitive, bare = _PRIMITIVES[self.split], []
+        primitive = _PRIMITIVES[self.split]
+        bare: list[Pair] = []
         for pair in commands():
             command = " ".join(pair[0])
             (bare if command == primitive else test if primitive in command else train).append(pair)

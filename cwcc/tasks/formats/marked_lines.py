@@ -4,7 +4,7 @@ A token that is itself `IN:` or `OUT:` is written with a backslash before it.
 """
 
 import re
-from itertools import dropwhile, islice
+from itertools import islice
 
 from cwcc.tasks.formats.encoding import numbered_lines
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt
@@ -35,10 +35,10 @@ def is_marked(text: str, header_line: int | None) -> bool:
     top = list(islice(numbered_lines(text), 100))
     if header_line is not None:
         return any(_WHOLE.match(line) for number, line in top if number <= header_line)
-    lines = (line for _, line in top if not _is_comment(line))
-    body = list(dropwhile(lambda line: not _IN.match(line), lines))
-    marked = sum(bool(_IN.match(line)) for line in body)
-    return marked > 0 and (2 * marked >= len(body) or bool(_OUT.search(body[0])))
+    lines = [line for _, line in top if not _is_comment(line)]
+    marked = [line for line in lines if _IN.match(line)]
+    # With no OUT: at all, a table whose inputs begin with IN: is likelier, unless every line does.
+    return any(map(_LOOSE_OUT.search, marked)) or 0 < len(marked) == len(lines)
 
 
 def read_marked(text: str, file: ExampleFile) -> None:

@@ -142,6 +142,7 @@ def test_json_numbers_stay_as_written(read):
         ("IN: a,in,out,b OUT: c\n", ("a,in,out,b", "c")),
         ("IN: out: a OUT: [IN:GET b ]\n", ("out: a", "[IN:GET b ]")),
         ("IN: \\OUT: \\n OUT: \\\\IN:\n", ("OUT: \\n", "\\IN:")),
+        ("IN: a\tb\nc\td\n", ("IN: a", "b")),
         ("x,y\na,b\n", ("a", "b")),
         ("跳 👩\u200d🔬\tЖЯД\n", ("跳 👩\u200d🔬", "ЖЯД")),
     ],
