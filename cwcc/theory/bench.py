@@ -40,7 +40,9 @@ class Bench:
         whole("--seeds", self.seeds, least=2)
         model = self.model(self.gamma)
         remedy = "raise model.gamma, model.dim or --step"
-        require_feasible(model, self.inside(self.budgets[-1]), self.horizon(self.gamma), 1, self.step, remedy)
+        require_feasible(
+            model, window(self.onset, self.stop, self.budgets[-1]), self.stop, 1, self.step, remedy
+        )
 
     def model(self, gamma: float) -> Stylized:
         if gamma not in self._models:
@@ -66,9 +68,6 @@ class Bench:
         """λΔ from what contracts m by δ, log(1/δ), up to Lemma 14's log(1/δ)/μ_m."""
         return tuple(np.geomspace(self.paper.e_folds, self.paper.t1, 3))
 
-    def inside(self, budget: float) -> Window:
-        return window(self.onset, self.paper.t2(self.gamma), budget)
-
     def flow(self, gamma: float, schedule: Schedule, times: Array | list[float]) -> Trajectory:
         return integrate(self.model(gamma), schedule, times, step=self.step)
 
@@ -81,6 +80,17 @@ class Bench:
             times = np.geomspace(first, last, math.ceil(16 * math.log10(last / first)))
             runs[gamma] = self.flow(gamma, NoDecay(), np.append(0.0, times))
         return runs
+
+    @property
+    def stop(self) -> float:
+        """The T of Lemma 14: a reasoning half-time after the window's end."""
+        return self.paper.t2(self.gamma) + self.paper.reasoning_half_time(self.gamma) + 1
+
+    @cached_property
+    def cut_short(self) -> list[Trajectory]:
+        """Each budget at the smallest γ, whose t₂ lies far beyond `stop`, so that the window is [t₁, T]."""
+        windows = (window(self.onset, self.stop, budget) for budget in self.budgets)
+        return [self.flow(self.ladder[-1], schedule, [0, self.stop]) for schedule in windows]
 
     def lone_rate(self, gamma: float, block: str, expected: float) -> Array:
         """For each seed, the late rate at which `block` comes to rest while the others are held.

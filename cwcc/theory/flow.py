@@ -88,7 +88,7 @@ def require_feasible(
     needed = lr * (moving / (step * model.problem.examples) + sum(_area(*stretch) for stretch in stretches))
     if needed > _MOST_STEPS:
         raise InputError(
-            f"a flow would need about {needed:.2g} integration steps, over the limit of {_MOST_STEPS:,}: {remedy}"
+            f"a flow would take {needed:.2g} integration steps, and the limit is {_MOST_STEPS:,}: {remedy}"
         )
 
 

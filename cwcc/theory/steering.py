@@ -42,8 +42,8 @@ def after_the_window(bench: Bench) -> Iterator[Finding]:
 def inside_the_window(bench: Bench) -> Iterator[Finding]:
     gamma, delta, model = bench.gamma, bench.paper.delta, bench.model(bench.gamma)
     m_star, r_star = model.lookup_mass, model.best_reasoning_fit().mass
-    stop = bench.paper.t2(gamma) + bench.paper.reasoning_half_time(gamma) + 1
-    runs = [bench.flow(gamma, bench.inside(budget), [0, stop]) for budget in bench.budgets]
+    end = bench.paper.t2(gamma)
+    runs = [bench.flow(gamma, window(bench.onset, end, budget), [0, bench.stop]) for budget in bench.budgets]
     m = np.array([run.final("m_span") for run in runs]) / m_star  # [budget, seed]
     r = np.array([run.final("r_span") for run in runs]) / r_star
     accuracy = max(mean(run.final("ood_acc")) for run in runs)
@@ -54,10 +54,16 @@ def inside_the_window(bench: Bench) -> Iterator[Finding]:
 
     best = int(r.mean(axis=1).argmax())
     yield Finding("Theorem 6", "seeds with r near r*, given T > t₂", MOST_SEEDS, share(r[best] >= 1 - delta))
-    # The same T and budget at a γ whose t₂ is far beyond T, so that the window is [t₁, T].
-    small = bench.flow(bench.ladder[-1], window(bench.onset, stop, bench.budgets[best]), [0, stop])
-    shrunk = small.final("r_span") / r_star / r[best]
+    shrunk = bench.cut_short[best].final("r_span") / r_star / r[best]
     yield Finding("Theorem 6", "final r at γ/16, over that at γ", Range(most=1 - delta), mean(shrunk))
+
+    # The point of the theorem is that timing matters, so the window that did best is moved past t₂.
+    delay = end - bench.onset
+    late = bench.flow(gamma, window(end, end + delay, bench.budgets[best]), [0, bench.stop + delay])
+    kept = late.final("r_span") / r_star / r[best]
+    yield Finding(
+        "Theorem 4.3", "final r, over that with the window inside", Range(most=1 - delta), mean(kept)
+    )
 
 
 def lemma_13(bench: Bench) -> Iterator[Finding]:
@@ -90,9 +96,7 @@ def lemma_14_fixed_point(bench: Bench) -> Iterator[Finding]:
 
 
 def lemma_17(bench: Bench) -> Iterator[Finding]:
-    gamma = bench.ladder[-1]
-    run, r_star = bench.free[gamma], bench.model(gamma).best_reasoning_fit().mass
-    r = run.metrics["r_span"][run.times < bench.paper.reasoning_half_time(gamma)][-1]
-    yield Finding(
-        "Lemma 17", "seeds with r < r*/2 just before its half-time", MOST_SEEDS, share(r < r_star / 2)
-    )
+    """The lemma covers every schedule, so the budget that grows r most decides."""
+    r_star = bench.model(bench.gamma).best_reasoning_fit().mass
+    behind = min(share(run.final("r_span") < r_star / 2) for run in bench.cut_short)
+    yield Finding("Lemma 17", "seeds with r < r*/2 long before its half-time", MOST_SEEDS, behind)

@@ -31,6 +31,8 @@ def theorem_2(bench: Bench) -> Iterator[Finding]:
     yield Finding("Theorem 2", "rate of r: power of γ", power(2), exponent(bench.ladder, reasoning))
     m_half, r_half = (settling_times(bench.free[gamma], mass, 0.5) for mass in ("m_span", "r_span"))
     yield Finding("Theorem 2", "half-time of r, over that of m", Range(least=1), mean(r_half / m_half))
+    separation = r_half / m_half * bench.paper.c_r * gamma**2
+    yield Finding("Theorem 2", "that ratio, over 1/(c_r·γ²)", ONE, mean(separation))
 
 
 def corollary_5(bench: Bench) -> Iterator[Finding]:
