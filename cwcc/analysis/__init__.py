@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "load": ("LoadWarning", "load_groups", "load_metrics", "load_runs"),
     "outcomes": ("Thresholds", "classify"),
     "statistics": (
         "estimate",
@@ -18,6 +19,14 @@ _MODULES = {
     ),
     "comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
     "paper": ("paper_values",),
+    "summary": ("summary_table",),
+    "export": ("save_table",),
+    "style": ("save_figure", "styled"),
+    "figures.numbered": (*(f"figure_{number}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 10)), "onset_width_map"),
+    "figures.diagnostics": ("figure_9",),
+    "figures.curves": ("training_curves",),
+    "figures.pairs": ("pair_accuracy",),
+    "figures.sweeps": ("auto_figure",),
 }
 _EXPORTS = {name: module for module, exported in _MODULES.items() for name in exported}
 

@@ -106,6 +106,7 @@ def _percentile(values: Vector, statistic: str, chance: float) -> Bounds:
         STATISTICS[statistic],
         confidence_level=1 - 2 * chance,
         method="percentile",
+        n_resamples=max(2000, round(50 / chance)),
         rng=np.random.default_rng(0),
     )
     return float(result.confidence_interval.low), float(result.confidence_interval.high)

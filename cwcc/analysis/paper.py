@@ -31,6 +31,9 @@ class Value(NamedTuple):
     high: float = math.nan
     metric: str = "ood_acc"
 
+    def text(self) -> str:
+        return f"{self.low:g}–{self.high:g}" if math.isnan(self.value) else f"{self.value:.2f}"
+
 
 EXPERIMENTS = {
     "phase_diagram": Experiment("E1", "5.1", "Constant decay, by initial scale and strength", 15_000, 3),
@@ -143,6 +146,14 @@ VALUES: dict[str, list[Value]] = {
         for optimizer, cell in zip(("adamw", "sgd"), cells, strict=True)
     ],
 }
+
+
+def stated(experiment: str, settings: Mapping[str, Any], metric: str = "ood_acc") -> Value | None:
+    """The paper's value for runs with these settings, if it gives one."""
+    for value in VALUES[experiment]:
+        if value.metric == metric and all(settings.get(key) == wanted for key, wanted in value.where.items()):
+            return value
+    return None
 
 
 def paper_values(experiment: str) -> "pd.DataFrame":

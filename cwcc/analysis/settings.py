@@ -13,7 +13,8 @@ Names = str | Iterable[str]
 PARTS = ("schedule", "model", "optimizer", "decay", "task")
 _TOP_LEVEL = ("steps", "batch_size", "eval_every")
 # A data file's name changes no number: `task.digest` stands for its content.
-_LABELS = ("task.train", "task.test")
+FILE_NAMES = ("task.train", "task.test")
+_LEADING = ("schedule.kind", "schedule.start", "schedule.width", "schedule.strength")
 BACKEND = ("engine", "device")
 
 
@@ -29,7 +30,8 @@ def require(frame: pd.DataFrame, *columns: str) -> None:
 
 def setting_columns(columns: Iterable[str]) -> list[str]:
     """The config keys among `columns`, less the seed and the backend."""
-    columns = [name for name in columns if isinstance(name, str) and name not in _LABELS]
+    columns = [name for name in columns if isinstance(name, str) and name not in FILE_NAMES]
+    columns.sort(key=lambda name: _LEADING.index(name) if name in _LEADING else len(_LEADING))
     dotted = [name for part in PARTS for name in columns if name.startswith(f"{part}.")]
     return dotted + [name for name in _TOP_LEVEL if name in columns]
 
@@ -79,28 +81,35 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
     return frame, [*by, *kept]
 
 
+def in_order(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Sorted by `keys`: numbers in rising order, and names as first met."""
+    ranks = [pd.factorize(frame[key], sort=pd.api.types.is_numeric_dtype(frame[key]))[0] for key in keys]
+    return frame.iloc[np.lexsort(ranks[::-1])] if ranks else frame
+
+
 def groups(frame: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """Each group's values of `keys` and its rows. Numbers come in rising order, and names as first met."""
+    """Each group's values of `keys`, and its rows."""
     if frame.empty:
         return
-    ranks = [
-        pd.factorize(frame[key], sort=pd.api.types.is_numeric_dtype(frame[key]))[0] for key in reversed(keys)
-    ]
-    ordered = frame.iloc[np.lexsort(ranks)] if ranks else frame
+    ordered = in_order(frame, keys)
     for _, rows in ordered.groupby(codes(ordered, keys).to_numpy(), sort=False):
         yield {key: rows[key].iloc[0] for key in keys}, rows
 
 
-def essential(frame: pd.DataFrame, keys: Sequence[str]) -> list[str]:
-    """`keys` without those that the others imply, as `optimizer.kind` implies its momentum.
+def essential(frame: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()) -> list[str]:
+    """`keys` without those that the others or `given` imply, as `optimizer.kind` implies its momentum.
 
-    Of two that imply each other, the one that reads best stays: an arm, a kind, an onset.
+    Of two that imply each other, the one that reads best stays. A schedule often follows from the rest.
     """
-    preferred = ("arm", "optimizer.kind", "task.kind", "task.split", "schedule.start", "model.gamma")
-    kept = [key for key in preferred if key in keys] + [key for key in keys if key not in preferred]
-    distinct = frame[kept].drop_duplicates()
+    first = ("arm", "optimizer.kind", "task.kind", "task.split", "steps", "schedule.kind", "schedule.start")
+    rest = sorted((key for key in keys if key not in first), key=lambda key: key.startswith("schedule."))
+    kept = [key for key in (*first, *rest) if key in keys and key not in given]
+    if not kept:
+        return []
+    distinct = frame[[*given, *kept]].drop_duplicates()
     for key in reversed(kept.copy()):
         others = [name for name in kept if name != key]
-        if key != "arm" and codes(distinct, others).nunique() == len(distinct):
+        names_the_rows = key in ("arm", "schedule.kind") and not given and "arm" not in others
+        if not names_the_rows and codes(distinct, [*given, *others]).nunique() == len(distinct):
             kept = others
     return [key for key in keys if key in kept]

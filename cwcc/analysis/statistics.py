@@ -132,6 +132,21 @@ def with_early_diagnostics(runs: pd.DataFrame, curves: pd.DataFrame, share: floa
     return runs.assign(**{f"early_{name}": rows[name].to_numpy() for name in wanted})
 
 
+def _last_rows(curves: pd.DataFrame) -> pd.DataFrame:
+    last = curves[curves["step"] == curves.groupby("run_id", observed=True)["step"].transform("max")]
+    return last.reset_index(drop=True)
+
+
+def final_with_early(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame of `with_early_diagnostics`, from that or from curves alone."""
+    if "early_condensation" in frame:
+        return frame
+    require(frame, "run_id", "step")
+    if not (frame["step"] == 0).any():
+        raise InputError("early diagnostics need the frame of load_metrics, not that of load_runs")
+    return with_early_diagnostics(_last_rows(frame), frame)
+
+
 def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame:
     """A row for each run, with the first evaluated step at which OOD accuracy reaches `threshold`.
 
@@ -141,9 +156,7 @@ def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame
     require(curves, "run_id", "step", "ood_acc")
     reached = curves[curves["ood_acc"] >= number("threshold", threshold)]
     first = reached.groupby("run_id", observed=True)["step"].min().to_dict()
-    each = ["run_id", *(["arm"] if "arm" in curves else [])]
-    runs = curves[curves["step"] == curves.groupby("run_id", observed=True)["step"].transform("max")]
-    runs = runs.drop_duplicates(each, ignore_index=True)
+    runs = _last_rows(curves)
     step = pd.Series([first.get(run, math.inf) for run in runs["run_id"]], dtype=float)
     onset = runs["onset"].astype(float) if "onset" in runs else math.nan
     return runs.assign(grok_step=step, since_onset=step - onset)
@@ -169,3 +182,15 @@ def time_to_grok(
         return counts | onset | interval_columns("median", result, confidence)
 
     return _for_each_group(grok_steps(curves, threshold), by, (), row)
+
+
+def best_strength(curves: pd.DataFrame) -> float:
+    """The λ at which constant decay groks soonest; where none does, the λ of the best final accuracy."""
+    require(curves, "schedule.kind", "schedule.strength")
+    runs = grok_steps(curves).dropna(subset="schedule.strength")
+    if runs.empty:
+        raise InputError("no run has a schedule.strength")
+    if (runs["schedule.kind"] == "constant").any():
+        runs = runs[runs["schedule.kind"] == "constant"]
+    scores = runs.groupby("schedule.strength").agg({"grok_step": "median", "ood_acc": "mean"})
+    return float(scores.sort_values(["grok_step", "ood_acc"], ascending=[True, False]).index[0])

@@ -1,0 +1,98 @@
+"""A run's saved config as the dotted columns of a frame."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from cwcc.analysis.settings import BACKEND, FILE_NAMES
+from cwcc.decay import DecaySpec
+from cwcc.errors import InputError
+from cwcc.schedules import SCHEDULES
+from cwcc.spec import OPTIMIZERS, ModelSpec
+from cwcc.tasks import TASKS
+
+Config = Mapping[str, Any]
+
+_RECORDS: dict[str, Mapping[Any, type]] = {
+    "task": TASKS,
+    "model": {None: ModelSpec},
+    "optimizer": OPTIMIZERS,
+    "schedule": SCHEDULES,
+    "decay": {None: DecaySpec},
+}
+_REMEMBERED = 50_000
+
+
+def _remembering(compute: Callable[[Any, Config], Any]) -> Callable[[Any, Config], Any]:
+    """A cache that takes a dict. Ten thousand runs have only a few distinct parts."""
+    results: dict[tuple[Any, str], Any] = {}
+
+    def cached(first: Any, part: Config) -> Any:
+        key = first, repr(part)
+        if key not in results:
+            if len(results) > _REMEMBERED:
+                results.clear()
+            results[key] = compute(first, part)
+        return results[key]
+
+    return cached
+
+
+@_remembering
+def _part(name: str, part: Config) -> tuple[dict[str, Any], frozenset[tuple[str, Any]]]:
+    """Its columns, and its share of `run_key`. A field newer than the run gets the value it had then."""
+    values = dict(part)
+    if record := _RECORDS.get(name, {}).get(part.get("kind")):
+        for field in fields(record):
+            if "original" in field.metadata:
+                values.setdefault(field.name, field.metadata["original"])
+    columns = {
+        f"{name}.{key}": json.dumps(value) if isinstance(value, list | tuple | dict) else value
+        for key, value in values.items()
+    }
+    return columns, frozenset(item for item in columns.items() if item[0] not in FILE_NAMES)
+
+
+def decay_spans(schedule: Config, steps: int) -> list[tuple[int, int]]:
+    """The stretches [start, end) of a run in which decay is on."""
+    settings = dict(schedule)
+    pieces = SCHEDULES[settings.pop("kind")](**settings).pieces(steps)
+    spans: list[tuple[int, int]] = []
+    for piece, end in zip(pieces, [*(piece.start for piece in pieces[1:]), steps], strict=True):
+        if piece.strength or piece.slope:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == piece.start else piece.start, end))
+    return spans
+
+
+@_remembering
+def _dose(steps: int, schedule: Config) -> dict[str, float]:
+    settings = dict(schedule)
+    try:
+        budget = SCHEDULES[settings.pop("kind")](**settings).budget(steps)
+    except (KeyError, TypeError, InputError):  # a schedule from a later version
+        return {"budget": math.nan, "onset": math.nan}
+    spans = decay_spans(schedule, steps)
+    # Rounded, so that budgets that were matched compare equal.
+    return {"budget": float(f"{budget:.12g}"), "onset": spans[0][0] if spans else math.nan}
+
+
+def config_columns(config: Config) -> dict[str, Any]:
+    """With the realised `budget` Σλ, and the `onset`: the first step of decay. A list becomes JSON text."""
+    columns = {}
+    for name, value in config.items():
+        if isinstance(value, dict):
+            columns.update(_part(name, value)[0])
+        else:
+            columns[name] = value
+    return columns | _dose(config.get("steps", 0), config.get("schedule", {}))
+
+
+def run_key(config: Config) -> frozenset[Any]:
+    """Equal for runs of the same settings and seed, whatever the engine, device or numerics version."""
+    return frozenset(
+        _part(name, value)[1] if isinstance(value, dict) else (name, value)
+        for name, value in config.items()
+        if name not in BACKEND
+    )

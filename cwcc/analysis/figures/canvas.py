@@ -1,0 +1,180 @@
+"""What every figure shares: its panels, its legend, the chance line, and text that stays text."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, cast
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from cwcc.analysis.labels import count, describe
+from cwcc.analysis.outcomes import statuses
+from cwcc.analysis.settings import groups
+from cwcc.analysis.style import COLORMAP, PALETTE
+from cwcc.errors import InputError
+
+INK, GREY = "#222222", "#6E6E6E"
+MOST_PANELS = 64
+_LONGEST_LABEL = 48
+
+Legend = dict[str, Artist]
+
+_offscreen = ContextVar("offscreen", default=False)
+
+
+@contextmanager
+def offscreen() -> Iterator[None]:
+    """Figures made inside bypass pyplot, so they need no display and are freed like any object."""
+    token = _offscreen.set(True)
+    try:
+        yield
+    finally:
+        _offscreen.reset(token)
+
+
+def literal(text: str) -> str:
+    """A user's text: cut to fit, and never read as mathematics."""
+    lines = [
+        line if len(line) <= _LONGEST_LABEL else f"{line[: _LONGEST_LABEL - 1]}…" for line in text.split("\n")
+    ]
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def panel_title(settings: Mapping[str, Any], letters: int = 30) -> str:
+    text = describe(settings)
+    return literal(text if len(text) <= letters else describe(settings, "\n"))
+
+
+def make_axes(
+    ax: Axes | Sequence[Axes] | None,
+    panels: int,
+    size: tuple[float, float],
+    *,
+    columns: int = 3,
+    margin: float = 1.9,
+    apart: Sequence[str] = (),
+) -> list[Axes]:
+    """The caller's axes, or a new figure of panels of `size`, with a `margin` for the legend.
+
+    `apart` names the settings that call for more than one panel.
+    """
+    if ax is not None:
+        given = [ax] if isinstance(ax, Axes) else list(ax)
+        if len(given) < panels:
+            cause = f"the runs also differ in {', '.join(apart)}" if apart else f"it has {panels} panels"
+            raise InputError(f"the figure needs {panels} axes: {cause}. Filter the frame, or leave out ax")
+        return given[:panels]
+    if panels > MOST_PANELS:
+        raise InputError(f"the runs need {panels} panels, for {', '.join(apart)}; filter the frame first")
+    columns = 2 if panels == 4 and columns == 3 else min(panels, max(columns, math.ceil(math.sqrt(panels))))
+    rows = math.ceil(panels / columns)
+    inches = (size[0] * columns + margin, size[1] * rows + 0.6)
+    if _offscreen.get():
+        figure = Figure(inches)
+        FigureCanvasAgg(figure)
+    else:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure(figsize=inches)
+    return [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
+
+
+def figure_of(ax: Axes) -> Figure:
+    return cast(Figure, ax.figure.figure)
+
+
+def label_outer(axes: Sequence[Axes], x: str, y: str) -> None:
+    """Name the axes at the edges of a grid of panels."""
+    for index, ax in enumerate(axes):
+        place = ax.get_subplotspec()
+        alone = len(axes) == 1 or place is None
+        columns = 1 if place is None else place.get_geometry()[1]
+        ax.set_xlabel(literal(x) if alone or index + columns >= len(axes) else "")
+        ax.set_ylabel(literal(y) if alone or index % columns == 0 else "")
+
+
+def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
+    """Each panel's settings, its runs of `main`, and the baselines of `side` that belong beside them."""
+    panels = []
+    for settings, rows in groups(main, keys):
+        beside = side
+        for key, value in settings.items():
+            if not key.startswith("schedule.") and key != "arm":
+                beside = beside[(beside[key] == value) | beside[key].isna()]
+        panels.append((settings, rows, beside))
+    return panels
+
+
+def colours(number: int, ordered: bool = False) -> list[Any]:
+    if number <= (3 if ordered else 6):
+        return list(PALETTE[:number])
+    colormap = sns.color_palette(COLORMAP, as_cmap=True)
+    return [colormap(0.88 * index / (number - 1)) for index in range(number)]
+
+
+def mark(**style: Any) -> Line2D:
+    """A legend's sample."""
+    return Line2D([], [], **({"linestyle": "none", "color": INK} | style))
+
+
+def chance_levels(runs: pd.DataFrame) -> list[float]:
+    return sorted(runs["chance"].dropna().unique()) if "chance" in runs else []
+
+
+def draw_accuracy_axis(ax: Axes, runs: pd.DataFrame, metric: str, legend: Legend) -> None:
+    if not metric.endswith("_acc"):
+        return
+    ax.set_ylim(-0.04, 1.04)
+    for level in chance_levels(runs) if metric != "ood_token_acc" else []:
+        ax.axhline(level, color=GREY, linestyle=":", linewidth=1.1, zorder=1)
+        legend["chance"] = mark(color=GREY, linestyle=":", linewidth=1.1)
+
+
+def finish_colour_bar(bar: Colorbar, runs: pd.DataFrame, metric: str = "ood_acc") -> None:
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.grid(False)
+    levels = chance_levels(runs) if metric in ("ood_acc", "train_acc") else []
+    for level in levels:
+        bar.ax.axhline(level, color="white", linestyle=":", linewidth=1.2)
+    if levels:
+        ticks = [
+            tick for tick in (0, 0.25, 0.5, 0.75, 1) if all(abs(tick - level) > 0.08 for level in levels)
+        ]
+        bar.set_ticks([*ticks, *levels], labels=[*(f"{tick:g}" for tick in ticks), *["chance"] * len(levels)])
+
+
+def seed_counts(counts: Sequence[int]) -> str:
+    low, high = min(counts, default=0), max(counts, default=0)
+    return count(high, "seed") if low == high else f"{low} to {high} seeds"
+
+
+def note_left_out(runs: pd.DataFrame, legend: Legend) -> None:
+    status = statuses(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
+    if diverged := int((status == "diverged").sum()):
+        legend[f"diverged ({count(diverged, 'run')})"] = mark(marker="x", markeredgewidth=1.3)
+    if unfinished := int((~status.isin(["done", "diverged"])).sum()):
+        legend[f"{count(unfinished, 'run')} unfinished"] = mark()
+
+
+def draw_legend(axes: Sequence[Axes], legend: Legend, own_figure: bool) -> None:
+    handles, labels = list(legend.values()), [literal(label) for label in legend]
+    columns = 1 + len(labels) // 22
+    if own_figure and len(axes) > 1:
+        figure_of(axes[0]).legend(handles, labels, loc="outside right upper", ncols=columns)
+    else:
+        axes[-1].legend(
+            handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, ncols=columns
+        )
+
+
+def need_runs(runs: pd.DataFrame, what: str = "runs") -> None:
+    if runs.empty:
+        raise InputError(f"the frame has no {what} to draw")

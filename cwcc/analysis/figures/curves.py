@@ -1,0 +1,109 @@
+"""Training curves, with the steps of decay shaded."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from cwcc.analysis.columns import decay_spans
+from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
+from cwcc.analysis.labels import axis_name, describe
+from cwcc.analysis.outcomes import finished, statuses
+from cwcc.analysis.settings import essential, groups, identify, require
+from cwcc.analysis.style import PALETTE, styled
+
+_SHADE = {"alpha": 0.16, "linewidth": 0, "zorder": 0}
+
+
+def _spans(row: pd.Series) -> list[tuple[int, int]]:
+    if "schedule.kind" not in row or "steps" not in row:
+        return []
+    schedule = {
+        name.split(".")[1]: value for name, value in row.dropna().items() if name.startswith("schedule.")
+    }
+    if "points" in schedule:
+        schedule["points"] = json.loads(schedule["points"])
+    return decay_spans(schedule, int(row["steps"]))
+
+
+def _draw(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: Any) -> int:
+    """Each seed, and the mean of those that finished. Returns how many those are."""
+    for _, run in rows.groupby("seed"):
+        ax.plot(run["step"], run[metric], color=colour, linewidth=0.7, alpha=0.4, **line)
+        if statuses(run).iloc[0] == "diverged":
+            ax.plot(run["step"].max(), 0.03, "x", color=INK, mew=1.3, transform=ax.get_xaxis_transform())
+    done = finished(rows)
+    if len(done):
+        mean = done.groupby("step")[metric].mean()
+        sns.lineplot(x=mean.index, y=mean.to_numpy(), ax=ax, color=colour, estimator=None, zorder=3, **line)
+    return done["seed"].nunique()
+
+
+def training_curves(
+    curves: pd.DataFrame,
+    ax: Axes | Sequence[Axes] | None = None,
+    *,
+    metric: str = "ood_acc",
+    overlay: bool = False,
+) -> Figure:
+    """`metric` by step, from `load_metrics`, and beside an OOD metric its training counterpart.
+
+    Each arm and setting has a panel; with `overlay`, or in one `ax`, they share a panel and differ in colour.
+    """
+    require(curves, "step", metric)
+    canvas.need_runs(curves, "metrics")
+    curves, keys = identify(curves)
+    parts = list(groups(curves, essential(curves, keys)))
+    overlay = (overlay or isinstance(ax, Axes)) and len(parts) > 1
+    training = metric.replace("ood_", "train_") if metric in ("ood_acc", "ood_loss") else None
+    training = training if training in curves else None
+    palette = canvas.colours(len(parts)) if overlay else [PALETTE[0]] * len(parts)
+    legend, extras, counts = Legend(), Legend(), []
+    with styled():
+        panels = 1 if overlay else len(parts)
+        size = (5.6, 3.0) if panels == 1 else (2.7, 1.9)
+        axes = canvas.make_axes(ax, panels, size, apart=list(parts[0][0]))
+        for index, ((settings, rows), colour) in enumerate(zip(parts, palette, strict=True)):
+            each = axes[0 if overlay else index]
+            for span in _spans(rows.iloc[0]):
+                if not overlay or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
+                    each.axvspan(*span, color=colour if overlay else PALETTE[4], **_SHADE)
+                    extras["decay on"] = Patch(color=GREY if overlay else PALETTE[4], **_SHADE)
+            if training:
+                _draw(each, rows, training, colour if overlay else GREY, linestyle="--")
+            counts.append(_draw(each, rows, metric, colour))
+            if overlay:
+                legend[describe(settings)] = mark(color=colour, linestyle="-")
+            elif settings:
+                each.set_title(canvas.panel_title(settings), size=9)
+        for each in axes:
+            canvas.draw_accuracy_axis(each, curves, metric, extras)
+            if metric.endswith("_loss") and (curves[metric] > 0).any():
+                each.set_yscale("log")
+            each.set_xlim(0, max(1, curves["steps" if "steps" in curves else "step"].max()))
+            each.xaxis.set_major_locator(
+                MaxNLocator(5 if panels == 1 else 3, steps=[1, 2, 5, 10], integer=True)
+            )
+            each.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        for each in axes[1:] if ax is None and not metric.endswith("_acc") else []:
+            each.sharey(axes[0])
+            each.autoscale(axis="y")
+        name = {"ood_acc": "Accuracy", "ood_loss": "Loss"}[metric] if training else axis_name(metric)
+        canvas.label_outer(axes, "Step", name)
+        tone = INK if overlay else PALETTE[0]
+        if any(counts):
+            seeds = canvas.seed_counts([number for number in counts if number])
+            legend[f"{'OOD, ' if training else ''}mean of {seeds}"] = mark(color=tone, linestyle="-")
+        legend["one seed"] = mark(color=tone, linestyle="-", linewidth=0.7, alpha=0.5)
+        if training:
+            legend["training"] = mark(color=INK if overlay else GREY, linestyle="--")
+        canvas.note_left_out(curves, extras)
+        canvas.draw_legend(axes, legend | extras, ax is None)
+    return canvas.figure_of(axes[0])

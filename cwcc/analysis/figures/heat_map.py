@@ -1,0 +1,113 @@
+"""A final metric over two settings. Each cell has the mean, and under it a dot for each seed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.canvas import INK, literal
+from cwcc.analysis.labels import axis_name, count, describe, value_text
+from cwcc.analysis.outcomes import finished, left_out
+from cwcc.analysis.paper import stated
+from cwcc.analysis.settings import essential, groups, identify, in_order, require, varying
+from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
+from cwcc.analysis.style import COLORMAP, styled
+
+_MOST_WRITTEN = 13  # cells along a side; past that, only colours fit
+
+
+def _annotate(
+    ax: Axes, column: int, row: int, runs: pd.DataFrame, shares: np.ndarray, lines: list[str]
+) -> None:
+    """`shares` are the seeds' places on the colour scale, from 0 to 1."""
+    colour = "white" if len(shares) and shares.mean() < 0.6 else INK
+    if diverged := left_out(runs)["diverged"]:
+        lines = [*lines[:-1], f"{lines[-1]} ×{diverged}"] if len(shares) else [f"×{diverged}"]
+    size = 8.5 if len(lines) == 1 else 6.5
+    ax.text(column + 0.5, row + 0.58, "\n".join(lines), color=colour, ha="center", va="center", size=size)
+    if len(shares):
+        ax.plot([column + 0.12, column + 0.88], [row + 0.18] * 2, color=colour, linewidth=0.5, alpha=0.55)
+        ax.plot(column + 0.12 + 0.76 * shares, [row + 0.18] * len(shares), "o", color=colour, ms=2.4, mew=0)
+
+
+def _baseline_lines(side: pd.DataFrame, keys: list[str], metric: str) -> list[str]:
+    lines = []
+    named = [key for key in ("arm", "schedule.kind") if key in keys][:1]
+    for settings, runs in groups(side, [*named, *essential(side, varying(side, keys), given=named)]):
+        values, diverged = by_seed(runs, metric), left_out(runs)["diverged"]
+        result = f"{values.mean():.2f} ({count(len(values), 'seed')})" if len(values) else "no result"
+        lines.append(f"{describe(settings) or 'other'}: {result}{f' ×{diverged}' if diverged else ''}")
+    return lines if len(lines) <= 6 else [*lines[:5], f"and {len(lines) - 5} more: see the table"]
+
+
+def heat_map(
+    runs: pd.DataFrame,
+    x: str,
+    y: str,
+    ax: Axes | Sequence[Axes] | None = None,
+    *,
+    metric: str = "ood_acc",
+    paper: str | None = None,
+) -> Figure:
+    """Any other setting that varies gets panels. Runs that lack `x` or `y` are listed above the map."""
+    require(runs, x, y, metric)
+    runs, keys = identify(runs)
+    one_row_a_run(runs, keys)
+    placed = runs[x].notna() & runs[y].notna()
+    main = runs[placed]
+    canvas.need_runs(main, f"runs with both {x} and {y}")
+    apart = essential(main, varying(main, keys), given=[x, y])
+    panels = canvas.facets(main, runs[~placed], apart)
+    xs, ys = (list(in_order(main, [key])[key].unique()) for key in (x, y))
+    low, high = bounds_of(metric)
+    if np.isinf(high):
+        low, high = finished(main)[metric].agg(["min", "max"]).fillna(0)
+    written, counts = max(len(xs), len(ys)) <= _MOST_WRITTEN, []
+    with styled():
+        size = (min(max(0.68 * len(xs), 2) + 0.8, 9), min(max(0.5 * len(ys), 1.5) + 0.5, 7))
+        axes = canvas.make_axes(ax, len(panels), size, margin=1.0, apart=apart)
+        figure = canvas.figure_of(axes[0])
+        for each, (settings, rows, beside) in zip(axes, panels, strict=True):
+            cells = [(xs.index(at[x]), ys.index(at[y]), cell) for at, cell in groups(rows, [x, y])]
+            means, notes = np.full((len(ys), len(xs)), np.nan), []
+            for column, row, cell in cells:
+                values = by_seed(cell, metric)
+                means[row, column] = values.mean()
+                counts += [len(values)] if len(values) else []
+                lines = [f"{values.mean():.2f}" if abs(high) < 100 else f"{values.mean():.3g}"][: len(values)]
+                if paper and (value := stated(paper, cell.iloc[0], metric)):
+                    lines.append(f"({value.text()})")
+                notes.append((column, row, cell, ((values - low) / (high - low or 1)).to_numpy(), lines))
+            figure.set_visible(False)  # or seaborn renders the whole figure once for every panel
+            try:
+                sns.heatmap(
+                    means, ax=each, vmin=low, vmax=high, cmap=COLORMAP, cbar=False, linewidths=written
+                )
+            finally:
+                figure.set_visible(True)
+            for note in notes if written else []:
+                _annotate(each, *note)
+            each.set(facecolor="#EEEEEE", ylim=(0, len(ys)))
+            each.grid(False)
+            for axis, key, levels in ((each.xaxis, x, xs), (each.yaxis, y, ys)):
+                shown = range(0, len(levels), 1 + len(levels) // 20)
+                texts = [literal(value_text(levels[index], key)) for index in shown]
+                axis.set_ticks([index + 0.5 for index in shown], texts, rotation=0)
+                if key == x and 0.08 * max(map(len, texts)) * len(texts) > size[0] - 0.6:
+                    axis.set_ticklabels(texts, rotation=40, ha="right", rotation_mode="anchor")
+            heading = [canvas.panel_title(settings, 40), *map(literal, _baseline_lines(beside, keys, metric))]
+            each.set_title("\n".join(filter(None, heading)), size=9)
+        canvas.label_outer(axes, axis_name(x), axis_name(y))
+        key_lines = [axis_name(metric), f"mean of {canvas.seed_counts(counts)}" + "; dots: seeds" * written]
+        missing = left_out(runs)
+        remarks = [f"×: diverged ({missing['diverged']})"] * bool(missing["diverged"])
+        remarks += [f"{missing['unfinished']} unfinished"] * bool(missing["unfinished"])
+        remarks += ["(paper)"] * bool(paper)
+        bar = figure.colorbar(axes[0].collections[0], ax=axes, aspect=25, pad=0.03)
+        bar.set_label("\n".join(filter(None, [*key_lines, "; ".join(remarks)])), size=8.5)
+        canvas.finish_colour_bar(bar, main, metric)
+    return figure

@@ -1,0 +1,70 @@
+"""Columns and values in words, for tables and figures."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+# column: its short name, and its name on an axis
+_NAMES = {
+    "schedule.kind": ("schedule", "Schedule"),
+    "schedule.start": ("onset", "Window onset (step)"),
+    "schedule.width": ("width", "Window width (steps)"),
+    "schedule.strength": ("λ", "Decay strength λ"),
+    "model.gamma": ("γ", "Initial scale γ"),
+    "optimizer.kind": ("optimizer", "Optimizer"),
+    "optimizer.lr": ("lr", "Learning rate"),
+    "task.kind": ("task", "Task"),
+    "arm": ("arm", "Arm"),
+    "step": ("step", "Step"),
+    "train_acc": ("train acc", "Training accuracy"),
+    "ood_acc": ("OOD acc", "OOD accuracy"),
+    "ood_token_acc": ("OOD token acc", "OOD token accuracy"),
+    "train_loss": ("train loss", "Training loss"),
+    "ood_loss": ("OOD loss", "OOD loss"),
+    "condensation": ("condensation", "Condensation"),
+    "bridge": ("bridge", "Bridge alignment"),
+    "weight_norm_sq": ("weight norm²", "Squared weight norm"),
+}
+_OPTIMIZERS = {"adamw": "AdamW", "sgd": "SGD"}
+_SPEAK_FOR_THEMSELVES = ("arm", "schedule.kind", "optimizer.kind", "task.kind")
+MISSING = "–"
+
+
+def printable(text: object) -> str:
+    """On one line, and with no control character that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
+def short_name(column: str) -> str:
+    return _NAMES[column][0] if column in _NAMES else printable(column)
+
+
+def axis_name(column: str) -> str:
+    return _NAMES[column][1] if column in _NAMES else printable(column)
+
+
+def value_text(value: Any, column: str = "") -> str:
+    if pd.isna(value):
+        return "= seed" if column == "task.seed" else MISSING
+    if pd.api.types.is_bool(value):
+        return str(bool(value)).lower()
+    if isinstance(value, Real):
+        return f"{int(float(value)):,}" if float(value).is_integer() and abs(value) < 1e15 else f"{value:.6g}"
+    return _OPTIMIZERS.get(value, value) if column == "optimizer.kind" else printable(value)
+
+
+def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
+    """As `window, onset 5,000, γ 0.8`."""
+    return separator.join(
+        value_text(value, key)
+        if key in _SPEAK_FOR_THEMSELVES
+        else f"{short_name(key)} {value_text(value, key)}"
+        for key, value in settings.items()
+        if not pd.isna(value) or key == "task.seed"
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,173 @@
+"""Which runs a request means: in which directories, of which experiment or sweep, and each one once."""
+
+import math
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from cwcc.analysis.columns import run_key
+from cwcc.analysis.paper import EXPERIMENTS
+from cwcc.analysis.settings import Names, names
+from cwcc.errors import InputError
+from cwcc.store import Manifest, Run, Store
+from cwcc.store.files import names as listing
+from cwcc.store.manifests import MANIFEST
+
+Directory = str | PathLike[str]
+
+_BY_LABEL = {experiment.label.lower(): name for name, experiment in EXPERIMENTS.items()}
+
+
+class Found(NamedTuple):
+    store: Store
+    run: Run
+    experiment: str | None = None
+    arm: str | None = None
+
+
+def _open(directories: Iterable[Directory]) -> tuple[list[Store], list[str]]:
+    """The stores, and the sweeps that were named by their own directories."""
+    stores: dict[Path, Store] = {}
+    sweeps = []
+    for directory in directories:
+        path = Path(directory).expanduser()
+        if (path / MANIFEST).is_file() and path.resolve().parent.name == "sweeps":
+            sweeps.append(path.resolve().name)
+            path = path.resolve().parents[1]
+        stores.setdefault(path.resolve(), Store.open(path))
+    if not stores:
+        raise InputError("no directory was given")
+    return list(stores.values()), sweeps
+
+
+def _of_experiment(manifests: list[Manifest], name: str, place: str) -> list[Manifest]:
+    present = sorted({manifest.experiment for manifest in manifests if manifest.experiment})
+    name = name if name in present else _BY_LABEL.get(name.lower(), name)
+    if name not in present:
+        has = f"it has {', '.join(present)}" if present else "it has no sweep of any experiment"
+        hint = f". To run it: python -m cwcc.train +experiment={name}" if name in EXPERIMENTS else ""
+        raise InputError(f"{place} has no experiment {name!r}; {has}{hint}")
+    return [manifest for manifest in manifests if manifest.experiment == name]
+
+
+def _of_sweep(manifests: list[Manifest], sweep: Directory, place: str) -> list[Manifest]:
+    name, present = Path(sweep).name, list(dict.fromkeys(manifest.name for manifest in manifests))
+    matches = [name] if name in present else [each for each in present if name and each.startswith(name)]
+    if len(matches) != 1:
+        problem = "several sweeps that begin with" if matches else "no sweep"
+        raise InputError(f"{place} has {problem} {name!r}; it has {', '.join(matches or present) or 'none'}")
+    return [manifest for manifest in manifests if manifest.name == matches[0]]
+
+
+def read_runs(store: Store, run_ids: Iterable[str] | None = None) -> dict[str, Run]:
+    """As `Store.runs`, but a directory that has lost its record is named too."""
+    runs = {}
+    for run_id in listing(store.root / "runs") if run_ids is None else run_ids:
+        skipped = len(store.skipped)
+        if run := store.run(run_id):
+            runs[run_id] = run
+        elif skipped == len(store.skipped) and store.metrics_path(run_id).exists():
+            store.skipped.append(f"{store.run_directory(run_id) / 'result.json'}: it is missing")
+    return runs
+
+
+def _disagree(first: Run, second: Run) -> bool:
+    def differ(name: str) -> bool:
+        a, b = first.metrics.get(name, math.nan), second.metrics.get(name, math.nan)
+        close = math.isclose(a, b, abs_tol=1e-9) if "acc" in name else math.isclose(a, b, rel_tol=0.01)
+        return not close and not (math.isnan(a) and math.isnan(b))
+
+    scores = ("train_acc", "ood_acc", "train_loss", "ood_loss")
+    return first.status != second.status or any(map(differ, scores))
+
+
+def _describe(found: Found) -> str:
+    run = found.run
+    accuracy, loss = (run.metrics.get(name, math.nan) for name in ("ood_acc", "ood_loss"))
+    scores = "diverged" if run.status == "diverged" else f"OOD accuracy {accuracy:.4g}, loss {loss:.4g}"
+    return f"{found.store.run_directory(run.run_id)} ({run.config.get('engine')}, {scores})"
+
+
+def _each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
+    """Of copies, the one kept is finished, furthest, of the newest numerics, native, and met first."""
+
+    def merit(each: Found) -> tuple[bool, int, int, bool]:
+        run = each.run
+        return (
+            run.finished,
+            0 if run.finished else run.step,
+            run.numerics,
+            run.config.get("engine") == "native",
+        )
+
+    keys = [run_key(each.run.config) for each in found]
+    best: dict[object, Found] = {}
+    for key, each in zip(keys, found, strict=True):
+        if key not in best or merit(each) > merit(best[key]):
+            best[key] = each
+    kept, disagreements = {}, {}
+    for key, each in zip(keys, found, strict=True):
+        chosen = best[key]
+        kept[key, each.experiment, each.arm] = Found(chosen.store, chosen.run, each.experiment, each.arm)
+        if each.run is not chosen.run and each.run.finished and _disagree(each.run, chosen.run):
+            line = f"two runs of the same settings and seed disagree: kept {_describe(chosen)}"
+            disagreements[f"{line}, and left out {_describe(each)}"] = None
+    return list(kept.values()), list(disagreements)
+
+
+class Selection(NamedTuple):
+    found: list[Found]
+    stores: list[Store]
+    disagreements: list[str]
+
+    def notices(self) -> list[str]:
+        skipped = dict.fromkeys(line for store in self.stores for line in store.skipped)
+        return [*(f"skipped {line}" for line in skipped), *self.disagreements]
+
+
+def select(
+    directories: Sequence[Directory],
+    experiment: Names | None = None,
+    sweep: Directory | None = None,
+    keep_duplicates: bool = False,
+) -> Selection:
+    stores, sweeps = _open(directories)
+    place = " and ".join(str(store.root) for store in stores)
+    wanted: list[Directory] = [*sweeps] if sweep is None else [sweep]
+    if experiment is None and not wanted:
+        found = [Found(store, run) for store in stores for run in read_runs(store).values()]
+    else:
+        manifests = [manifest for store in stores for manifest in store.manifests()]
+        try:
+            if experiment is not None:
+                manifests = [m for name in names(experiment) for m in _of_experiment(manifests, name, place)]
+            if wanted:
+                manifests = [m for name in wanted for m in _of_sweep(manifests, name, place)]
+        except InputError as error:
+            skipped = [f" (skipped {line})" for store in stores for line in store.skipped]
+            raise InputError("".join([str(error), *skipped])) from None
+        members = dict.fromkeys(
+            (m.experiment, each.arm, each.run_id) for m in manifests for each in m.members
+        )
+        run_ids = list(dict.fromkeys(run_id for *_, run_id in members))
+        begun = [(store, read_runs(store, run_ids)) for store in stores]
+        found = [
+            Found(store, runs[run_id], name, arm)
+            for name, arm, run_id in members
+            for store, runs in begun
+            if run_id in runs
+        ]
+    found, disagreements = (found, []) if keep_duplicates else _each_once(found)
+    selection = Selection(found, stores, disagreements)
+    if not found:
+        if experiment is None and not wanted:
+            folders = {
+                name: len(listing(store.root / name)) for store in stores for name in ("sweeps", "runs")
+            }
+            has = f"it has {folders['sweeps']} sweeps and {folders['runs']} run directories"
+        else:
+            has = f"the manifests list {len(run_ids)}"
+        hint = "To make some: python -m cwcc.train +experiment=window_scan"
+        raise InputError(". ".join([f"no run has begun in {place}; {has}", *selection.notices(), hint]))
+    return selection

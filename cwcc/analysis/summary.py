@@ -1,0 +1,161 @@
+"""What a sweep ends with: its table, summary.csv and its figure."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cwcc.analysis.export import to_aligned, to_csv
+from cwcc.analysis.intervals import interval
+from cwcc.analysis.labels import MISSING, count, printable, short_name, value_text
+from cwcc.analysis.load import metrics_frame, runs_frame, sweep_members
+from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds, classify
+from cwcc.analysis.selection import Found, read_runs
+from cwcc.analysis.settings import codes, essential, identify, in_order, require, varying
+from cwcc.analysis.statistics import GROKKED, one_row_a_run, time_to_grok
+from cwcc.store import Store
+from cwcc.store.files import read_bytes, write_atomically
+from cwcc.store.manifests import read_manifest
+
+SUMMARY, FIGURE = "summary.csv", "figure"
+_WINDOW = ("schedule.start", "schedule.width", "schedule.strength")
+_MOST_ROWS_PRINTED = 120
+
+
+def summary_table(
+    runs: pd.DataFrame,
+    curves: pd.DataFrame | None = None,
+    thresholds: Thresholds | None = None,
+    *,
+    confidence: float = 0.95,
+) -> pd.DataFrame:
+    """A row for each arm and setting: mean accuracies over the `seeds` that finished, and outcome counts.
+
+    Given the runs' `curves`, it adds how many `grokked`, their median `grok_step`, and `since_onset`.
+    """
+    require(runs, "train_acc", "ood_acc")
+    runs, keys = identify(classify(runs, thresholds))
+    one_row_a_run(runs, keys)
+    runs = in_order(runs, keys)
+    group = codes(runs, keys)
+    table = runs.loc[~group.duplicated(), [*keys, *(["budget"] if "budget" in runs else [])]]
+    table = table.reset_index(drop=True)
+    ended = ~runs["outcome"].isin(["diverged", UNFINISHED])
+    table["seeds"] = ended.groupby(group).sum()
+    for metric in ("train_acc", "ood_token_acc", "ood_acc"):
+        if metric in runs:
+            table[metric] = runs[metric].where(ended).groupby(group).mean()
+    accuracy = runs["ood_acc"].where(ended).groupby(group)
+    table["ood_acc_sd"], table["ood_acc_median"] = accuracy.std(), accuracy.median()
+    ends = [interval(values.dropna(), confidence=confidence, bounds=(0, 1))[1:3] for _, values in accuracy]
+    table[["ood_acc_low", "ood_acc_high"]] = np.reshape(ends, (-1, 2))
+    for outcome in (*OUTCOMES, UNFINISHED):
+        table[outcome] = (runs["outcome"] == outcome).groupby(group).sum()
+    if curves is not None and len(curves):
+        rows = curves.merge(runs[["run_id"]].assign(_group=group), on="run_id")
+        times = time_to_grok(rows.drop(columns="arm", errors="ignore"), by="_group").set_index("_group")
+        table["grokked"] = times["grokked"].reindex(table.index, fill_value=0)
+        table["grok_step"], table["since_onset"] = times["median"], times["since_onset"]
+    return table
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """`summary_table` as people read it, with only the settings that tell its rows apart."""
+    keys = [name for name in table.columns[: table.columns.get_loc("seeds")] if name != "budget"]
+    shown = essential(table, keys)
+    if "schedule.start" in keys and "arm" in keys:  # an arm called `late` does not say how late
+        shown += varying(table.dropna(subset="schedule.start"), _WINDOW)
+    columns: dict[str, Any] = {
+        short_name(key): [value_text(value, key) for value in table[key]] for key in keys if key in shown
+    }
+    if "budget" in table:
+        columns["budget"] = table["budget"]
+    columns["seeds"] = table["seeds"]
+    for metric in ("train_acc", "ood_token_acc", "ood_acc"):
+        if metric in table:
+            columns[short_name(metric)] = table[metric]
+    columns["sd"] = table["ood_acc_sd"]
+    ends = zip(table["ood_acc_low"], table["ood_acc_high"], strict=True)
+    columns["95% interval"] = [
+        MISSING if math.isnan(low) else f"[{low:.2f}, {high:.2f}]" for low, high in ends
+    ]
+    total = table["seeds"] + table["diverged"]
+    share = "grokked" if "grokked" in table else "reasoning"
+    columns[share] = [f"{some}/{of}" if of else MISSING for some, of in zip(table[share], total, strict=True)]
+    if "grokked" in table:
+        for name, title in (("grok_step", f"step at {GROKKED}"), ("since_onset", "since onset")):
+            columns[title] = ["never" if step == math.inf else value_text(step) for step in table[name]]
+    columns["diverged"] = table["diverged"]
+    if table[UNFINISHED].any():
+        columns[UNFINISHED] = table[UNFINISHED]
+    return pd.DataFrame(columns)
+
+
+def footnotes(table: pd.DataFrame) -> list[str]:
+    notes = [
+        "Accuracies are means over seeds at the last step. The interval allows for outcomes no seed showed."
+    ]
+    if "ood_token_acc" in table:
+        notes.append("OOD acc is exact match of the whole answer.")
+    if "grokked" in table:
+        notes.append(f"Steps at {GROKKED} are medians; a seed that never reaches it counts as the slowest.")
+    if diverged := int(table["diverged"].sum()):
+        notes.append(f"{count(diverged, 'run')} diverged: left out of the means and of `seeds`.")
+    if unfinished := int(table[UNFINISHED].sum()):
+        notes.append(f"{count(unfinished, 'run')} did not finish: left out of the means and of `seeds`.")
+    return notes
+
+
+def sweep_table(
+    members: list[Found], runs: pd.DataFrame, thresholds: Thresholds | None = None
+) -> pd.DataFrame:
+    about_grokking = (runs["task.kind"] == "modular").any()
+    return summary_table(runs, metrics_frame(members) if about_grokking else None, thresholds)
+
+
+def _draw(members: list[Found], runs: pd.DataFrame, stem: Path) -> None:
+    from cwcc.analysis.figures.canvas import offscreen
+    from cwcc.analysis.figures.sweeps import sweep_figure
+    from cwcc.analysis.style import save_figure
+
+    with offscreen(), warnings.catch_warnings(action="ignore"):
+        save_figure(sweep_figure(runs, lambda: metrics_frame(members)), stem)
+
+
+def _write(members: list[Found], runs: pd.DataFrame, table: pd.DataFrame, directory: Path) -> list[str]:
+    """The results are safe in the runs' own directories, so nothing that goes wrong here is fatal."""
+    summary, content = directory / SUMMARY, to_csv(table).encode()
+    images = [directory / f"{FIGURE}.{kind}" for kind in ("png", "pdf")]
+    try:
+        if read_bytes(summary) != content:
+            for image in images:
+                image.unlink(missing_ok=True)
+            write_atomically(summary, content)
+    except Exception as error:
+        return [f"warning: {SUMMARY} was not written: {printable(error)}"]
+    try:
+        if not all(image.is_file() for image in images):
+            _draw(members, runs, directory / FIGURE)
+    except Exception as error:
+        return [f"Table:  {summary}", f"warning: no figure was drawn: {printable(error)}"]
+    return [f"Table:  {summary}", f"Figure: {images[0]} (and .pdf)"]
+
+
+def summarise(output_dir: Path, sweep_directory: Path) -> str:
+    """Write summary.csv and the figure into the sweep's directory, and return the table to print."""
+    store, manifest = Store(output_dir), read_manifest(sweep_directory)
+    if manifest is None or not manifest.members:
+        return f"{sweep_directory} lists no runs."
+    members = sweep_members(store, manifest, read_runs(store, manifest.run_ids))
+    runs = runs_frame(members)
+    table = sweep_table(members, runs)
+    lines = [to_aligned(readable(table).head(_MOST_ROWS_PRINTED))]
+    if len(table) > _MOST_ROWS_PRINTED:
+        lines.append(f"… and {count(len(table) - _MOST_ROWS_PRINTED, 'more row')} in {SUMMARY}")
+    lines += ["", *footnotes(table), *_write(members, runs, table, sweep_directory)]
+    return "\n".join(
+        [*lines, *(f"warning: skipped {printable(line)}" for line in dict.fromkeys(store.skipped))]
+    )
