@@ -107,6 +107,7 @@ class Crew:
     def _record_death(self, run_id: str, cause: str, printed: str) -> None:
         """The run is not tried again in this launch: what killed one worker would kill the next."""
         launch = self._launch
+        time.sleep(0.2)  # if the whole job is being killed, the run is interrupted and has not failed
         with suppress(OSError, Unreadable):
             for _ in range(20):
                 if lock := launch.lock(run_id):

@@ -59,6 +59,10 @@ def local_workers(launcher: "Launcher | None") -> int | None:
 def run_sweeps(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | None" = None) -> Outcome:
     """Train what `output_dir` lacks of the sweeps, as one tree. With no launcher, on every core here."""
     store = Store(output_dir)
+    if launcher and not local_workers(launcher):
+        from cwcc.sweep.cluster.batch import check_cluster
+
+        check_cluster(launcher)
     with open_launch(store.root) as launch:
         found = survey(sweeps, store)
         with writable(store.root):
@@ -125,7 +129,7 @@ def _workforce(
 ) -> Workforce:
     if workers := local_workers(launcher):
         return Crew(launch, min(workers, len(pending)), emit)
-    from cwcc.sweep.cluster import Batch
+    from cwcc.sweep.cluster.batch import Batch
 
     assert launcher is not None
     return Batch(launch, launcher, found, pending, emit)
@@ -143,7 +147,7 @@ def _follow(
                 with suppress(queue.Empty):
                     progress.handle(events.get(timeout=0.05))
                 now = time.monotonic()
-                if asked_at is None and (signals or progress.fatal):
+                if asked_at is None and (signals or progress.fatal or progress.complete):
                     asked_at = now
                     if signals:
                         progress.show("Stopping at a checkpoint. Ctrl-C again stops at once.")

@@ -63,6 +63,10 @@ class Progress:
     def pending(self) -> list[str]:
         return [run_id for run_id in self._jobs if run_id not in self.statuses]
 
+    @property
+    def complete(self) -> bool:
+        return len(self.statuses) == len(self._found.specs)
+
     def handle(self, event: Event) -> None:
         kind, run_id, step, text = event
         if kind == "output":

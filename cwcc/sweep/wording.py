@@ -1,5 +1,6 @@
 """Counts, durations, sizes and runs, as messages name them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -49,18 +50,25 @@ def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
-def labels(configs: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    """By run id: its seed, and the settings that tell it from the other runs."""
+def labels(configs: Mapping[str, Mapping[str, Any]], *, seeds: bool = True) -> dict[str, str]:
+    """By run id: its seed, and the settings that tell it from other runs. Kinds are compared apart."""
     flat = {run_id: _flatten(config) for run_id, config in configs.items()}
-    values: dict[str, set[str]] = {}
+
+    def scope(settings: dict[str, str], key: str) -> tuple[str, str | None]:
+        group, _, name = key.partition(".")
+        return key, None if name == "kind" else settings.get(f"{group}.kind")
+
+    values = defaultdict(set)
     for settings in flat.values():
         if settings.get("task.seed") == settings.get("seed"):
             settings.pop("task.seed", None)
         for key, value in settings.items():
-            values.setdefault(key, set()).add(value)
+            values[scope(settings, key)].add(value)
     return {
         run_id: " ".join(
-            f"{key}={value}" for key, value in settings.items() if key == "seed" or len(values[key]) > 1
+            f"{key}={value}"
+            for key, value in settings.items()
+            if (seeds if key == "seed" else len(values[scope(settings, key)]) > 1)
         )
         for run_id, settings in flat.items()
     }

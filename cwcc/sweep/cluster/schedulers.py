@@ -1,0 +1,115 @@
+"""What differs between clusters, beyond what Hydra's launchers do: size, job state and cancelling."""
+
+import getpass
+import math
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from cwcc.store.launches import Launch
+
+_STOCK_FOLDER = "/.submitit/%j"
+
+
+class Scheduler:
+    def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
+        self.settings = settings  # for Hydra's launcher
+        self.workers = 1  # in each job
+        self.capacity = sys.maxsize  # the most jobs worth submitting
+        self.environment: dict[str, str] = {}  # for the workers
+
+    @property
+    def queued(self) -> bool:
+        """Whether jobs have gone to a queue that outlives this process."""
+        return False
+
+    def is_over(self, launcher_returned: bool) -> bool:
+        """Asked while no job is running: whether none is going to."""
+        return launcher_returned
+
+    def cancel(self, *, running: bool) -> None:
+        """Withdraw the jobs that wait, and if asked those that run."""
+
+    def close(self) -> None:
+        pass
+
+
+class Submitit(Scheduler):
+    def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
+        super().__init__(settings, launch, directory)
+        self.workers = settings.get("cpus_per_task") or 1
+        if settings["submitit_folder"].endswith(_STOCK_FOLDER):
+            # Its pickles and absolute paths stay out of the results.
+            settings["submitit_folder"] = str(directory / "submitit" / "%j")
+
+
+class Slurm(Submitit):
+    def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
+        super().__init__(settings, launch, directory)
+        # The launcher does not say which jobs are ours until they end, so their name does.
+        settings["name"] = f"{settings['name']}-{launch.name}"
+        settings["signal_delay_s"] = min(settings["signal_delay_s"], settings["timeout_min"] * 15)
+        self._ours = [f"--name={settings['name']}", f"--user={getpass.getuser()}"]
+        self._began = self._asked = time.monotonic()
+        self._seen = False
+
+    @property
+    def queued(self) -> bool:
+        return self._seen or bool(self._jobs())
+
+    def is_over(self, launcher_returned: bool) -> bool:
+        now = time.monotonic()
+        if now - self._asked < min(1 + (now - self._began) / 5, 60):
+            return False
+        self._asked = now
+        return self._jobs() == [] and (self._seen or launcher_returned)
+
+    def cancel(self, *, running: bool) -> None:
+        subprocess.run(["scancel", *self._ours, *([] if running else ["--state=PENDING"])], check=False)
+
+    def _jobs(self) -> list[str] | None:
+        """None if the controller does not answer."""
+        command = ["squeue", "--noheader", "--format=%i", *self._ours]
+        answer = subprocess.run(command, capture_output=True, text=True, check=False)
+        self._seen |= bool(answer.stdout.split())
+        return None if answer.returncode and self._seen else answer.stdout.split()
+
+
+class Ray(Scheduler):
+    def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
+        super().__init__(settings, launch, directory)
+        init = settings["ray"]["init"]
+        if (init.get("address") or os.environ.get("RAY_ADDRESS") or "local") == "local":
+            init = self._private(directory) | init | {"address": "local"}
+        import ray  # only now: it reads the environment as it loads
+
+        ray.init(**init)
+        cores = settings["ray"]["remote"].get("num_cpus") or 1
+        self.workers = math.ceil(cores)
+        self.capacity = max(1, int(ray.cluster_resources().get("CPU", 1) / cores))
+
+    def _private(self, directory: Path) -> dict[str, Any]:
+        """Settings for a cluster of our own, which listens on loopback and contacts no other host."""
+        self.environment = {"HOME": str(Path.home())}
+        # Even with usage statistics off, Ray calls cloud metadata services unless it finds this file.
+        (directory / "ray_bootstrap_config.yaml").write_text("{}\n")
+        os.environ["HOME"] = str(directory)
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        # Despite its name, on every system: use loopback, and look for no route to the internet.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        return {
+            "include_dashboard": False,
+            "object_store_memory": 80 * 2**20,  # the least it takes: results travel through files
+            "resources": {"TPU": 0},  # describing a TPU is another request to a metadata service
+        }
+
+    def close(self) -> None:
+        import ray
+
+        ray.shutdown()
+
+
+SCHEDULERS: dict[str, type[Scheduler]] = {"submitit_local": Submitit, "submitit_slurm": Slurm, "ray": Ray}

@@ -1,0 +1,77 @@
+"""`--dry-run`: the plan and its cost. Nothing is written to the outputs directory."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cwcc.spec import RunSpec
+from cwcc.store import Store
+from cwcc.store.prefixes import stretches
+from cwcc.sweep.costs import costs
+from cwcc.sweep.launch import local_workers
+from cwcc.sweep.members import Sweep
+from cwcc.sweep.survey import Survey, survey
+from cwcc.sweep.wording import count, duration, labels, printable, size, table
+
+if TYPE_CHECKING:
+    from cwcc.config.launcher import Launcher
+
+_MOST_ROWS = 40  # past this, a sweep gets a row for each arm and not for each setting
+_ROW_BYTES = 250  # a row of metrics, as text and in the checkpoint
+_RECORD_BYTES = 8000
+
+
+def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | None" = None) -> str:
+    found = survey(sweeps, Store(output_dir))
+    plan, nominal = found.plan, found.nominal_steps
+    to_train = {job.run_id: job.steps for job in plan.jobs}
+    lines = [f"{_arms(sweep, to_train)}\n" for sweep in sweeps]
+    lines += [printable(f"warning: {damage}") for damage in found.damage.values()]
+    saved = nominal - plan.steps
+    lines += [
+        f"Runs:  {len(found.specs):,} in all, {len(found.finished):,} finished, {len(plan.jobs):,} to train",
+        f"Steps: {plan.steps:,} to train of the nominal {nominal:,}; "
+        f"{saved:,} saved ({saved / max(nominal, 1):.0%}) by shared prefixes and earlier work",
+    ]
+    return "\n".join([*lines, *_cost(found, launcher)])
+
+
+def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
+    """A run that several sweeps share is counted under the first, and then leaves `to_train`."""
+    settings = labels({member.spec.run_id: member.spec.to_dict() for member in sweep.members}, seeds=False)
+    detailed = len({(member.arm, settings[member.spec.run_id]) for member in sweep.members}) <= _MOST_ROWS
+    groups: dict[str, list[RunSpec]] = defaultdict(list)
+    for member in sweep.members:
+        setting = settings[member.spec.run_id] if detailed else ""
+        if member.arm:  # the arm's name says as much
+            setting = " ".join(word for word in setting.split(" ") if not word.startswith("schedule.kind="))
+        groups[f"{member.arm or ''} {setting}".strip() or "all runs"].append(member.spec)
+    rows: list[list[object]] = [[sweep.experiment or "", "runs", "budget", "steps to train", "steps saved"]]
+    for name, specs in groups.items():
+        budgets = [spec.schedule.budget(spec.steps) for spec in specs]
+        budget = " to ".join(dict.fromkeys(f"{value:.4g}" for value in (min(budgets), max(budgets))))
+        steps = sum(to_train.pop(spec.run_id, 0) for spec in specs)
+        rows.append([name, len(specs), budget, steps, sum(spec.steps for spec in specs) - steps])
+    return table(rows)
+
+
+def _cost(found: Survey, launcher: "Launcher | None") -> list[str]:
+    plan = found.plan
+    if not plan.jobs:
+        return []
+    cost = costs(found.specs[job.run_id] for job in plan.jobs)
+    seconds = [cost[job.run_id].seconds(found.specs[job.run_id], job.steps) for job in plan.jobs]
+    time = f"about {duration(sum(seconds))} of one core here"
+    if workers := local_workers(launcher):
+        workers = min(workers, len(plan.jobs))
+        time = f"about {duration(max(sum(seconds) / workers, *seconds))} on {count(workers, 'worker')}"
+        time += f" ({duration(sum(seconds))} of one core)" if workers > 1 else ""
+
+    disk = 0.0
+    forks = dict(plan.forks)
+    for job in plan.jobs:
+        spec = found.specs[job.run_id]
+        kept = 1 + sum(len(forks.pop(trunk, ())) for trunk, _, _ in stretches(spec))
+        disk += kept * cost[job.run_id].checkpoint + _ROW_BYTES * spec.steps / spec.eval_every + _RECORD_BYTES
+    return [f"Time:  {time}", f"Disk:  about {size(disk)} more"]
