@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import sys
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from cwcc.errors import InputError, number, whole
+from cwcc.errors import InputError, whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,6 +70,9 @@ def _numbers(text: str) -> list[float]:
 
 def run(arguments: argparse.Namespace) -> int:
     options = _parser(arguments.action).parse_intermixed_args(arguments.words)
+    for word in options.overrides:
+        if "=" not in word:
+            raise InputError(f"{word!r} is not an override, such as model.gamma=0.5 or output_dir=outputs")
     if "step" in options and not 0.01 <= options.step <= 0.2:
         raise InputError(f"--step must be from 0.01 to 0.2, not {options.step:g}")
 
@@ -84,6 +89,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _make_writable(directory: Path) -> None:
+    if directory.exists() and not directory.is_dir():
+        raise InputError(f"{directory} is a file, not a directory")
     directory.mkdir(parents=True, exist_ok=True)
     if not os.access(directory, os.W_OK):
         raise InputError(f"cannot write to {directory}")
@@ -107,6 +114,7 @@ def _check(options: argparse.Namespace) -> None:
     problem = Problem.draw(anchor_task(spec), spec.model.dim, spec.seed)
     paper = Predictions.of(problem, options.delta)
     bench = Bench(problem, paper, spec.model.gamma, options.seeds, options.step)
+    bench.require_measurable()
     if path := options.csv and options.csv.expanduser():
         if path.is_dir():
             raise InputError(f"--csv must name a file, and {path} is a directory")
@@ -129,7 +137,8 @@ def _simulate(options: argparse.Namespace) -> None:
     from cwcc.schedules import Window
     from cwcc.store.files import write_json
     from cwcc.theory import figures, settings, simulate, tables
-    from cwcc.theory.problem import Problem
+    from cwcc.theory.flow import LARGEST_GAMMA
+    from cwcc.theory.problem import Problem, require_scale
     from cwcc.theory.recipe import anchor_task
     from cwcc.theory.repaired import Repaired
     from cwcc.theory.stylized import Stylized
@@ -144,11 +153,11 @@ def _simulate(options: argparse.Namespace) -> None:
         if isinstance(spec.schedule, Window)
         else Window(quarter, quarter, settings.FLOW_STRENGTH)
     )
-    flow = {
-        "gamma": number("model.gamma", gamma, below=2),
+    flow: dict[str, Any] = {
+        "gamma": require_scale("model.gamma", gamma, LARGEST_GAMMA),
         "seeds": whole("--seeds", options.seeds, least=1),
         "onsets": [whole("--onsets", onset) for onset in onsets],
-        "gammas": [number("--gammas", value, positive=True, below=2) for value in gammas],
+        "gammas": [require_scale("--gammas", value, LARGEST_GAMMA) for value in gammas],
         "steps": spec.steps,
         "lr": spec.optimizer.lr,
         "step": options.step,
@@ -184,7 +193,13 @@ def _window(options: argparse.Namespace) -> None:
 
     spec, directory = settings.config_spec(options.overrides), settings.output_dir(options.overrides)
     found = readings(spec, options.delta)
-    measured = measured_window(load_runs(directory), spec) if Store(directory).runs() else None
+    measured = None
+    if directory.is_dir() and Store(directory).runs():
+        with warnings.catch_warnings(record=True) as skipped:
+            runs = load_runs(directory)
+        for warning in skipped:
+            print(f"warning: {warning.message}", file=sys.stderr)
+        measured = measured_window(runs, spec)
     typed = [word for word in options.overrides if settings.key_of(word).split(".")[0] != "schedule"]
     print(tables.recipe_text(spec, options.delta, found, typed), end="\n\n")
     if measured:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cwcc.errors import whole
+from cwcc.errors import InputError, whole
 from cwcc.schedules import NoDecay, Schedule, Window
 from cwcc.theory.flow import SETTLING, STEP, Trajectory, integrate, require_feasible, states
 from cwcc.theory.predictions import Predictions
@@ -16,6 +16,7 @@ from cwcc.theory.verdicts import slopes
 
 # The fewest seeds with which a unanimous result excludes a share of one half.
 SEEDS = 6
+_FINEST = 0.01  # flows count as settled at a tenth of this
 
 
 def window(start: float, stop: float, budget: float) -> Window:
@@ -36,8 +37,10 @@ class Bench:
     kind: type[Stylized] = Stylized
     _models: dict[float, Stylized] = field(default_factory=dict, init=False, repr=False)
 
-    def __post_init__(self) -> None:
+    def require_measurable(self) -> None:
         whole("--seeds", self.seeds, least=2)
+        if self.paper.delta < _FINEST:
+            raise InputError(f"--delta must be at least {_FINEST} to be measured, not {self.paper.delta:g}")
         model = self.model(self.gamma)
         remedy = "raise model.gamma, model.dim or --step"
         require_feasible(

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.integrate import RK23
 
-from cwcc.errors import InputError, number, whole
+from cwcc.errors import InputError, whole
 from cwcc.schedules import Piece, Schedule
-from cwcc.theory.problem import Array, Problem
+from cwcc.theory.problem import Array, Problem, require_scale
 
 # The longest step, in units of N flow time: the lookup path of orthonormal keys relaxes in one such unit.
 STEP = 0.1
@@ -19,7 +19,10 @@ _TOLERANCE = 1e-4  # relative, at STEP
 # Without decay the lookup path alone shrinks the residual at `Model.slowest_rate` or faster.
 # After this many e-folds under 0.1% of it is left, and the state is held until decay next acts.
 SETTLING = 7.0
+# Larger weights make the flow stiff, and lie far outside a theory of small γ.
+LARGEST_GAMMA = 2.0
 _MOST_STEPS = 50_000
+_MOST_WEIGHTS = 5e7
 
 
 class Model(ABC):
@@ -29,9 +32,13 @@ class Model(ABC):
 
     def __init__(self, problem: Problem, gamma: float, seeds: int) -> None:
         self.problem = problem
-        # Larger weights make the flow stiff, and lie far outside a theory of small γ.
-        self.gamma = number("model.gamma", gamma, positive=True, below=2)
+        self.gamma = require_scale("model.gamma", gamma, LARGEST_GAMMA)
         self.seeds = whole("--seeds", seeds, least=1)
+        if (weights := seeds * len(problem.pairs) * problem.dim**2) > _MOST_WEIGHTS:
+            raise InputError(
+                f"{seeds} seeds have {weights:.2g} weights, and the limit is {_MOST_WEIGHTS:.0g}: "
+                "lower --seeds, model.dim or task.anchors"
+            )
 
     def _start_from(self, **blocks: Array) -> None:
         self.initial = np.concatenate([block.reshape(self.seeds, -1) for block in blocks.values()], axis=1)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cwcc.analysis.outcomes import classify, finished
+from cwcc.analysis.columns import config_columns
+from cwcc.analysis.outcomes import classify
 from cwcc.spec import RunSpec
+from cwcc.store import FINISHED
 
 _REASONS = "reasoning"
 
@@ -53,23 +55,16 @@ def _tally(runs: pd.DataFrame, by: str) -> pd.DataFrame:
 
 def _like(runs: pd.DataFrame, spec: RunSpec) -> pd.DataFrame:
     """The runs that differ from `spec` in no more than their schedule and seeds."""
-    config = spec.to_dict()
-    wanted = {name: config[name] for name in ("steps", "batch_size")}
-    for part in ("task", "model", "optimizer", "decay"):
-        wanted |= {f"{part}.{name}": value for name, value in config[part].items() if name != "seed"}
-    for column, value in wanted.items():
-        if column not in runs:
-            return runs.iloc[:0]
-        if isinstance(value, list):
-            runs = runs.loc[[str(cell).strip("()[]") == str(value)[1:-1] for cell in runs[column]]]
-        else:
-            runs = runs[runs[column].eq(value).fillna(False)]
+    for column, value in config_columns(spec.to_dict()).items():
+        part = column.split(".")[0]
+        if part in ("task", "model", "optimizer", "decay", "steps", "batch_size") and column != "task.seed":
+            runs = runs[runs[column] == value] if column in runs else runs.iloc[:0]
     return runs
 
 
 def measured_window(runs: pd.DataFrame, spec: RunSpec) -> MeasuredWindow | None:
     """From `load_runs`'s frame: the scan with the most onsets, if any has two."""
-    runs = _like(finished(runs), spec)
+    runs = _like(runs[runs["status"].isin(FINISHED)], spec)  # a run that diverged did not reason
     if runs.empty or not (runs["schedule.kind"] == "window").any():
         return None
     runs = runs.assign(**{_REASONS: classify(runs)["outcome"] == _REASONS})

@@ -22,6 +22,13 @@ def require_room(task: Anchor, dim: int) -> None:
             )
 
 
+def require_scale(field: str, gamma: float, most: float = 1e6) -> float:
+    """Beyond these limits, embeddings in float32 and rates in γ² lose their meaning."""
+    if not 1e-6 <= gamma <= most:
+        raise InputError(f"{field} must be from 1e-06 to {most:g} here, not {gamma:g}")
+    return gamma
+
+
 def unit_rows(vectors: NDArray[np.floating]) -> Array:
     rows = vectors.astype(np.float64)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)

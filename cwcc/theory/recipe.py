@@ -9,7 +9,7 @@ from cwcc.schedules import Window
 from cwcc.spec import RunSpec
 from cwcc.tasks.anchor import Anchor
 from cwcc.theory.predictions import Predictions, least_eigenvalue
-from cwcc.theory.problem import require_room, unit_rows
+from cwcc.theory.problem import require_room, require_scale, unit_rows
 from cwcc.weights import initial_weights
 
 
@@ -26,6 +26,7 @@ class Reading(NamedTuple):
 def anchor_task(spec: RunSpec) -> Anchor:
     if type(spec.task) is not Anchor:
         raise InputError(f"task={spec.task.kind} is outside the theory, which covers task=anchor alone")
+    require_scale("model.gamma", spec.model.gamma)
     require_room(spec.task, spec.model.dim)
     return spec.task
 
@@ -46,15 +47,13 @@ def readings(spec: RunSpec, delta: float) -> list[Reading]:
     found, lr = [], spec.optimizer.lr
     for name, (sigma_e, c_r) in choices.items():
         paper = Predictions(sigma_e, float(c_r), delta)
-        if not paper.reasoning_rate(spec.model.gamma) * lr > 1e-200:
-            raise InputError(f"model.gamma={spec.model.gamma:g} and optimizer.lr={lr:g} give a rate of zero")
         found.append(Reading(name, sigma_e, paper.c_r, paper.t1 / lr, paper.t2(spec.model.gamma) / lr))
     return found
 
 
 def recipe_window(spec: RunSpec, reading: Reading) -> Window | None:
     """[t₁, min(t₂, T)), or None if that is empty. The recipe gives no λ, so the config's budget is kept."""
-    start, stop = round(reading.t1), round(min(reading.t2, spec.steps))
+    start, stop = (round(min(time, spec.steps)) for time in (reading.t1, reading.t2))
     if stop <= start:
         return None
     budget = spec.schedule.budget(spec.steps) or Window().budget(RunSpec.steps)

@@ -41,7 +41,7 @@ def config_spec(overrides: Sequence[str]) -> RunSpec:
     return read_spec([word for word in overrides if key_of(word) != "output_dir"])
 
 
-def stylized_spec(overrides: Sequence[str], keys: Sequence[str], defaults: Mapping[str, float]) -> RunSpec:
+def stylized_spec(overrides: Sequence[str], keys: Sequence[str], defaults: Mapping[str, object]) -> RunSpec:
     typed = {key_of(word) for word in overrides}
     for key in sorted(typed):
         if key not in keys and f"{key.split('.')[0]}.*" not in keys:
@@ -52,7 +52,9 @@ def stylized_spec(overrides: Sequence[str], keys: Sequence[str], defaults: Mappi
 
 
 def flow_spec(overrides: Sequence[str], model: str) -> RunSpec:
-    defaults = {"model.gamma": GAMMAS[model], "optimizer.lr": FLOW_LR}
-    if value_of("schedule", overrides) in (None, "window") and value_of("schedule.budget", overrides) is None:
-        defaults["schedule.strength"] = FLOW_STRENGTH
+    defaults: dict[str, object] = {"model.gamma": GAMMAS[model], "optimizer.lr": FLOW_LR}
+    if value_of("schedule", overrides) in (None, "window"):
+        defaults |= {"schedule.start": "25%", "schedule.width": "25%"}
+        if value_of("schedule.budget", overrides) is None:
+            defaults["schedule.strength"] = FLOW_STRENGTH
     return stylized_spec(overrides, FLOW_KEYS, defaults)

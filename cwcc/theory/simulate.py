@@ -36,7 +36,7 @@ class Simulation:
         if late := [onset for onset in self.onsets if onset >= self.steps]:
             raise InputError(f"--onsets has {late[0]}, but the run ends at steps={self.steps}")
         for gamma in (*self.gammas, self.gamma):
-            model = self.kind(self.problem, gamma, 1)
+            model = self.kind(self.problem, gamma, self.seeds)
         remedy = "lower steps, optimizer.lr or the schedule's strength"
         for schedule in (self.schedule, self.window, *(schedule for _, schedule in self._arms())):
             require_feasible(model, schedule, self.steps, self.lr, self.step, remedy)
@@ -52,7 +52,8 @@ class Simulation:
 
     def frames(self) -> dict[str, pd.DataFrame]:
         """`trajectories` under the schedule, and final values in `window_scan` and `gamma_scan`."""
-        times = np.unique(np.linspace(0, self.steps, 101).round()).tolist()
+        edges = [piece.start for piece in self.schedule.pieces(self.steps)]
+        times = np.union1d(np.linspace(0, self.steps, 101).round(), edges).tolist()
         run = self._run(self.gamma, self.schedule, times)
         trajectories = pd.concat(
             _rows(run, index, {"step": int(time), "lambda": self.schedule(time)})

@@ -48,7 +48,9 @@ def findings_frame(findings: Sequence[Finding]) -> pd.DataFrame:
 
 
 def scans_text(frames: dict[str, pd.DataFrame]) -> str:
-    rows = [("schedule", "γ", "m", "r", "held-out accuracy (range)", "seeds above 0.5")]
+    rows: list[tuple[str, ...]] = [
+        ("schedule", "γ", "m", "r", "held-out accuracy (range)", "seeds above 0.5")
+    ]
     labels = ["arm", "schedule.start", "model.gamma"]
     runs = pd.concat([frames["window_scan"], frames["gamma_scan"]]).drop_duplicates([*labels, "seed"])
     for (arm, onset, gamma), seeds in runs.groupby(labels, sort=False, dropna=False):
@@ -91,7 +93,7 @@ def recipe_text(spec: RunSpec, delta: float, readings: Sequence[Reading], typed:
             f"  python -m cwcc.train {shlex.join([*typed, 'schedule=window', *schedule])}",
         ]
     else:
-        cause = "t₁ is past the last step" if round(first.t1) >= spec.steps else "t₂ does not come after t₁"
+        cause = "t₁ is past the last step" if first.t1 + 0.5 >= spec.steps else "t₂ does not come after t₁"
         lines.append(f"There is no window to apply: {cause}.")
     others = "The paper can be read in other ways, which move the window:"
     return "\n".join([*lines, "", _ASSUMPTIONS, "", others, *(f"  {line}" for line in _aligned(rows))])

@@ -68,7 +68,8 @@ def share(successes: NDArray[np.bool_]) -> Estimate:
 
 def slopes(x: ArrayLike, y: ArrayLike) -> Array:
     """The least-squares slope of each column of y [points, seeds] on x [points]."""
-    centred = np.asarray(x) - np.mean(x)
+    points = np.asarray(x, dtype=np.float64)
+    centred = points - points.mean()
     return centred @ np.asarray(y) / (centred @ centred)
 
 

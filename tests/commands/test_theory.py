@@ -1,0 +1,99 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from cwcc.cli import main
+from cwcc.config.request import read_spec
+
+SMALL = ["task.keys=4", "task.anchors=3", "model.dim=9"]
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        *((f"{action} model.gamma=0", "model.gamma") for action in ("check", "simulate", "window")),
+        *((f"{action} task.keys=65", "task.keys=65") for action in ("check", "simulate", "window")),
+        ("check --delta 0.5", "--delta"),
+        ("check --delta 1e-9", "--delta"),
+        ("window --delta 0", "--delta"),
+        ("window --delta nan", "--delta"),
+        ("window model.gamma=1e-300", "model.gamma"),
+        ("window task=modular", "task=modular"),
+        ("check model.gamma=1e-3", "integration steps"),
+        ("check --seeds 1", "--seeds"),
+        ("check --seeds 100000", "--seeds"),
+        ("check steps=5", "'steps' has no effect"),
+        ("check --csv .", "--csv"),
+        ("simulate --gammas 0,1", "--gammas"),
+        ("simulate --onsets 30000", "--onsets"),
+        ("simulate --step 0", "--step"),
+        ("simulate schedule.strength=1e3", "integration steps"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(words, named, capsys, tmp_path):
+    assert main(["theory", *words.split()]) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n"), list(tmp_path.iterdir())) == ("", 1, [])
+    assert named in err
+
+
+def test_check_prints_the_table_that_it_writes(capsys):
+    assert main(["theory", "check", SMALL[0], "--csv", "new/table.csv", *SMALL[1:], "--seeds", "2"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    for row in pd.read_csv("new/table.csv").itertuples():
+        assert any(
+            line.startswith(row.claim) and row.quantity in line and row.verdict in line for line in lines
+        )
+
+
+@pytest.mark.parametrize(
+    ("model", "schedule", "strength"),
+    [
+        ("paper", ["schedule=piecewise", "schedule.points=[[7,0.05],[9,0]]"], 0.05),
+        ("repaired", ["schedule.start=7", "schedule.width=2", "schedule.budget=1"], 0.5),
+    ],
+)
+def test_simulate_writes_tables_and_figures(model, schedule, strength, tmp_path):
+    flags = ["--model", model, "--seeds", "2", "--onsets", "0,50", "--gammas", "0.3,0.6"]
+    assert main(["theory", "simulate", *SMALL, "steps=500", "output_dir=here", *schedule, *flags]) == 0
+    (directory,) = (tmp_path / "here" / "theory").iterdir()
+    assert json.loads((directory / "settings.json").read_text())["model"] == model
+    curves = pd.read_csv(directory / "trajectories.csv").query("seed == 1").set_index("step")
+    assert curves.loc[[5, 7, 9], "lambda"].tolist() == [0, strength, 0]
+    assert curves.loc[9, "m"] < curves.loc[7, "m"]
+    scan = pd.read_csv(directory / "window_scan.csv")
+    assert scan["arm"].tolist() == ["none"] * 2 + ["constant"] * 2 + ["window"] * 4
+    assert scan["budget"][2:].nunique() == 1
+    assert pd.read_csv(directory / "gamma_scan.csv")["model.gamma"].tolist() == [0.3, 0.3, 0.6, 0.6]
+    for name in ("trajectories", "scans"):
+        assert (directory / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_printed_overrides_train_the_printed_window(capsys):
+    assert main(["theory", "window", "optimizer=sgd", "schedule=constant", "optimizer.lr=0.05"]) == 0
+    out = capsys.readouterr().out
+    spec = read_spec(shlex.split(out.split("python -m cwcc.train")[1].splitlines()[0]))
+    assert f"t₁ = step {spec.schedule.start:,}\n" in out
+    assert f"t₂ = step {spec.schedule.start + spec.schedule.width:,}\n" in out
+    assert (spec.optimizer.lr, spec.schedule.budget(spec.steps)) == (0.05, pytest.approx(20))
+    assert "No measured window" in out
+
+
+@pytest.mark.extended
+def test_window_finds_a_real_scan(capsys):
+    config = ["steps=20", "model.dim=16", "output_dir=runs"]
+    scan = ["-m", *config, "schedule.start=0,10", "schedule.width=5"]
+    subprocess.run([sys.executable, "-m", "cwcc.train", *scan], check=True, capture_output=True)
+    assert main(["theory", "window", *config]) == 0
+    out = capsys.readouterr().out
+    assert "Measured, with windows of 5 steps" in out
+    assert out.count("0 of 1") == 2
