@@ -28,6 +28,7 @@ hydra:
     dir: ${output_dir}
   sweep:
     dir: ${output_dir}
+    subdir: .
   job:
     name: cwcc
     chdir: false

@@ -1,5 +1,6 @@
 """`python -m cwcc.train …`: a run or a sweep. Each stage is imported when it is reached, to start quickly."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -38,6 +39,8 @@ def _train(argv: Sequence[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale must not cost a finished table
     try:
         arguments = parse_arguments(words)
         if arguments.shows:

@@ -97,9 +97,11 @@ class Catalog:
 
     def options(self, group: str) -> list[str]:
         if group not in self._options:
-            self._options[group] = self.loader.get_group_options(
+            found = self.loader.get_group_options(
                 group, config_name=self.config_name if self._search else None, overrides=self._search
             )
+            # Ray's AWS launcher copies files to its machines, and a sweep needs one shared directory.
+            self._options[group] = [name for name in found if (group, name) != ("hydra/launcher", "ray_aws")]
         return self._options[group]
 
     def require(self, group: str, option: str) -> None:

@@ -79,7 +79,7 @@ def suggestion(word: str, options: Collection[str]) -> str:
     """A closing question for an error message, or nothing."""
     last = word.rpartition(".")[2]
     close = [option for option in options if option.rpartition(".")[2] == last]
-    close = close or get_close_matches(word, options, n=1, cutoff=0.75)
+    close = close or get_close_matches(word.lower(), options, n=1, cutoff=0.75)
     return f"; did you mean {' or '.join(close)}?" if close else ""
 
 

@@ -33,7 +33,7 @@ def _values(layers: Iterable[Settings]) -> Iterable[Any]:
 
 
 def _unreached(key: str, where: str = "") -> InputError:
-    return InputError(f"{where}{key} reaches no run: it is a field of {' and '.join(owners()[key])} only")
+    return InputError(f"{where}{key} reaches no run: it belongs to {', '.join(owners()[key])} only")
 
 
 def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variables: set[str]) -> None:
@@ -107,8 +107,9 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
         _check_files(defaults, {**catalog.chosen, **choices}, variables)
         return unset | defaults
 
+    groups = {group: catalog.chosen.get(group) for group in catalog.groups}
     experiments = [preset.experiment for preset in presets] or [Experiment()]
-    grids = {each.name: lay_out(each, typed, catalog.groups, defaults_for) for each in experiments}
+    grids = {each.name: lay_out(each, typed, groups, defaults_for) for each in experiments}
     every = [grid for each in grids.values() for grid in each]
     known = {*owners(), *catalog.groups, *variables}
     for preset in presets:

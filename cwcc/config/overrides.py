@@ -1,6 +1,7 @@
 """Hydra's override grammar, read into axes of values. A range is counted here, never expanded."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -66,6 +67,8 @@ def axis_of(override: Override, options: Sequence[str] | None = None) -> Axis:
         axis = _span(line, value)
     elif isinstance(value, ChoiceSweep):
         axis = tuple(Override._convert_value(item) for item in value.list)
+        if any(isinstance(item, str) and re.fullmatch(r"0\d+", item) for item in axis[1:]):
+            raise InputError(f"{line}: a comma separates values; write a number as 5000, 5_000 or 0.004")
     elif isinstance(value, Glob):
         if options is None:
             raise InputError(f"{line}: glob() chooses among the files of a config group, such as model")
@@ -91,7 +94,7 @@ def settings_of(key: str, axis: Axis, catalog: Catalog) -> Iterator[tuple[str, A
     elif key in catalog.groups:
         if key == "schedule" and axis in ((), (None,)):
             axis = ("none",)
-        options = {}
+        options: dict[str, None] = {}
         for value in axis:
             option = str(value).removesuffix(".yaml")
             catalog.require(key, option)

@@ -15,7 +15,7 @@ from cwcc.config.overrides import axis_of, check_hydra, parse, quoted, settings_
 from cwcc.config.specs import scalar
 from cwcc.config.yaml_files import load_as_text
 from cwcc.errors import InputError, whole
-from cwcc.sweep.arms import Axis, Experiment, Settings, Span, layered, yielding
+from cwcc.sweep.arms import BUDGET, STRENGTH, Axis, Experiment, Settings, Span, layered, yielding
 
 
 @dataclass
@@ -53,13 +53,13 @@ def _depth(value: Any) -> int:
 
 def _axis(key: str, value: Any, catalog: Catalog) -> Axis:
     """Text is read as on the command line. A list is a scan, unless the key itself takes a list."""
+    if value == [] or (value is None and key not in (STRENGTH, BUDGET)):
+        raise InputError(f"{key} has no value")
     if key in PATHS:
         return tuple(value) if isinstance(value, list) else (value,)
     if isinstance(value, str):
         options = catalog.options(key) if key in catalog.groups else None
         return axis_of(parse(f"{key}={value}"), options)
-    if value == []:
-        raise InputError(f"{key} has no values")
     return tuple(scalar(value)) if _depth(value) > LISTS.get(key, 0) else (scalar(value),)
 
 

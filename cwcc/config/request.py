@@ -60,7 +60,9 @@ def _refuse_past_limit(layout: Layout, runs: int) -> None:
 def _expand(layout: Layout, command: str) -> tuple[list[Sweep], Path, list[str]]:
     _refuse_past_limit(layout, sum(grid.size for grids in layout.grids.values() for grid in grids))
     builder, resolver = SpecBuilder(), Resolver()
-    sweeps, warnings, directories = [], [], {}
+    sweeps: list[Sweep] = []
+    warnings: list[str] = []
+    directories: dict[str, object] = {}
     for experiment, grids in layout.grids.items():
         expansion = Expansion(experiment, builder, resolver)
         members = expansion.members(grids)

@@ -4,7 +4,7 @@ Settings are layered: the config files, the preset's shared settings, the arm, t
 is a list of grids, each a product of axes, whose size is known before a single run is built.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import product
@@ -106,21 +106,32 @@ class Grid:
             yield fixed | dict(zip(keys, values, strict=True))
 
 
+def _arms_under(experiment: Experiment, schedules: Axis, default: str | None) -> dict[str | None, Settings]:
+    """The arms, and a new one for each typed schedule that none has, so that no arm is misnamed."""
+    arms = dict(experiment.arms)
+    if not schedules or all(arm == _without_schedule(arm) and "schedule" not in arm for arm in arms.values()):
+        return arms
+    arms = {
+        name: {"schedule": experiment.shared.get("schedule", (default,)), **arm} for name, arm in arms.items()
+    }
+    first, *others = arms.values()
+    common = {key: axis for key, axis in first.items() if all(arm.get(key) == axis for arm in others)}
+    for option in schedules:
+        if not any(option in arm["schedule"] for arm in arms.values()):
+            arms[f"{option}_typed" if option in arms else str(option)] = common | {"schedule": (option,)}
+    return arms
+
+
 def lay_out(
     experiment: Experiment,
     typed: Settings,
-    groups: Collection[str],
+    groups: Mapping[str, str | None],
     defaults_for: Callable[[Mapping[str, str]], Defaults],
 ) -> list[Grid]:
-    """The grids of `experiment` under the command line's settings."""
-    arms = dict(experiment.arms)
+    """The grids of `experiment` under the command line's settings. `groups` have their default options."""
+    arms = _arms_under(experiment, typed.get("schedule", ()), groups.get("schedule"))
     # Where arms are told apart by a group, typing one of their options picks among them.
     offered = {group: {option for arm in arms.values() for option in arm.get(group, ())} for group in groups}
-    if offered["schedule"] and all("schedule" in arm for arm in arms.values()):
-        for option in typed.get("schedule", ()):
-            if option not in offered["schedule"]:
-                arms[f"{option}_typed" if option in arms else str(option)] = {"schedule": (option,)}
-                offered["schedule"].add(option)
 
     def grids_of(name: str | None, arm: Settings, *, may_match: bool = True) -> Iterator[Grid]:
         preset, mine, selected = layered(experiment.shared, arm), dict(typed), True
