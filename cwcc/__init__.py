@@ -12,6 +12,7 @@ _EXPORTS = {
     "Constant": "cwcc.schedules",
     "NoDecay": "cwcc.schedules",
     "Piecewise": "cwcc.schedules",
+    "ScheduledDecay": "cwcc.scheduled_decay",
     "Window": "cwcc.schedules",
 }
 

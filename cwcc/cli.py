@@ -16,6 +16,7 @@ COMMANDS = {
     "clean": ("cwcc.commands.clean", "drop the checkpoints that nothing needs"),
     "report": ("cwcc.commands.report", "write one HTML page about an outputs directory"),
     "data": ("cwcc.commands.data", "write a task's examples as text"),
+    "reproduce": ("cwcc.commands.reproduce", "run the paper and judge its claims"),
     "theory": ("cwcc.commands.theory", "simulate and check the paper's stylized model"),
 }
 

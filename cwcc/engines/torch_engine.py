@@ -40,6 +40,8 @@ def _array(tensor: Tensor) -> NDArray[np.float32]:
 
 class TorchEngine:
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
+        if dataset.sequences and not spec.model.causal:
+            raise ValueError("without the causal mask, a model would read the answer that it predicts")
         self._spec, self._train = spec, dataset.train
         self._model = Transformer(spec.model, weights).to(spec.device)
         self._parameters = dict(self._model.named_parameters())

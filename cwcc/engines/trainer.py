@@ -29,7 +29,7 @@ def make_engine(spec: RunSpec, dataset: Dataset) -> Engine:
     return TorchEngine(spec, dataset, weights)
 
 
-def _subsample(examples: Examples) -> Examples:
+def evaluation_sample(examples: Examples) -> Examples:
     """The same examples for every seed and step, so that curves compare."""
     if len(examples.tokens) <= EVALUATION_TOKENS:
         return examples
@@ -53,7 +53,7 @@ class Trainer:
         self.dataset = dataset or spec.task.build()
         self.engine = make_engine(spec, self.dataset)
         self.step = 0
-        self._watched = _subsample(self.dataset.train), _subsample(self.dataset.test)
+        self._watched = evaluation_sample(self.dataset.train), evaluation_sample(self.dataset.test)
 
     def advance(self, stop: int) -> None:
         """Train until `stop` updates have been made."""

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from cwcc.errors import InputError, number, whole
 from cwcc.streams import Stream, generator
 from cwcc.tasks.base import Dataset, Examples, Task
+from cwcc.tasks.limits import MAX_GENERATED_TOKENS, MAX_VOCABULARY
 
 
 @dataclass(frozen=True)
 class Anchor(Task):
+    """Written for a chain of any number of anchors, which `Chain` makes a setting."""
+
     kind: ClassVar[str] = "anchor"
     keys: int = 16
     anchors: int = 8
@@ -26,32 +29,55 @@ class Anchor(Task):
             train_share=number("task.train_share", self.train_share, positive=True, below=1),
             seed=whole("task.seed", self.seed),
         )
-        if not self.anchors <= self._train_pairs < self.anchors**2:
+        if self.keys + self.anchors > MAX_VOCABULARY:
+            raise InputError(f"task.keys and task.anchors must add up to at most {MAX_VOCABULARY:,} tokens")
+        # The length is checked first: a huge power would take long to compute.
+        if self._length > 64 or self._chains * self.keys * (self._length + 2) > MAX_GENERATED_TOKENS:
+            length = f" at task.length={self._length}" if self._length > 2 else ""
             raise InputError(
-                f"task.train_share={self.train_share:g} trains on {self._train_pairs} of {self.anchors**2} "
-                f"pairs; it must train on at least {self.anchors}, one for each anchor, and hold one out"
+                f"task.anchors={self.anchors} with task.keys={self.keys}{length} passes the limit of "
+                f"{MAX_GENERATED_TOKENS:,} tokens: every combination of anchors is listed with every key"
+            )
+        if not self.anchors <= self._train_chains < self._chains:
+            raise InputError(
+                f"task.train_share={self.train_share:g} trains on {self._train_chains} of {self._chains} "
+                f"combinations of anchors; it must train on at least {self.anchors} and hold one out"
             )
 
     @property
-    def _train_pairs(self) -> int:
-        return round(self.train_share * self.anchors**2)
+    def _length(self) -> int:
+        return 2
+
+    @property
+    def _chains(self) -> int:
+        return self.anchors**self._length
+
+    @property
+    def _train_chains(self) -> int:
+        return round(self.train_share * self._chains)
 
     def _split(self, random: np.random.Generator) -> NDArray[np.bool_]:
-        """[anchors, anchors], true for training pairs. Every anchor is trained in both places."""
-        priority = random.random((self.anchors, self.anchors))
-        priority[np.arange(self.anchors), random.permutation(self.anchors)] = -1
-        return priority <= np.sort(priority, axis=None)[self._train_pairs - 1]
+        """An axis for each place in the chain; true for training chains."""
+        priority = random.random((self.anchors,) * self._length)
+        # These chains come first, so that every anchor is trained in every place.
+        later_places = (random.permutation(self.anchors) for _ in range(self._length - 1))
+        priority[np.arange(self.anchors), *later_places] = -1
+        return priority <= np.sort(priority, axis=None)[self._train_chains - 1]
 
     def build(self) -> Dataset:
         random = generator(self.seed, Stream.TASK)
-        permutations = np.array([random.permutation(self.keys) for _ in range(self.anchors)])
-        first, second, key = np.indices((self.anchors, self.anchors, self.keys)).reshape(3, -1)
-        answer = permutations[second, permutations[first, key]]
-        rows = np.stack([key, self.keys + first, self.keys + second, answer], axis=1)
-        trained = self._split(random)[first, second]
+        permutations = np.array([random.permutation(self.keys) for _ in range(self.anchors)], np.int32)
+        split = self._split(random)
+        *places, key = np.indices((*split.shape, self.keys), np.int32).reshape(self._length + 1, -1)
+        answer = key
+        for anchor in places:
+            answer = permutations[anchor, answer]
+        rows = np.stack([key, *(self.keys + anchor for anchor in places), answer], axis=1)
+        trained = np.repeat(split, self.keys)
         train, test = rows[trained], rows[~trained]
+
         vocabulary = (*map(str, range(self.keys)), *(f"a{i + 1}" for i in range(self.anchors)))
-        pairs = np.concatenate([train, test])[:, 1:3].tolist()
+        pairs = np.concatenate([train, test])[:, 1:3].tolist() if self._length == 2 else []
         return Dataset(
             vocabulary,
             Examples.from_rows(train),

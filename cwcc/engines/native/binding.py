@@ -9,7 +9,8 @@ import numpy as np
 
 # The members of `struct Update`, in order.
 UPDATE_FIELDS = (
-    "penalty", "keep", "step_size", "beta1", "beta2", "one_minus_beta1", "one_minus_beta2", "correction", "eps"
+    "penalty", "keep", "step_size",
+    "beta1", "beta2", "one_minus_beta1", "one_minus_beta2", "correction", "eps",
 )  # fmt: skip
 UPDATE = np.dtype([(name, np.float32) for name in UPDATE_FIELDS])
 ARRAYS = ("value", "gradient", "moment1", "moment2")

@@ -1,6 +1,7 @@
 """Compiles the engine on first use, and caches it by source, shape, compiler and CPU.
 
-`CXX` names the compiler. `CWCC_CXXFLAGS` replaces the flag that targets this CPU. `CWCC_CACHE` moves the cache.
+`CXX` names the compiler. `CWCC_CXXFLAGS` replaces the flag that targets this CPU.
+`CWCC_CACHE` moves the cache.
 """
 
 import atexit

@@ -58,7 +58,7 @@ struct Block {
                 const Scratch& s) const {
     const auto [inputs, queries, outputs, edges] = extent(tree);
     const Matrix d_hidden = slope;  // in place: the slope is not needed again
- down.backward(d_hidden, d_stream, hidden, outputs, {}, slope);
+    down.backward(d_hidden, d_stream, hidden, outputs, {}, slope);
     up.backward(s.d_normed, d_hidden, normed2, outputs);
     norm2.backward(d_stream, s.d_normed, middle, outputs);
 

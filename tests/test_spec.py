@@ -1,0 +1,91 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from cwcc import Constant, Piecewise, Window
+from cwcc.decay import DecaySpec
+from cwcc.errors import InputError
+from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
+from cwcc.streams import batches
+from cwcc.tasks.anchor import Anchor
+from cwcc.tasks.modular import Modular
+from cwcc.tasks.scan import Scan
+from cwcc.weights import initial_weights, parameter_shapes
+
+PINNED = {
+    "1e107b5a06d3048d": RunSpec(),
+    "f1c604290be852b3": RunSpec(seed=1, engine="torch", optimizer=SGD(), schedule=Constant()),
+    "a5ced6df6add3150": RunSpec(task=Modular(), decay=DecaySpec("decoupled"), schedule=Piecewise([(5, 1)])),
+    "a6e75807bf6567a9": RunSpec(task=Scan(), model=ModelSpec(dim=32, tied_head=True)),
+}
+
+
+@pytest.mark.parametrize(("run_id", "spec"), PINNED.items())
+def test_ids_stay_what_they_were_and_survive_a_file(run_id, spec):
+    assert spec.run_id == run_id
+    assert RunSpec.from_dict(json.loads(json.dumps(spec.to_dict()))).run_id == run_id
+
+
+def test_the_spelling_of_a_number_is_not_in_the_id():
+    one = RunSpec(steps=2e4, model=ModelSpec(gamma=1), schedule=Window(5e3, np.int64(10), -0.0))
+    assert one.run_id == RunSpec(model=ModelSpec(gamma=1.0), schedule=Window(5000, 10, 0)).run_id
+
+
+def test_every_setting_is_in_the_id():
+    models = [{"depth": 3}, {"dim": 32}, {"heads": 4}, {"gamma": 1}, {"causal": False}, {"tied_head": True}]
+    models += [{"attention_bias": True}, {"output_scale": 0.5}]
+    changes = [{}, {"seed": 1}, {"steps": 5}, {"batch_size": 5}, {"eval_every": 5}, {"engine": "torch"}]
+    changes += [{"device": "cuda"}, {"task": Anchor(seed=1)}, {"optimizer": AdamW(warmup=1)}]
+    changes += [{"decay": DecaySpec(targets="all")}, *({"model": ModelSpec(**model)} for model in models)]
+    assert len({replace(RunSpec(), **change).run_id for change in changes}) == len(changes)
+
+
+def test_warm_up_reaches_the_rate_at_its_last_update():
+    assert SGD(lr=1, warmup=4).rates(0, 6).tolist() == [0.25, 0.5, 0.75, 1, 1, 1]
+    assert SGD(lr=1).rates(0, 2).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("targets", "expected"),
+    [
+        ("head", "head"),
+        ("qk", "blocks.0.q blocks.0.k blocks.1.q blocks.1.k"),
+        ("ov_2+mlp_1", "blocks.0.up blocks.0.down blocks.1.v blocks.1.o"),
+        ("layer_1", "blocks.0.q blocks.0.k blocks.0.v blocks.0.o blocks.0.up blocks.0.down"),
+    ],
+)
+def test_components_reach_their_matrices(targets, expected):
+    names = parameter_shapes(ModelSpec(attention_bias=True), 24, 3)
+    assert list(filter(DecaySpec(targets=targets).reaches, names)) == [
+        f"{n}.weight" for n in expected.split()
+    ]
+
+
+@pytest.mark.parametrize("targets", ["", "qk_0", "qk_3", "head_1", "all+qk", "embeddings", 7])
+def test_bad_targets_are_refused(targets):
+    with pytest.raises(InputError, match=r"decay\.targets"):
+        RunSpec(decay=DecaySpec(targets=targets))
+
+
+def test_a_batch_depends_on_its_seed_and_step_alone():
+    whole = batches(3, 0, 300, 128, 720)
+    assert np.array_equal(batches(3, 117, 205, 128, 720), whole[117:205])
+    assert stats.chisquare(np.bincount(whole.ravel(), minlength=720)).pvalue > 1e-3
+    assert not {row.tobytes() for row in whole} & {row.tobytes() for row in batches(4, 0, 300, 128, 720)}
+
+
+def test_initial_weights_have_the_papers_scale():
+    weights = initial_weights(ModelSpec(gamma=0.5, output_scale=0.1), Anchor().build(), seed=0)
+    deviations = {
+        "token": 0.5 / 8,
+        "blocks.0.up": 0.5 / 8,
+        "blocks.1.down": 0.05 / 16,
+        "blocks.0.o": 0.05 / 8,
+    }
+    for name, deviation in deviations.items():
+        assert stats.kstest(weights[f"{name}.weight"].ravel(), "norm", (0, deviation)).pvalue > 1e-3
+    assert not np.array_equal(weights["blocks.0.q.weight"], weights["blocks.0.k.weight"])
+    assert (weights["norm.weight"] == 1).all() and not weights["blocks.0.up.bias"].any()
