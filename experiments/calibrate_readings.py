@@ -1,6 +1,6 @@
 """Tries each reading that the paper leaves open against its no-decay accuracy and Table 3, and nothing else.
 
-    python experiments/calibrate_readings.py [READING ...]
+    python -m experiments.calibrate_readings [READING ...]
 
 Finished runs are appended to results/readings_runs.csv and not trained again. A reading becomes the default
 only if it is closer to the paper on both counts, each by more than its 95% interval.
