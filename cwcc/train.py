@@ -27,7 +27,9 @@ def _train(argv: Sequence[str]) -> int:
     if outcome.status != 130:
         from cwcc.analysis.summary import summarise
 
-        for directory in outcome.directories:
+        for sweep, directory in zip(request.sweeps, outcome.directories, strict=True):
+            if len(request.sweeps) > 1:
+                print(f"\n{sweep.experiment}")
             try:
                 print(summarise(request.output_dir, directory))
             except (InputError, OSError) as error:

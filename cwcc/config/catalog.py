@@ -1,7 +1,7 @@
 """The config files on the search path, composed by Hydra once for each choice of groups."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
@@ -91,6 +91,16 @@ class Catalog:
         sources = self.base.hydra.runtime.config_sources
         self.directories = [Path(source.path) for source in sources if source.schema == "file"]
         choices = self.base.hydra.runtime.choices
+        if "schedule" not in choices:
+            files = (
+                directory / f"{config_name.removesuffix('.yaml')}.yaml" for directory in self.directories
+            )
+            raise InputError(
+                f"{next(filter(Path.is_file, files), config_name)} is read as the primary config, but has no "
+                "groups: rename it if it is config.yaml, and start it with `defaults: [config, _self_]`"
+            )
+        if OmegaConf.select(self.base, "hydra.sweeper.params"):
+            raise InputError(f"{config_name}: hydra.sweeper.params belongs in a preset, under experiment/")
         self.chosen = {group: option for group, option in choices.items() if not group.startswith("hydra/")}
         found = [group for group in self.loader.list_groups("") if group not in top_keys()]
         self.groups = [g for g in dict.fromkeys([*self.chosen, *found]) if g not in ("hydra", "experiment")]
@@ -138,10 +148,18 @@ class Catalog:
             self._defaults[key] = _complete(dict(flatten(cast(dict[str, Any], OmegaConf.to_container(job)))))
         return self._defaults[key]
 
-    def replaced(self, files: Sequence[str]) -> list[str]:
-        """A notice for each of these files, named as `model/two_layer`, that stands in for a built-in."""
+    def replaced(self, presets: Iterable[str], choices: Iterable[Mapping[str, str]]) -> list[str]:
+        """A notice for each user's file that stands in for a built-in one under these presets and choices."""
+        if not self.own:
+            return []
+        names = [f"experiment/{name}" for name in presets]
+        for overrides in dict.fromkeys(tuple(self.choosing(each)) for each in choices):
+            found = self.loader.compute_defaults_list(
+                self.config_name, [*self._search, *overrides], RunMode.RUN
+            )
+            names += [str(default.config_path) for default in found.defaults]
         notices = []
-        for name in dict.fromkeys(files):
+        for name in dict.fromkeys(names):
             own = [path for directory in self.own if (path := directory / f"{name}.yaml").is_file()]
             if own and (BUILT_IN / f"{name}.yaml").is_file() and not own[0].is_relative_to(BUILT_IN):
                 notices.append(f"Using {own[0]} in place of the built-in {name}.")

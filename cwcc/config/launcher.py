@@ -55,4 +55,5 @@ def read_launcher(config: DictConfig) -> Launcher:
             raise InputError(f"hydra.launcher.{key} is not a setting of hydra/launcher={name}")
     if settings.get("n_jobs") == 0:
         raise InputError("hydra.launcher.n_jobs must not be 0: give a number of workers, or -1 for all cores")
+    OmegaConf.resolve(config.hydra.job.env_set)  # so that a missing variable fails now, and not at launch
     return Launcher(name, settings, config)

@@ -116,11 +116,9 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
         _check_preset(preset, grids[preset.path.stem], typed, known)
     _check_typed(typed, presets, every, known)
 
-    files = [catalog.config_name, *(f"experiment/{preset.path.stem}" for preset in presets)]
-    files += [
-        f"{group}/{name}" for grid in every for group, name in {**catalog.chosen, **grid.choices}.items()
-    ]
+    names = [name for preset in presets for name in (preset.path.stem, *preset.extends)]
+    notices = catalog.replaced(names, (grid.choices for grid in every))
     hydra = [line for preset in presets for line in preset.hydra]
     if any(line.startswith("hydra/launcher=") for line in command.hydra):
         hydra = [line for line in hydra if not line.startswith("++hydra.launcher.")]
-    return Layout(catalog, grids, typed, hydra + command.hydra, catalog.replaced(files))
+    return Layout(catalog, grids, typed, hydra + command.hydra, notices)

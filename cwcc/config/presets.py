@@ -23,6 +23,7 @@ class Preset:
     path: Path
     shared: Settings = field(default_factory=dict)
     arms: dict[str | None, Settings] = field(default_factory=dict)
+    extends: list[str] = field(default_factory=list)
     hydra: list[str] = field(default_factory=list)  # overrides of Hydra's own settings, such as the launcher
 
     @property
@@ -120,6 +121,7 @@ def _fill(preset: Preset, content: Mapping[str, Any], catalog: Catalog, chain: t
             preset.shared = layered(preset.shared, base.shared)
             preset.arms |= base.arms
             preset.hydra += base.hydra
+            preset.extends += [base.path.stem, *base.extends]
         else:
             groups.append((group, option))
     stated = flatten({key: value for key, value in content.items() if key not in ("defaults", "arms")})

@@ -101,6 +101,25 @@ def test_a_file_with_a_built_in_name_is_used_and_says_so(write, ask):
     assert request.notices == [f"Using {path} in place of the built-in experiment/window_scan."]
 
 
+def test_a_replaced_file_is_announced_when_another_extends_it(write, ask):
+    write("experiment/window_scan.yaml", "seeds: 2\n")
+    write("model/two_layer.yaml", "dim: 8\n")
+    preset, model = ask("--config-dir my +experiment=depth engine=torch").notices
+    assert "experiment/window_scan" in preset
+    assert "model/two_layer" in model
+
+
+def test_another_primary_config(write, specs):
+    write("main.yaml", "defaults: [config, _self_]\nbatch_size: 7\n")
+    assert specs("--config-dir my --config-name main")[0].batch_size == 7
+    write("main.yaml", "defaults: [config, _self_]\nhydra: {sweeper: {params: {seed: '0,1'}}}\n")
+    with pytest.raises(InputError, match="belongs in a preset"):
+        specs("--config-dir my --config-name main")
+    write("config.yaml", "port: 80\n")
+    with pytest.raises(InputError, match=r"config\.yaml is read as the primary config"):
+        specs("--config-dir my")
+
+
 def test_a_group_option_of_ones_own(write, specs):
     write("model/six.yaml", "defaults: [two_layer, _self_]\r\ndepth: 6\r\n".encode("utf-16"))
     write("decay/shrink.yaml", "mode: shrink\n")
