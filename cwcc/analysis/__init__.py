@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "load": ("LoadWarning", "load_groups", "load_metrics", "load_runs"),
+    "load": ("LoadWarning", "load_groups", "load_metrics", "load_runs", "load_sweeps"),
     "outcomes": ("Thresholds", "classify"),
     "statistics": (
         "estimate",
@@ -20,6 +20,11 @@ _MODULES = {
     "comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
     "paper": ("paper_values",),
     "summary": ("summary_table",),
+    "tables": ("table_1", "table_2", "table_3"),
+    "models": ("load_dataset", "load_model", "replay"),
+    "spectra": ("matrix_norms", "matrix_spectra"),
+    "report.page": ("write_report",),
+    "tensorboard": ("export_tensorboard",),
     "export": ("save_table",),
     "style": ("save_figure", "styled"),
     "figures.numbered": (*(f"figure_{number}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 10)), "onset_width_map"),

@@ -11,6 +11,7 @@ from cwcc.analysis.settings import setting_columns
 from cwcc.store.files import write_atomically
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_ON_THE_ACCURACY_SCALE = re.compile(r"acc|^(sd|low|high)$")
 _LATEX = str.maketrans(
     {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -42,7 +43,8 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
     def text(value: Any, column: Any) -> str:
         if isinstance(value, float) and column not in exact and abs(value) < 1000:
-            return f"{value:.3f}" if abs(value) >= 0.0005 or not value else f"{value:.1e}"
+            tiny = 0 < abs(value) < 0.0005 and not _ON_THE_ACCURACY_SCALE.search(str(column))
+            return f"{value:.1e}" if tiny else f"{value:.3f}"
         return MISSING if value is None else value_text(value, column)
 
     return pd.DataFrame({printable(name): [text(value, name) for value in table[name]] for name in table})
@@ -50,7 +52,9 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def is_words(column: pd.Series) -> bool:
     """Words are aligned to the left, and numbers to the right."""
-    return any(isinstance(cell, str) and not re.match(rf"[\[\d{MISSING}-]|never$", cell) for cell in column)
+    return any(
+        isinstance(cell, str) and not re.match(rf"[\[\d{MISSING}-]|never( |$)", cell) for cell in column
+    )
 
 
 def to_latex(table: pd.DataFrame) -> str:

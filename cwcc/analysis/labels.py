@@ -1,6 +1,6 @@
 """Columns and values in words, for tables and figures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -68,3 +68,8 @@ def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(printable, items[:most])) + rest or "none"

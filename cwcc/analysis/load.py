@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cwcc.analysis.columns import config_columns
-from cwcc.analysis.selection import Directory, Found, Selection, select
+from cwcc.analysis.selection import Directory, Found, Selection, open_stores, read_runs, select
 from cwcc.analysis.settings import Names
 from cwcc.store import Manifest, Run, Store
 
@@ -188,3 +188,18 @@ def load_groups(
     """
     selection = select(_paths(directories), experiment, sweep, keep_duplicates)
     return _warned(groups_frame(selection.found), selection)
+
+
+def load_sweeps(*directories: Directory | Iterable[Directory]) -> pd.DataFrame:
+    """A row a `sweep`, oldest first: its `experiment` and `command`, and how many `runs` are `done`."""
+    stores, rows = open_stores(_paths(directories))[0], []
+    manifests = {manifest.name: manifest for store in stores for manifest in store.manifests()}
+    run_ids = {run_id for manifest in manifests.values() for run_id in manifest.run_ids}
+    done = {
+        run.run_id for store in stores for run in read_runs(store, run_ids).values() if run.status == "done"
+    }
+    for each in sorted(manifests.values(), key=lambda manifest: manifest.created):
+        counts = len(each.run_ids), len(done.intersection(each.run_ids))
+        rows.append((each.name, each.experiment, *counts, each.created, each.command))
+    frame = pd.DataFrame(rows, columns=["sweep", "experiment", "runs", "done", "created", "command"])
+    return _warned(frame, Selection([], stores, []))

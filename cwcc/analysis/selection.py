@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cwcc.analysis.columns import run_key
+from cwcc.analysis.labels import count, listed
 from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.analysis.settings import Names, names
 from cwcc.errors import InputError
@@ -26,7 +27,7 @@ class Found(NamedTuple):
     arm: str | None = None
 
 
-def _open(directories: Iterable[Directory]) -> tuple[list[Store], list[str]]:
+def open_stores(directories: Iterable[Directory]) -> tuple[list[Store], list[str]]:
     """The stores, and the sweeps that were named by their own directories."""
     stores: dict[Path, Store] = {}
     sweeps = []
@@ -56,7 +57,7 @@ def _of_sweep(manifests: list[Manifest], sweep: Directory, place: str) -> list[M
     matches = [name] if name in present else [each for each in present if name and each.startswith(name)]
     if len(matches) != 1:
         problem = "several sweeps that begin with" if matches else "no sweep"
-        raise InputError(f"{place} has {problem} {name!r}; it has {', '.join(matches or present) or 'none'}")
+        raise InputError(f"{place} has {problem} {name!r}; it has {listed(matches or present)}")
     return [manifest for manifest in manifests if manifest.name == matches[0]]
 
 
@@ -89,7 +90,7 @@ def _describe(found: Found) -> str:
     return f"{found.store.run_directory(run.run_id)} ({run.config.get('engine')}, {scores})"
 
 
-def _each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
+def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
     """Of copies, the one kept is finished, furthest, of the newest numerics, native, and met first."""
 
     def merit(each: Found) -> tuple[bool, int, int, bool]:
@@ -125,6 +126,16 @@ class Selection(NamedTuple):
         skipped = dict.fromkeys(line for store in self.stores for line in store.skipped)
         return [*(f"skipped {line}" for line in skipped), *self.disagreements]
 
+    def nothing(self) -> InputError:
+        """For a selection that came out empty."""
+        contents = (
+            f"{store.root} has {count(len(listing(store.root / 'runs')), 'run folder')}, "
+            f"and of sweeps {listed(listing(store.root / 'sweeps'))}"
+            for store in self.stores
+        )
+        hint = "To make some: python -m cwcc.train +experiment=window_scan"
+        return InputError(". ".join([f"no runs to read: {'; '.join(contents)}", *self.notices(), hint]))
+
 
 def select(
     directories: Sequence[Directory],
@@ -132,7 +143,7 @@ def select(
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
 ) -> Selection:
-    stores, sweeps = _open(directories)
+    stores, sweeps = open_stores(directories)
     place = " and ".join(str(store.root) for store in stores)
     wanted: list[Directory] = [*sweeps] if sweep is None else [sweep]
     if experiment is None and not wanted:
@@ -158,16 +169,8 @@ def select(
             for store, runs in begun
             if run_id in runs
         ]
-    found, disagreements = (found, []) if keep_duplicates else _each_once(found)
+    found, disagreements = (found, []) if keep_duplicates else each_once(found)
     selection = Selection(found, stores, disagreements)
     if not found:
-        if experiment is None and not wanted:
-            folders = {
-                name: len(listing(store.root / name)) for store in stores for name in ("sweeps", "runs")
-            }
-            has = f"it has {folders['sweeps']} sweeps and {folders['runs']} run directories"
-        else:
-            has = f"the manifests list {len(run_ids)}"
-        hint = "To make some: python -m cwcc.train +experiment=window_scan"
-        raise InputError(". ".join([f"no run has begun in {place}; {has}", *selection.notices(), hint]))
+        raise selection.nothing()
     return selection

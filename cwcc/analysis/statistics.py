@@ -178,8 +178,8 @@ def time_to_grok(
         never = int((steps == math.inf).sum())
         counts = {"seeds": len(steps), "grokked": len(steps) - never, "never": never, **left_out(group)}
         since = ended["since_onset"].dropna()
-        onset = {"since_onset": since.median() if len(since) else math.nan}
-        return counts | onset | interval_columns("median", result, confidence)
+        extras = {"earliest": steps.min(), "since_onset": since.median() if len(since) else math.nan}
+        return counts | extras | interval_columns("median", result, confidence)
 
     return _for_each_group(grok_steps(curves, threshold), by, (), row)
 

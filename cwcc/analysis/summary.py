@@ -59,7 +59,14 @@ def summary_table(
         times = time_to_grok(rows.drop(columns="arm", errors="ignore"), by="_group").set_index("_group")
         table["grokked"] = times["grokked"].reindex(table.index, fill_value=0)
         table["grok_step"], table["since_onset"] = times["median"], times["since_onset"]
+        table["earliest_grok_step"] = times["earliest"]
     return table
+
+
+def _step_text(median: float, earliest: float = math.inf) -> str:
+    if median != math.inf:
+        return value_text(median)
+    return "never" if earliest == math.inf else f"never (best {value_text(earliest)})"
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -86,8 +93,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     share = "grokked" if "grokked" in table else "reasoning"
     columns[share] = [f"{some}/{of}" if of else MISSING for some, of in zip(table[share], total, strict=True)]
     if "grokked" in table:
-        for name, title in (("grok_step", f"step at {GROKKED}"), ("since_onset", "since onset")):
-            columns[title] = ["never" if step == math.inf else value_text(step) for step in table[name]]
+        columns[f"step at {GROKKED}"] = list(map(_step_text, table["grok_step"], table["earliest_grok_step"]))
+        columns["since onset"] = list(map(_step_text, table["since_onset"]))
     columns["diverged"] = table["diverged"]
     if table[UNFINISHED].any():
         columns[UNFINISHED] = table[UNFINISHED]

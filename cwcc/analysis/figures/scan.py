@@ -69,7 +69,9 @@ class _Panel(NamedTuple):
             spread = room * min(0.5, 0.09 * len(values))
             dots += zip(place + spread * _centred(len(values)), values, strict=True)
             result = interval(values, bounds=bounds_of(self.metric))
-            means.append((place, *result[:3]))
+            means.append(
+                (place, *result[:3]) if len(values) > 1 else (place, result.estimate, np.nan, np.nan)
+            )
             if len(values):
                 self.counts.append(len(values))
             if diverged := left_out(runs)["diverged"]:
@@ -191,8 +193,10 @@ def scan(
                 each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)
         canvas.label_outer(axes, axis_name(x), axis_name(metric))
         entries: Legend = {describe(each): mark(markersize=6, **look) for each, look in looks if each}
-        if counts:
-            colour = INK if coloured else palette[0]
+        colour = INK if coloured else palette[0]
+        if max(counts, default=0) == 1:
+            entries["1 seed"] = mark(marker="o", markersize=6, color=colour)
+        elif counts:
             entries[f"mean of {canvas.seed_counts(counts)}"] = mark(marker="o", markersize=6, color=colour)
             entries["one seed"] = mark(marker="o", markersize=2.8, alpha=0.7, color=colour)
             entries["95% interval"] = mark(marker="|", markersize=11, mew=3.2, alpha=0.25, color=colour)

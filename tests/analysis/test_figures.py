@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.figure import Figure
+
+from cwcc import analysis
+from cwcc.analysis.figures.canvas import offscreen
+from cwcc.analysis.figures.sweeps import PRESETS, sweep_figure, swept_fields
+from cwcc.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def _no_windows():
+    with offscreen():
+        yield
+
+
+def panels(figure):
+    return [ax for ax in figure.axes if ax.get_label() != "<colorbar>"]
+
+
+def dots(figure):
+    """The height of every seed's point."""
+    drawn = [each for ax in figure.axes for each in ax.collections if isinstance(each, PathCollection)]
+    return sorted(y for each in drawn for _, y in each.get_offsets())
+
+
+def heights(ax, marker):
+    return sorted(y for line in ax.lines if line.get_marker() == marker for y in line.get_ydata())
+
+
+def legend(figure):
+    (box,) = [*figure.legends, *filter(None, (ax.get_legend() for ax in figure.axes))]
+    return [text.get_text() for text in box.get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("number", "experiment"),
+    [(2, "window_scan"), (3, "budget"), (5, "gamma_scan"), (6, "basin"), (7, "depth"), (8, "optimizers")],
+)
+def test_every_seed_is_drawn_once_with_the_chance_line(made_up, number, experiment):
+    runs, ax = made_up(f"+experiment={experiment}", "seed=0,1"), Figure().add_subplot()
+    figure = getattr(analysis, f"figure_{number}")(runs, ax, paper=True)
+    assert figure is ax.figure
+    assert dots(figure) == sorted(runs["ood_acc"])
+    assert any(list(line.get_ydata()) == [1 / 16] * 2 for line in ax.lines)
+    assert any(label.startswith("paper") for label in legend(figure))
+
+
+def test_figure_2_has_the_means_and_the_papers_values(made_up):
+    runs = made_up("+experiment=window_scan")
+    (ax,) = analysis.figure_2(runs, paper=True).axes
+    means = runs.groupby(["arm", "schedule.start"], dropna=False)["ood_acc"].mean()
+    assert heights(ax, "o") == pytest.approx(sorted(means))
+    assert heights(ax, "*") == [0.151, 0.151, 0.735, 0.912, 0.931]
+
+
+def test_figure_1_puts_each_mean_in_its_cell(made_up):
+    runs = made_up("+experiment=phase_diagram", "model.gamma=1.1,0.5", "seed=0,1")
+    (mesh,) = [each for each in analysis.figure_1(runs).axes[0].collections if isinstance(each, QuadMesh)]
+    expected = runs.pivot_table("ood_acc", "schedule.strength", "model.gamma")
+    np.testing.assert_allclose(mesh.get_array().reshape(6, 2), expected)
+
+
+def test_figure_9_reads_diagnostics_at_a_fifth_of_training(made_up):
+    curves = made_up("+experiment=condensation", "seed=0,1", curves=True)
+    early, final = (curves[curves["step"] == step] for step in (3000, 15_000))
+    for ax, name in zip(analysis.figure_9(curves, paper=True).axes, ("condensation", "bridge"), strict=True):
+        drawn = {tuple(point) for each in ax.collections for point in each.get_offsets()}
+        assert drawn == set(zip(early[name], final["ood_acc"], strict=True))
+
+
+def test_figure_10_takes_the_strength_that_is_best_for_constant_decay(made_up):
+    curves = made_up("+experiment=grokking", "steps=1000", "seed=0", curves=True)
+    best = curves["schedule.strength"] == curves["arm"].map({"constant": 0.3, "window": 3})
+    curves["ood_acc"] = (curves["step"] >= np.where(best, 200, 800)) * 1.0
+    (ax,) = analysis.figure_10(curves, paper=True).axes
+    assert ax.get_title().startswith("λ = 0.3")
+    (shaded,) = ax.patches
+    assert (shaded.get_x(), shaded.get_width()) == (100, 500)
+
+
+def test_pairs_are_where_their_anchors_meet(outputs):
+    pairs = analysis.load_groups(outputs, experiment="window_scan").query("arm == 'none' and seed == 0")
+    ax = analysis.pair_accuracy(pairs).axes[0]
+    expected = pairs.sort_values("group")["accuracy"].to_numpy().reshape(8, 8)
+    np.testing.assert_array_equal(ax.images[0].get_array(), expected)
+    assert len(ax.patches) == 2 * 19
+
+
+@pytest.mark.parametrize(
+    ("overrides", "fields", "count"),
+    [
+        (["optimizer=adamw,sgd"], ["optimizer.kind"], 1),
+        (["schedule=none,constant,window"], ["schedule.kind"], 1),
+        (["+experiment=window_scan"], ["schedule.start"], 1),
+        (["schedule.start=0,100", "schedule.width=10,20"], ["schedule.start", "schedule.width"], 1),
+        (["model.gamma=0.5,1,2", "optimizer.lr=0.1,0.2", "decay.mode=coupled,shrink"], None, 2),
+    ],
+)
+def test_any_sweep_gets_a_figure(made_up, overrides, fields, count):
+    runs = made_up("seed=0,1", *overrides)
+    assert fields is None or swept_fields(runs) == fields
+    drawn = panels(analysis.auto_figure(runs))
+    assert len(drawn) == count
+    is_heat_map = any(isinstance(each, QuadMesh) for each in drawn[0].collections)
+    assert is_heat_map == (fields is None or len(fields) > 1)
+
+
+def test_other_settings_get_colours_and_panels(made_up):
+    runs = made_up("+experiment=window_scan", "seed=0", "model.gamma=0.5,1", "decay.mode=coupled,shrink")
+    figure = analysis.figure_2(runs)
+    assert len(figure.axes) == 2
+    assert dots(figure) == sorted(runs["ood_acc"])
+    with pytest.raises(InputError, match=r"needs 2 axes.*decay\.mode"):
+        analysis.figure_5(runs, Figure().add_subplot())
+
+
+@pytest.mark.parametrize("experiment", ["window_scan", "phase_diagram", "basin", "condensation", "grokking"])
+def test_all_runs_diverged_on_one_seed_still_draws(made_up, experiment):
+    words = f"+experiment={experiment}", "seed=0", "steps=1000"
+    curves = made_up(*words, status="diverged", curves=True) if PRESETS[experiment][1] else None
+    figure = sweep_figure(made_up(*words, status="diverged"), lambda: curves)
+    assert not dots(figure)
+    said = figure.axes[-1].get_ylabel() if experiment == "phase_diagram" else " ".join(legend(figure))
+    assert "diverged" in said
+
+
+def test_missing_arms_give_a_figure_or_a_message(made_up):
+    runs = made_up("+experiment=window_scan", "seed=0")
+    assert len(dots(analysis.figure_2(runs[runs["arm"] == "window"]))) == 7
+    baselines = runs[runs["arm"] != "window"]
+    with pytest.raises(InputError, match=r"no runs with a schedule\.start"):
+        analysis.figure_2(baselines)
+    assert len(dots(sweep_figure(baselines, list))) == 2
+
+
+def test_a_name_is_never_read_as_mathematics(made_up):
+    runs = made_up("+experiment=optimizers", "seed=0").replace({"arm": {"late": r"$\nosuch$"}})
+    figure = analysis.figure_8(runs)
+    figure.draw_without_rendering()
+    assert r"\$\nosuch\$" in [label.get_text() for label in figure.axes[0].get_xticklabels()]

@@ -1,0 +1,134 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from cwcc.analysis import LoadWarning, estimate, load_groups, load_metrics, load_runs, load_sweeps
+from cwcc.errors import InputError
+from cwcc.spec import RunSpec
+from cwcc.store.writer import RunWriter
+
+pytestmark = pytest.mark.filterwarnings("error::cwcc.analysis.load.LoadWarning")
+
+
+def edit_result(root, run_id, change):
+    path = root / "runs" / run_id / "result.json"
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def test_runs_have_their_config_arm_and_last_metrics(outputs):
+    assert load_runs(outputs)["status"].value_counts().to_dict() == {"done": 12, "diverged": 2}
+    runs = load_runs(outputs, experiment="window_scan")
+    assert runs["arm"].value_counts().to_dict() == {"window": 6, "none": 2, "constant": 2}
+    run = runs[(runs["schedule.start"] == 20) & (runs["seed"] == 1)].iloc[0]
+    result = json.loads((outputs / "runs" / run["run_id"] / "result.json").read_text())
+    assert run[list(result["metrics"])].to_dict() == result["metrics"]
+    assert run[["budget", "onset", "chance", "model.dim", "step"]].tolist() == [20 * 4e-3, 20, 1 / 16, 16, 80]
+
+
+def test_metrics_read_back_bit_for_bit(outputs):
+    curves = load_metrics(outputs)
+    for run_id, rows in curves.groupby("run_id"):
+        with (outputs / "runs" / run_id / "metrics.csv").open() as file:
+            expected = pd.DataFrame([{k: float(v) for k, v in row.items()} for row in csv.DictReader(file)])
+        assert rows[expected.columns].astype(float).reset_index(drop=True).equals(expected)
+    assert curves["run_id"].nunique() == 14
+
+
+def test_accuracy_by_pair_averages_to_the_runs(outputs):
+    pairs = load_groups(outputs, experiment="E2a").query("split == 'ood'").groupby("run_id")["accuracy"]
+    assert set(pairs.size()) == {19}
+    expected = load_runs(outputs, experiment="window_scan").set_index("run_id")["ood_acc"]
+    assert pairs.mean().to_dict() == pytest.approx(expected.to_dict())
+
+
+def test_a_sweep_is_named_by_name_prefix_or_path(outputs):
+    sweeps = load_sweeps(outputs).sort_values("runs")
+    assert sweeps[["runs", "done"]].values.tolist() == [[4, 2], [10, 10]]
+    name = sweeps["sweep"].iloc[0]
+    frames = [
+        load_runs(outputs, sweep=name),
+        load_runs(outputs, sweep="sweep"),
+        load_runs(outputs / "sweeps" / name),
+    ]
+    assert [set(frame["optimizer.kind"]) for frame in frames] == [{"sgd"}] * 3
+
+
+def test_copies_count_once_and_a_disagreement_is_reported(outputs, copy):
+    runs = load_runs([outputs, copy], experiment="window_scan")
+    assert len(runs) == 10
+    run_id = runs["run_id"][0]
+    edit_result(copy, run_id, lambda result: result["metrics"].update(ood_acc=0.75))
+    with pytest.warns(LoadWarning, match=rf"disagree: kept .*{run_id}.* left out .*copy.*0\.75"):
+        assert load_runs(outputs, copy, experiment="window_scan").equals(runs)
+
+
+@pytest.mark.filterwarnings("ignore:two runs of the same settings")
+def test_both_engines_count_once(copy):
+    run_id = load_runs(copy, experiment="window_scan")["run_id"][0]
+    shutil.copytree(copy / "runs" / run_id, copy / "runs" / ("0" * 16))
+
+    def as_an_older_run_of_another_engine(result):
+        result["run_id"] = "0" * 16
+        result["config"]["engine"] = "torch" if result["config"]["engine"] == "native" else "native"
+        del result["config"]["model"]["tied_head"]
+
+    edit_result(copy, "0" * 16, as_an_older_run_of_another_engine)
+    assert len(load_runs(copy)) == 14
+    assert len(load_runs(copy, keep_duplicates=True)) == 15
+
+
+def test_damaged_files_are_named_and_the_rest_loads(copy):
+    first, second, third = sorted((copy / "runs").iterdir())[:3]
+    (first / "result.json").write_text('{"format": 1, "run')
+    (second / "metrics.csv").write_bytes((second / "metrics.csv").read_bytes().replace(b"0.", b"1."))
+    (third / "result.json").unlink()
+    with pytest.warns(LoadWarning) as caught:
+        assert load_metrics(copy)["run_id"].nunique() == 11
+    for path in (first / "result.json", second / "metrics.csv", third / "result.json"):
+        assert f"skipped {path}" in str(caught[0].message)
+
+
+def test_unfinished_runs_load_and_are_not_averaged(tmp_path):
+    writers = [RunWriter(tmp_path, RunSpec(seed=seed)) for seed in range(3)]
+    for writer in writers:
+        writer.begin(0)
+    assert load_metrics(tmp_path).empty
+    for writer in writers[:2]:
+        writer.save(100, {}, {step: {"train_loss": 1.0, "ood_acc": 0.5} for step in (0, 100)})
+    assert estimate(load_runs(tmp_path))[["seeds", "unfinished"]].values.tolist() == [[0, 3]]
+    (tmp_path / "runs" / RunSpec(seed=1).run_id / "metrics.csv").write_text(
+        "step,lambda,train_loss,ood_acc\n0,x\n"
+    )
+    with pytest.warns(LoadWarning, match="not a table of metrics"):
+        assert load_metrics(tmp_path)["step"].tolist() == [0, 100]
+
+
+def test_wrong_requests_name_what_is_there(outputs, tmp_path):
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "bare" / "runs").mkdir(parents=True)
+    cases = [
+        ((tmp_path,), {}, r"holds bare, notes\.txt"),
+        ((tmp_path / "outptus",), {}, r"does not exist.*notes\.txt"),
+        ((tmp_path / "bare",), {}, r"no runs to read.*python -m cwcc\.train"),
+        ((outputs,), {"experiment": "budget"}, r"it has window_scan.*\+experiment=budget"),
+        ((outputs,), {"sweep": "nothing"}, "no sweep 'nothing'; it has .*window_scan-"),
+    ]
+    for directories, options, message in cases:
+        with pytest.raises(InputError, match=message):
+            load_runs(*directories, **options)
+
+
+def test_frames_and_statistics_need_no_torch_hydra_or_matplotlib(outputs):
+    code = (
+        "import sys; from cwcc.analysis import estimate, load_model, load_runs, summary_table, table_2\n"
+        "estimate(load_runs(sys.argv[1]))\n"
+        "print({'torch', 'hydra', 'omegaconf', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, outputs], text=True) == "set()\n"

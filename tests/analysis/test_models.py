@@ -1,0 +1,63 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from cwcc.analysis import load_dataset, load_metrics, load_model, matrix_norms, matrix_spectra, replay
+from cwcc.engines.trainer import Trainer
+from cwcc.errors import InputError
+from cwcc.store import Store
+
+pytestmark = pytest.mark.filterwarnings("error::cwcc.analysis.load.LoadWarning")
+
+
+@pytest.fixture(scope="module")
+def curve(outputs):
+    curves = load_metrics(outputs, experiment="window_scan")
+    return curves[(curves["schedule.start"] == 40) & (curves["seed"] == 1)].set_index("step")
+
+
+@pytest.fixture
+def run_id(curve):
+    return curve["run_id"].iloc[0]
+
+
+def test_any_step_equals_training_straight_to_it(copy, run_id):
+    trainer, expected = Trainer(Store(copy).run(run_id).spec), {}
+    for step in (0, 1, 40, 47, 80):
+        trainer.advance(step)
+        expected[step] = trainer.engine.weights()
+    models = [*replay(copy, run_id, [80, 1, 47, 0, 40]), (47, load_model(copy, run_id[:8], step=47))]
+    shutil.rmtree(copy / "trunks")
+    models += [(47, load_model(copy, run_id, step=47)), (80, load_model(copy, run_id))]
+    assert len(models) == 8
+    for step, model in models:
+        for name, value in model.state_dict().items():
+            np.testing.assert_array_equal(value.numpy(), expected[step][name])
+
+
+def test_the_model_gives_the_recorded_metrics(outputs, run_id, curve):
+    model = load_model(outputs, run_id, step=48)
+    rows = torch.as_tensor(load_dataset(outputs, run_id).test.tokens).long().reshape(-1, 4)
+    loss = torch.nn.functional.cross_entropy(model(rows[:, :3])[:, -1], rows[:, 3])
+    assert loss.item() == pytest.approx(curve["ood_loss"][48], rel=1e-4)
+    norms = matrix_norms(model).set_index("parameter")
+    assert norms["participation_ratio"]["blocks.1.v.weight"] == pytest.approx(curve["condensation_2"][48])
+    assert norms["norm"]["head.weight"] == pytest.approx(model.head.weight.norm().item())
+    spectrum = matrix_spectra(model).query("layer == 1 and matrix == 'up'")["singular_value"]
+    np.testing.assert_allclose(spectrum, torch.linalg.svdvals(model.blocks[0].up.weight).detach(), rtol=1e-4)
+
+
+def test_a_replay_that_drifts_says_so(outputs, run_id, monkeypatch):
+    monkeypatch.setattr(Trainer, "advance", lambda self, stop: None)
+    with pytest.warns(UserWarning, match="is not exact"):
+        load_model(outputs, run_id, step=16)
+
+
+def test_bad_requests(outputs, run_id):
+    for step, message in ((81, "past the end.*step 80"), (-1, "at least 0"), (1.5, "whole number")):
+        with pytest.raises(InputError, match=message):
+            load_model(outputs, run_id, step=step)
+    with pytest.raises(InputError, match=r"no run 'zzz'; it has [0-9a-f]{16}"):
+        load_model(outputs, "zzz")
