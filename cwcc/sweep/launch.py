@@ -141,6 +141,7 @@ def _follow(
     asked_at = None
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(workforce.run)
+        running.add_done_callback(lambda _: events.put(Event("output")))  # wakes the loop
         try:
             drawn = 0.0
             while not (running.done() and events.empty()):

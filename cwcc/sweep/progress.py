@@ -70,7 +70,8 @@ class Progress:
     def handle(self, event: Event) -> None:
         kind, run_id, step, text = event
         if kind == "output":
-            self.log(text)
+            if text:
+                self.log(text)
         elif kind in ("notice", "fatal"):
             self.fatal |= kind == "fatal"
             if text not in self._said:

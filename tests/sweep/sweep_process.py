@@ -1,0 +1,15 @@
+"""`run_sweeps` as a program, for tests that signal and kill it. It starts faster than the command line."""
+
+import json
+import sys
+from pathlib import Path
+
+from cwcc.spec import RunSpec
+from cwcc.sweep import launch
+from cwcc.sweep.members import Member, Sweep
+
+if __name__ == "__main__":
+    launch.CHECKPOINT_SECONDS = 0.05
+    launch.local_workers = lambda _: 2
+    members = tuple(Member(None, RunSpec.from_dict(config)) for config in json.loads(sys.argv[2]))
+    sys.exit(launch.run_sweeps([Sweep(None, "train these", members)], Path(sys.argv[1])).status)

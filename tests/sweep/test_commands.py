@@ -1,0 +1,80 @@
+"""The dry run, `cwcc status` and `cwcc clean`."""
+
+import re
+
+import pytest
+
+from cwcc.cli import main
+from cwcc.spec import SGD
+from cwcc.store.manifests import write_manifest
+from cwcc.sweep.estimate import dry_run
+
+pytestmark = pytest.mark.usefixtures("inline")
+
+
+def files(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def test_a_dry_run_foretells_the_sweep_and_writes_nothing(lab):
+    specs = [lab.spec(onset) for onset in (None, 10, 20)]
+    text = dry_run([lab.sweep(specs)], lab.root)
+    assert not lab.root.exists()
+    assert "90 to train of the nominal 120; 30 saved" in text
+    assert re.search(r"schedule.start=10 +1 +0.04 +30 +10\n", text)
+    lab.run(specs)
+    disk = float(re.search(r"Disk:  about ([\d.]+) kB", text)[1]) * 1000
+    assert disk == pytest.approx(sum(map(len, files(lab.root).values())), rel=0.15)
+
+    before = files(lab.root)
+    text = dry_run([lab.sweep([*specs, lab.spec(25)])], lab.root)
+    assert "4 in all, 3 finished, 1 to train" in text and "20 to train of the nominal 160" in text
+    assert "Time" not in dry_run([lab.sweep(specs)], lab.root)
+    assert files(lab.root) == before
+
+
+def test_status_counts_and_names_what_needs_attention(lab, capsys):
+    done, diverged, failed = specs = [lab.spec(), lab.spec(optimizer=SGD(lr=1e30)), lab.spec(seed=1)]
+    (lab.root / "runs" / failed.run_id / "config.yaml").mkdir(parents=True)
+    lab.run(specs)
+    write_manifest(lab.root, "later", "train \x1b[2J more", [("arm", done), ("arm", lab.spec(seed=2))])
+    (lab.root / "runs" / done.run_id / "metrics.csv").write_text("step")
+    before = files(lab.root)
+    capsys.readouterr()
+    assert main(["status", str(lab.root)]) == 0
+    text = capsys.readouterr().out
+    assert re.search(r"runs +done +diverged +running +interrupted +failed +not started\n", text)
+    assert re.search(r"later-\w+ +2 +1 +0 +0 +0 +0 +1\n", text)
+    assert re.search(r"all runs +4 +1 +1 +0 +0 +1 +1\n", text)
+    assert re.search(rf"Diverged:\n  {diverged.run_id} .*at step 10 of 40", text)
+    assert re.search(rf"Failed:\n  {failed.run_id} \(seed=1.*IsADirectoryError.*\n    log: .*log.txt", text)
+    assert text.count(f"{done.run_id}/metrics.csv: it has 4 bytes") == 1
+    assert "\x1b" not in text and "train these" in text
+    assert files(lab.root) == before
+
+
+def test_clean_keeps_results_and_what_an_unfinished_sweep_needs(lab, capsys):
+    specs = [lab.spec(onset) for onset in (None, 10, 20, 30)]
+    lab.run(specs)
+    write_manifest(lab.root, "later", "train more", [(None, lab.spec(25))])
+    (lab.root / "trunks" / "notes.txt").write_text("mine")
+    litter = lab.root / "runs" / specs[0].run_id / ".metrics.csv.0.partial"
+    litter.write_text("half")
+    before = files(lab.root)
+
+    assert main(["clean", "--dry-run", str(lab.root)]) == 0
+    assert "Would remove 3 files" in capsys.readouterr().out
+    assert files(lab.root) == before
+    assert main(["clean", str(lab.root)]) == 0
+    gone = {path.name for path in before.keys() - files(lab.root).keys()}
+    assert gone == {"step-00000010.safetensors", "step-00000030.safetensors", litter.name}
+    assert lab.run([*specs, lab.spec(25), lab.spec(10, steps=50)]).steps_trained == 20 + 10
+
+
+@pytest.mark.parametrize("command", ["status", "clean"])
+def test_a_wrong_directory_gets_one_line(command, tmp_path, capsys):
+    (tmp_path / "results").mkdir()
+    assert main([command, str(tmp_path / "outputs")]) == main([command, str(tmp_path)]) == 2
+    missing, wrong = capsys.readouterr().err.splitlines()
+    assert "does not exist" in missing and "holds results" in missing
+    assert "has no runs; it holds results" in wrong

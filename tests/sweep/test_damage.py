@@ -1,0 +1,82 @@
+"""Damaged files are found, named and made again, with the least training that will do."""
+
+import shutil
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("inline")
+
+
+def halve(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def empty(path):
+    path.write_bytes(b"")
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[-2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("harm", [halve, empty, flip])
+@pytest.mark.parametrize(
+    ("name", "retrained"),
+    [("metrics.csv", 0), ("config.yaml", 0), ("result.json", 0), ("step-00000040.safetensors", 20)],
+)
+def test_a_file_of_a_finished_run(lab, capsys, harm, name, retrained):
+    specs = [lab.spec(), lab.spec(20)]
+    lab.run(specs)
+    before = lab.runs()[specs[1].run_id].files
+    harm(lab.root / "runs" / specs[1].run_id / name)
+    outcome = lab.run(specs)
+    assert (outcome.status, outcome.steps_trained) == (0, retrained)
+    assert f"runs/{specs[1].run_id}/{name} is damaged" in capsys.readouterr().err
+    assert lab.runs()[specs[1].run_id].files == before
+    lab.check(specs)
+    lab.run(specs)
+    assert "damaged" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("harm", [halve, empty, flip])
+def test_a_trunk_checkpoint(lab, capsys, harm):
+    lab.run([lab.spec(), lab.spec(10), lab.spec(20)])
+    (fork,) = lab.root.glob("trunks/*/step-00000020.safetensors")
+    harm(fork)
+    assert lab.run([lab.spec(25)]).steps_trained == 30
+    assert capsys.readouterr().err.count(f"{fork.relative_to(lab.root)} is damaged") == 1
+    lab.check([lab.spec(25)])
+
+
+def test_deleted_checkpoints_cost_no_result(lab):
+    specs = [lab.spec(), lab.spec(20)]
+    lab.run(specs)
+    shutil.rmtree(lab.root / "trunks")
+    for path in lab.root.rglob("*.safetensors"):
+        path.unlink()
+    assert lab.run(specs).steps_trained == 0
+    assert len(lab.runs("done")) == 2
+
+
+def test_a_run_that_raises_fails_alone_and_is_retried(lab, capsys):
+    trunk, *branches = specs = [lab.spec(), lab.spec(10), lab.spec(20), lab.spec(30)]
+    obstacle = lab.root / "runs" / trunk.run_id / "config.yaml"
+    obstacle.mkdir(parents=True)
+    outcome = lab.run(specs)
+    printed = capsys.readouterr().err
+    assert outcome.status == 1
+    assert outcome.steps_trained == 30 + 30 + 20 + 10  # the others still share the trunk
+    log = obstacle.with_name("log.txt")
+    assert f"run {trunk.run_id} (seed=0 schedule.kind=none) failed: IsADirectoryError" in printed
+    assert f"log: {log}" in printed
+    assert "Traceback" in log.read_text()
+    assert '"/' not in log.read_text() and str(lab.root) not in log.read_text()
+    assert list(lab.runs("failed")) == [trunk.run_id]
+    lab.check(branches)
+
+    obstacle.rmdir()
+    outcome = lab.run(specs)
+    assert (outcome.status, outcome.steps_trained) == (0, 10)
+    lab.check(specs)

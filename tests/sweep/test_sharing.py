@@ -1,0 +1,150 @@
+"""Whatever is shared or reused, a run's numbers are those of the run trained alone."""
+
+import shutil
+import signal
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import cwcc.spec
+from cwcc.decay import DecaySpec
+from cwcc.errors import InputError
+from cwcc.schedules import Constant, Piecewise, Window
+from cwcc.spec import SGD
+from cwcc.sweep.launch import run_sweeps
+from cwcc.tasks.files import FilesTask
+
+pytestmark = pytest.mark.usefixtures("inline")
+
+changes = st.fixed_dictionaries(
+    {
+        "steps": st.sampled_from([7, 12, 20]),
+        "eval_every": st.sampled_from([2, 3, 6, 50]),
+        "decay": st.builds(DecaySpec, st.sampled_from(["coupled", "shrink"])),
+        "schedule": st.sampled_from(
+            [
+                Constant(0.0),
+                *(Window(start, width, 0.01) for start in (0, 4, 7) for width in (3, 8)),
+                Window(7, 3, 1e30),  # diverges under shrink
+                Piecewise(((4, 0.01), (10, 0.0)), "linear"),
+            ]
+        ),
+    }
+)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.lists(changes, min_size=2, max_size=6), min_size=1, max_size=3))
+def test_any_series_of_sweeps_gives_the_results_of_lone_runs(lab, sweeps):
+    shutil.rmtree(lab.root, ignore_errors=True)
+    trained = 0
+    for sweep in sweeps:
+        specs = [lab.spec(**change) for change in sweep]
+        outcome = lab.run(specs)
+        assert outcome.status == 0
+        lab.check(specs)
+        trained += outcome.steps_trained
+    assert sum(run.steps_trained for run in lab.runs().values()) == trained
+
+
+def test_later_sweeps_train_only_what_is_new(lab):
+    scan = [lab.spec(onset) for onset in (None, 10, 20)]
+    steps = [
+        (scan, 40 + 30 + 20),
+        (scan, 0),
+        ([*scan, lab.spec(10, seed=1)], 40),
+        ([lab.spec(25, seed=1)], 30),  # a lone run kept the checkpoint at its onset
+        ([lab.spec(25)], 20),
+        ([lab.spec(20, width=5, decay=DecaySpec("shrink"))], 20),
+        ([replace(spec, steps=55) for spec in scan], 3 * 15),
+        ([lab.spec(schedule=Constant(0.0))], 0),
+        ([lab.spec(10, eval_every=20)], 0),
+        ([lab.spec(10, eval_every=5)], 40),  # no checkpoint has its rows
+    ]
+    for specs, expected in steps:
+        assert lab.run(specs).steps_trained == expected
+        lab.check(specs)
+
+
+def test_files_do_not_depend_on_the_sweep_around_a_run(lab, tmp_path):
+    spec = lab.spec(20)
+    lab.run([spec, lab.spec(), lab.spec(30, eval_every=3)])
+    forked = lab.runs()[spec.run_id]
+    lab.root = tmp_path / "alone"
+    lab.run([spec])
+    assert (forked.steps_trained, lab.runs()[spec.run_id].steps_trained) == (20, 40)
+    assert forked.files == lab.runs()[spec.run_id].files
+
+
+def test_a_diverged_run_is_kept_and_its_forks_train_nothing(lab, capsys):
+    specs = [lab.spec(onset, optimizer=SGD(lr=1e30)) for onset in (None, 20, 30)]
+    outcome = lab.run(specs)
+    assert (outcome.status, outcome.steps_trained) == (0, 10)
+    assert len(lab.runs("diverged")) == 3
+    assert "0/3 runs done, 3 diverged" in capsys.readouterr().err
+    lab.check(specs)
+    assert lab.run(specs).steps_trained == 0
+
+
+def test_several_sweeps_are_one_tree(lab):
+    before = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+    sweeps = [lab.sweep([lab.spec(), lab.spec(10)], "../<a>"), lab.sweep([lab.spec(10), lab.spec(20)], "b")]
+    outcome = run_sweeps(sweeps, lab.root)
+    assert outcome.steps_trained == 40 + 30 + 20
+    assert sorted(outcome.directories) == sorted((lab.root / "sweeps").iterdir())
+    assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == before
+
+
+def test_a_new_numerics_version_reuses_nothing(lab, monkeypatch):
+    lab.run([lab.spec(), lab.spec(20)])
+    monkeypatch.setattr(cwcc.spec, "NUMERICS_VERSION", cwcc.spec.NUMERICS_VERSION + 1)
+    assert lab.run([lab.spec(20)]).steps_trained == 40
+
+
+def test_a_changed_data_file_reuses_nothing_and_a_damaged_copy_is_restored(lab, tmp_path):
+    train, test = tmp_path / "train.txt", tmp_path / "test.txt"
+    train.write_text("IN: a b OUT: B A\nIN: a OUT: A\nIN: b b a OUT: A B B\n")
+    test.write_text("IN: b a OUT: A B\n")
+    first = FilesTask.read(train, test)
+    train.write_text("IN: a b OUT: B A\nIN: b OUT: B\n")
+    second = FilesTask.read(train, test)
+    train.unlink()
+    for task in (first, second):
+        assert lab.run([lab.spec(task=task), lab.spec(20, task=task)]).steps_trained == 40 + 20
+    (lab.root / "data" / f"{first.digest}.safetensors").write_bytes(b"")
+    assert lab.run([lab.spec(30, task=first)]).steps_trained == 20
+    lab.check([lab.spec(30, task=first), lab.spec(20, task=second)])
+
+
+def test_a_moved_or_merged_directory_goes_on(lab, tmp_path):
+    lab.run([lab.spec(), lab.spec(10)])
+    first, lab.root = lab.root, tmp_path / "other"
+    lab.run([lab.spec(), lab.spec(20), lab.spec(seed=1)])
+    shutil.copytree(first, lab.root, dirs_exist_ok=True)
+    lab.root = lab.root.rename(tmp_path / "moved")
+    specs = [lab.spec(), lab.spec(10), lab.spec(20), lab.spec(seed=1), lab.spec(15)]
+    assert lab.run(specs).steps_trained == 30
+    lab.check(specs)
+    files = [path for path in lab.root.rglob("*") if path.is_file()]
+    assert not [path for path in files if str(tmp_path).encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("name", ["format.json", "runs/*/result.json", "sweeps/*/manifest.json"])
+def test_a_newer_format_is_refused_and_left_alone(lab, name):
+    lab.run([lab.spec()])
+    (path,) = lab.root.glob(name)
+    newer = path.read_text().replace('"format": 1', '"format": 2')
+    path.write_text(newer)
+    with pytest.raises(InputError, match=r"format 2 .* upgrade cwcc"):
+        lab.run([lab.spec()])
+    assert path.read_text() == newer
+
+
+@pytest.mark.parametrize("place", ["file", "file/below"])
+def test_an_unwritable_output_dir_is_bad_input(lab, tmp_path, place):
+    (tmp_path / "file").touch()
+    lab.root = tmp_path / place
+    with pytest.raises(InputError, match=r"output_dir=.* cannot be written: not a directory"):
+        lab.run([lab.spec()])
