@@ -15,6 +15,7 @@ import jinja2
 import pandas as pd
 
 from cwcc import __version__
+from cwcc.analysis.claims.page import claims_page
 from cwcc.analysis.export import as_text, is_words, save_table, to_csv, to_latex
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.outcomes import Thresholds, classify
@@ -164,6 +165,7 @@ def write_report(
     if exports and runs:
         write_atomically(exports / "runs.csv", to_csv(runs["data"]).encode())
     context = {"name": store.root.resolve().name, "version": __version__, "thresholds": str(thresholds)}
+    context["claims"] = claims_page(store, manifests, begun)
     page = _render(context | {"sections": sections, "runs": runs, "notices": selection.notices()})
     write_atomically(target, page.encode(errors="replace"))
     for notice in selection.notices():

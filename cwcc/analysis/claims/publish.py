@@ -1,0 +1,66 @@
+"""Everything that `cwcc reproduce` leaves in its outputs directory once the runs are in."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from cwcc.analysis.claims import exhibits
+from cwcc.analysis.claims.sweeps import Trial, fullest, judge_trials, trials
+from cwcc.analysis.claims.terminal import describe
+from cwcc.analysis.export import save_table, to_csv
+from cwcc.analysis.labels import printable
+from cwcc.analysis.report.page import write_report
+from cwcc.analysis.selection import read_runs
+from cwcc.analysis.style import save_figure
+from cwcc.errors import InputError
+from cwcc.store import Store
+from cwcc.store.files import write_atomically
+
+
+def _withdraw(stem: Path, *suffixes: str) -> None:
+    """An older file of the same name would pass for this sweep's."""
+    for suffix in suffixes:
+        stem.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def _exhibit(root: Path, chosen: Mapping[str, Trial]) -> Iterator[str]:
+    """Yields a warning for each figure or table that these runs cannot give."""
+    for name in dict.fromkeys(exhibits.FIGURES[each] for each in exhibits.FIGURES if each in chosen):
+        shown = [
+            chosen[each] for each in exhibits.FIGURES if each in chosen and exhibits.FIGURES[each] == name
+        ]
+        try:
+            save_figure(exhibits.draw(shown), root / "figures" / name)
+        except InputError as obstacle:
+            _withdraw(root / "figures" / name, ".png", ".pdf")
+            yield f"no {name}: {obstacle}"
+    for experiment, trial in chosen.items():
+        write_atomically(root / "tables" / f"runs_{experiment}.csv", to_csv(trial.table).encode())
+        if name := exhibits.TABLES.get(experiment, ""):
+            try:
+                save_table(exhibits.tabulate(trial), root / "tables" / name)
+            except InputError as obstacle:
+                _withdraw(root / "tables" / name, ".csv", ".tex")
+                yield f"no {name}: {obstacle}"
+
+
+def publish(
+    root: Path, sweeps: Sequence[str], say: Callable[[str], None], warn: Callable[[str], None]
+) -> None:
+    """Judge the named `sweeps`. Other experiments that the directory holds keep their place in the files."""
+    store = Store(root)
+    present = trials(store, store.manifests(), read_runs(store))
+    chosen = fullest(present) | {trial.experiment: trial for trial in present if trial.sweep in sweeps}
+    verdicts = judge_trials(chosen)
+    write_atomically(root / "claims.csv", to_csv(verdicts).encode())
+    say(f"\n{describe(verdicts)}\n\nClaims:  {root / 'claims.csv'}")
+    (root / "tables").mkdir(exist_ok=True)
+    for problem in _exhibit(root, chosen):
+        warn(printable(f"warning: {problem}"))
+    say(f"Figures: {root / 'figures'}\nTables:  {root / 'tables'}")
+
+    def tell(line: str) -> None:
+        if line.startswith("warning"):
+            warn(printable(line))
+
+    overlay = not any(trial.overridden for trial in present)
+    say(f"Report:  {write_report(root, paper=overlay, tell=tell)}")
