@@ -43,7 +43,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         with suppress(OSError):
             temporary.unlink()
         if isinstance(error, OSError):
-            error.filename = str(path)
+            raise OSError(error.errno, error.strerror, str(path)) from None
         raise
 
 

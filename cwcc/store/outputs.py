@@ -10,6 +10,7 @@ from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import Checkpoint
 from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
 from cwcc.store.manifests import Manifest, read_manifest
+from cwcc.store.prefixes import stretches
 from cwcc.store.runs import METRICS, Run, check_size, read_checked, read_run, run_directory
 from cwcc.store.trunks import Finder
 from cwcc.tasks import Dataset
@@ -96,7 +97,7 @@ class Store:
 
     def nearest_checkpoint(self, spec: RunSpec, step: int) -> Checkpoint | None:
         """The latest state on the run's path at or before `step`. None means: start from step 0."""
-        return Finder(self.root, self.skip).load(spec, step, rows=False)
+        return Finder(self.root, self.skip).load(spec, stretches(spec), step, rows=False)
 
     def data_path(self, spec: RunSpec) -> Path | None:
         """Where the copy of an external task's examples is kept."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import Checkpoint, Header, checkpoint_name, read_checkpoint, read_header
 from cwcc.store.files import NewerFormat, Unreadable, names, write_atomically
-from cwcc.store.prefixes import Stretch, stretches, trunk_at
+from cwcc.store.prefixes import Stretch, trunk_at
 
 ENTRY = re.compile(r"step-(\d+)\.(safetensors|[0-9a-f]{16})")
 
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
 
 def fork_path(root: Path, trunk: str, step: int) -> Path:
-    return root / "trunks" / trunk / checkpoint_name(step)
+    return root.joinpath("trunks", trunk, checkpoint_name(step))
 
 
 def pointer_path(root: Path, trunk: str, step: int, run_id: str) -> Path:
@@ -72,9 +72,9 @@ class Finder:
                 if header and (not rows or header.serves(spec.eval_every)):
                     yield Source(step, file)
 
-    def load(self, spec: RunSpec, stop: int, *, rows: bool) -> Checkpoint | None:
+    def load(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Checkpoint | None:
         """The latest of `sources` that is whole."""
-        for source in self.sources(spec, stretches(spec), stop, rows=rows):
+        for source in self.sources(spec, path, stop, rows=rows):
             try:
                 return read_checkpoint(source.path)
             except FileNotFoundError:
@@ -94,7 +94,7 @@ class Finder:
     def _listing(self, trunk: str) -> list[tuple[int, str]]:
         """A fork sorts after the pointers of its step, so it is preferred: it does not move on."""
         if trunk not in self._listings:
-            entries = map(ENTRY.fullmatch, names(self._root / "trunks" / trunk))
+            entries = map(ENTRY.fullmatch, names(self._root.joinpath("trunks", trunk)))
             self._listings[trunk] = sorted((int(entry[1]), entry[2]) for entry in entries if entry)
         return self._listings[trunk]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from cwcc.spec import RunSpec
+from cwcc.spec import NUMERICS_VERSION, RunSpec
 from cwcc.store.checkpoints import Checkpoint, Rows, checkpoint_name
 from cwcc.store.files import FORMAT, NewerFormat, Unreadable, checksum, names, write_atomically, write_json
 from cwcc.store.prefixes import stretches, trunk_at
@@ -95,17 +95,17 @@ class RunWriter:
         self.pause()
         (self._directory / RESULT).unlink(missing_ok=True)
 
-    def fail(self, error: str, details: str) -> Path | None:
-        """Returns the log, or None if it could not be written: the disk may be what failed."""
+    def fail(self, error: str, details: str) -> bool:
+        """Whether the log could be written: the disk may be what failed."""
         with suppress(OSError):
             self._directory.mkdir(parents=True, exist_ok=True)
             self._write_progress("failed", error=error)
         try:
-            with (self._directory / LOG).open("a", encoding="utf-8") as log:
+            with (self._directory / LOG).open("a", encoding="utf-8", errors="replace") as log:
                 log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} failed: {error}\n{details.rstrip()}\n\n")
         except OSError:
-            return None
-        return self._directory / LOG
+            return False
+        return True
 
     def _record(self, status: str) -> dict[str, Any]:
         return {
@@ -118,7 +118,7 @@ class RunWriter:
             "trained": self._trained,
             "cpu_seconds": round(time.process_time() - self._clock, 4),
             "config": self._config,
-            "numerics": self._spec.identity()["numerics"],
+            "numerics": NUMERICS_VERSION,
         }
 
     def _write_progress(self, status: str, **more: str) -> None:

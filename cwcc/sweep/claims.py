@@ -31,6 +31,7 @@ def leg_name(path: list[Stretch], step: int) -> str:
 @dataclass
 class Claim:
     spec: RunSpec
+    path: list[Stretch]
     checkpoint: Checkpoint | None
     run_lock: Lock
     leg_lock: Lock | None
@@ -108,11 +109,11 @@ class Queue:
                 if (leg_lock := self._launch.lock(leg_name(path, step))) is None:
                     return None
                 locks.enter_context(leg_lock)
-            checkpoint = Finder(root, self._discard).load(spec, spec.steps, rows=True)
+            checkpoint = Finder(root, self._discard).load(spec, path, spec.steps, rows=True)
             if checkpoint and checkpoint.step > step:  # the leg's last holder has just moved on
                 return None
             locks.pop_all()
-            return Claim(spec, checkpoint, run_lock, leg_lock)
+            return Claim(spec, path, checkpoint, run_lock, leg_lock)
 
     def give_up(self, run_id: str) -> None:
         """For a failure that the store may have been unable to record."""

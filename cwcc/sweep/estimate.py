@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from cwcc.spec import RunSpec
 from cwcc.store import Store
-from cwcc.store.prefixes import stretches
 from cwcc.sweep.costs import costs
 from cwcc.sweep.launch import local_workers
 from cwcc.sweep.members import Sweep
@@ -39,11 +39,12 @@ def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | Non
 
 def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
     """A run that several sweeps share is counted under the first, and then leaves `to_train`."""
-    settings = labels({member.spec.run_id: member.spec.to_dict() for member in sweep.members}, seeds=False)
-    detailed = len({(member.arm, settings[member.spec.run_id]) for member in sweep.members}) <= _MOST_ROWS
+    specs = [member.spec for member in sweep.members]
+    detailed = len(specs) <= _MOST_ROWS * len({spec.seed for spec in specs})
+    settings = labels({spec.run_id: spec.to_dict() for spec in specs}, seeds=False) if detailed else {}
     groups: dict[str, list[RunSpec]] = defaultdict(list)
     for member in sweep.members:
-        setting = settings[member.spec.run_id] if detailed else ""
+        setting = settings.get(member.spec.run_id, "")
         if member.arm:  # the arm's name says as much
             setting = " ".join(word for word in setting.split(" ") if not word.startswith("schedule.kind="))
         groups[f"{member.arm or ''} {setting}".strip() or "all runs"].append(member.spec)
@@ -68,10 +69,8 @@ def _cost(found: Survey, launcher: "Launcher | None") -> list[str]:
         time = f"about {duration(max(sum(seconds) / workers, *seconds))} on {count(workers, 'worker')}"
         time += f" ({duration(sum(seconds))} of one core)" if workers > 1 else ""
 
-    disk = 0.0
-    forks = dict(plan.forks)
-    for job in plan.jobs:
-        spec = found.specs[job.run_id]
-        kept = 1 + sum(len(forks.pop(trunk, ())) for trunk, _, _ in stretches(spec))
-        disk += kept * cost[job.run_id].checkpoint + _ROW_BYTES * spec.steps / spec.eval_every + _RECORD_BYTES
+    checkpoints = len(plan.jobs) + sum(map(len, plan.forks.values()))
+    rows = sum(job.config["steps"] / job.config["eval_every"] for job in plan.jobs)
+    disk = checkpoints * fmean(each.checkpoint for each in cost.values())
+    disk += rows * _ROW_BYTES + len(plan.jobs) * _RECORD_BYTES
     return [f"Time:  {time}", f"Disk:  about {size(disk)} more"]

@@ -15,7 +15,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from cwcc.store.runs import LOG, run_directory
+from cwcc.store.runs import FINISHED, LOG, run_directory
 from cwcc.sweep.events import Event
 from cwcc.sweep.survey import Survey
 from cwcc.sweep.wording import count, duration, labels, printable
@@ -89,7 +89,7 @@ class Progress:
             self._covered[run_id] = covered
             if kind != "reached":
                 del self._positions[run_id]
-            if kind in ("done", "diverged", "failed") and self.statuses.get(run_id) != kind:
+            if kind in ("done", "diverged", "failed") and self.statuses.get(run_id) not in (kind, *FINISHED):
                 self.statuses[run_id] = kind
                 self._announce(event)
 
@@ -147,5 +147,6 @@ class Progress:
             self.say(f"warning: {name} diverged at step {event.step:,}")
             return
         log = run_directory(self._root, event.run_id) / LOG
-        written = log.is_file() and log.stat().st_size
-        self.say(f"error: {name} failed: {event.text}" + (f"\n  log: {log}" if written else ""))
+        if not (log.is_file() and log.stat().st_size):
+            log = self._directories[0] / LOG
+        self.say(f"error: {name} failed: {event.text}\n  log: {log}")

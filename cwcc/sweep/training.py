@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event as Flag
 
-from cwcc.engines.trainer import Trainer
+from cwcc.engines.trainer import Trainer, evaluation_sample
 from cwcc.spec import RunSpec
 from cwcc.store import Checkpoint, Store
 from cwcc.store.launches import Launch
-from cwcc.store.prefixes import Stretch, stretches
+from cwcc.store.prefixes import Stretch
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.claims import Claim, leg_name
@@ -22,6 +22,10 @@ from cwcc.sweep.plan import Plan
 from cwcc.tasks import Dataset
 
 _BEAT_SECONDS = 0.2  # between looks at the stop flag, and between reports
+
+
+def _subsampled(dataset: Dataset) -> bool:
+    return any(evaluation_sample(examples) is not examples for examples in (dataset.train, dataset.test))
 
 
 @dataclass
@@ -43,7 +47,7 @@ class Bench:
 
     def train(self, claim: Claim, writer: RunWriter) -> Event:
         """Until the run is done, diverges or is told to stop. Returns the event that says which."""
-        spec, path = claim.spec, stretches(claim.spec)
+        spec, path = claim.spec, claim.path
         trainer = Trainer(spec, self.dataset(spec))
         rows = {}
         if claim.checkpoint:
@@ -53,15 +57,18 @@ class Bench:
         # Rows on the grid of each run that will fork from this one, for as long as it shares the path.
         grids = Counter([spec.eval_every, *(grid for _, _, wanted in forks for grid in wanted)])
         saved = reported = time.monotonic()
-        stride = 1
+        stride, scores = 1, None
         while True:
             step = trainer.step
+            if step == spec.steps and not _subsampled(trainer.dataset):
+                scores = trainer.final_scores()  # one evaluation serves for the last row too
+                rows[step] = scores["metrics"]
             if step not in rows and (step == spec.steps or any(step % grid == 0 for grid in grids)):
                 rows[step] = trainer.metrics()
             if forks and forks[0][0] == step:
                 _, trunk, wanted = forks.popleft()
                 writer.credit(step)
-                with self._next_leg(claim, path, step):
+                with self._next_leg(claim, step):
                     save_fork(self.launch.root, Checkpoint(trunk, step, trainer.state(), rows), wanted)
                 grids -= Counter(wanted)
             diverged = spec.evaluates(step) and not math.isfinite(rows[step]["train_loss"])
@@ -69,7 +76,7 @@ class Bench:
                 break
             now, stopping = time.monotonic(), self.stop.is_set()
             if step and (stopping or now - saved >= self.checkpoint_seconds):
-                with self._next_leg(claim, path, step):
+                with self._next_leg(claim, step):
                     writer.save(step, trainer.state(), rows)
                 saved = now
             if stopping:
@@ -86,7 +93,7 @@ class Bench:
         status: Kind = "diverged" if diverged else "done"
         # The last checkpoint has this run's rows alone, so its bytes do not depend on the sweep around it.
         writer.save(step, trainer.state(), {at: row for at, row in rows.items() if spec.evaluates(at)})
-        writer.finish(status, trainer.final_scores())
+        writer.finish(status, scores or trainer.final_scores())
         return Event(status, spec.run_id, step)
 
     def _forks(self, path: list[Stretch], after: int) -> deque[tuple[int, str, list[int]]]:
@@ -98,9 +105,9 @@ class Bench:
         return found
 
     @contextmanager
-    def _next_leg(self, claim: Claim, path: list[Stretch], step: int) -> Iterator[None]:
+    def _next_leg(self, claim: Claim, step: int) -> Iterator[None]:
         """Around the writing of a checkpoint: hold the way on from it before anyone can see it."""
-        ahead = self.launch.lock(leg_name(path, step)) if step < path[-1].end else None
+        ahead = self.launch.lock(leg_name(claim.path, step)) if step < claim.spec.steps else None
         try:
             yield
         finally:

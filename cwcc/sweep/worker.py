@@ -15,7 +15,6 @@ import traceback
 from contextlib import closing, suppress
 from pathlib import Path
 
-from cwcc.spec import RunSpec
 from cwcc.store.files import read_json
 from cwcc.store.launches import Launch
 from cwcc.store.writer import RunWriter
@@ -44,7 +43,7 @@ class Worker:
                 pause = 0.01
             elif self._queue.wanted:
                 self._bench.stop.wait(pause)
-                pause = min(pause * 1.2, 1.0)
+                pause = min(pause * 1.2, 0.5)
             else:
                 return
 
@@ -73,11 +72,7 @@ class Worker:
         self._queue.give_up(job.run_id)
         cause = _portable(f"{type(error).__name__}: {error}", launch.root).splitlines()[0]
         details = _portable("".join(traceback.format_exception(error)), launch.root)
-        logged = None
-        with suppress(Exception):
-            writer = writer or RunWriter(launch.root, RunSpec.from_dict(job.config), launch.name)
-            logged = writer.fail(cause, details)
-        if not logged:
+        if not (writer and writer.fail(cause, details)):
             emit(Event("output", text=details))
         emit(Event("failed", job.run_id, text=cause))
         self._full = self._full + 1 if isinstance(error, OSError) and error.errno in _FULL else 0

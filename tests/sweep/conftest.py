@@ -41,8 +41,10 @@ def _alone(spec):
         metrics = trainer.metrics()
         rows.append([step, spec.schedule(step), *metrics.values()])
         if not math.isfinite(metrics["train_loss"]):
-            return "diverged", rows, trainer.state()
-    return "done", rows, trainer.state()
+            break
+    status = "done" if math.isfinite(metrics["train_loss"]) else "diverged"
+    final = [spec.schedule(step), *trainer.final_scores()["metrics"].values()]
+    return status, rows, [value if math.isfinite(value) else math.nan for value in final], trainer.state()
 
 
 class Lab:
@@ -77,15 +79,8 @@ class Lab:
 
     def command(self, *words, steps=5000, **options):
         """The real command line, with the settings of `scan`."""
-        tiny = [
-            "task.keys=4",
-            "task.anchors=3",
-            "model.dim=16",
-            "batch_size=8",
-            "eval_every=500",
-            "schedule.width=1000",
-        ]
-        settings = [*tiny, f"steps={steps}", f"output_dir={self.root}"]
+        tiny = "task.keys=4 task.anchors=3 model.dim=16 batch_size=8 eval_every=500 schedule.width=1000"
+        settings = [*tiny.split(), f"steps={steps}", f"output_dir={self.root}"]
         return self.spawn([sys.executable, "-m", "cwcc.train", *words, *settings], **options)
 
     def spawn(self, command, **options):
@@ -136,14 +131,12 @@ class Lab:
         """Every row and every weight is, bit for bit, that of a plain loop over `Trainer`."""
         store = Store(self.root)
         for spec in specs:
-            status, rows, state = _alone(spec)
+            status, rows, final, state = _alone(spec)
             run = store.run(spec.run_id)
             assert (run.status, run.step) == (status, rows[-1][0])
             lines = store.read_metrics(run).decode().splitlines()[1:]
             np.testing.assert_array_equal([list(map(float, line.split(","))) for line in lines], rows)
-            np.testing.assert_array_equal(
-                list(run.metrics.values()), np.nan_to_num(rows[-1][1:], nan=np.nan, posinf=np.nan)
-            )
+            np.testing.assert_array_equal(list(run.metrics.values()), final)
             (checkpoint,) = store.run_directory(spec.run_id).glob("*.safetensors")
             saved = safetensors.numpy.load_file(checkpoint)
             for name, array in state.items():

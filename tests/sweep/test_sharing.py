@@ -14,6 +14,7 @@ from cwcc.errors import InputError
 from cwcc.schedules import Constant, Piecewise, Window
 from cwcc.spec import SGD
 from cwcc.sweep.launch import run_sweeps
+from cwcc.tasks import TASKS
 from cwcc.tasks.files import FilesTask
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -148,3 +149,21 @@ def test_an_unwritable_output_dir_is_bad_input(lab, tmp_path, place):
     lab.root = tmp_path / place
     with pytest.raises(InputError, match=r"output_dir=.* cannot be written: not a directory"):
         lab.run([lab.spec()])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"engine": "torch"},
+        {"engine": "torch", "optimizer": SGD(warmup=5)},
+        {"optimizer": SGD(warmup=5)},
+        {"task": TASKS["modular"](7)},
+        {"task": TASKS["additive"]()},
+        pytest.param({"task": TASKS["scan"]()}, marks=pytest.mark.extended),
+    ],
+)
+def test_other_engines_optimizers_and_tasks_fork_and_continue(lab, change):
+    for steps, trained in ((6, 6 + 3), (9, 3 + 3)):
+        specs = [lab.spec(onset, steps=steps, eval_every=3, **change) for onset in (None, 3)]
+        assert lab.run(specs).steps_trained == trained
+        lab.check(specs)
