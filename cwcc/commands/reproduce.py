@@ -61,13 +61,14 @@ def _as_training(given: argparse.Namespace) -> list[str]:
     return [f"+experiment={','.join(presets)}", *settings, *flags]
 
 
-def _finish(output_dir: Path, directories: Sequence[Path]) -> None:
+def _finish(output_dir: Path, directories: Sequence[Path]) -> str:
     from cwcc.analysis.claims.publish import publish
     from cwcc.analysis.summary import summarise
 
+    _warn("Drawing the figures and writing the report\n")
     for directory in directories:
         summarise(output_dir, directory)
-    publish(output_dir, [directory.name for directory in directories], partial(print, flush=True), _warn)
+    return publish(output_dir, [directory.name for directory in directories], _warn)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -99,9 +100,10 @@ def run(arguments: argparse.Namespace) -> int:
     outcome = run_sweeps(sweeps, request.output_dir, request.launcher)
     if outcome.status != 130:
         try:
-            _finish(request.output_dir, outcome.directories)
+            verdicts = _finish(request.output_dir, outcome.directories)
         except (InputError, OSError) as error:
             # The input was good and the runs are stored, so this is not status 2.
             _warn(f"error: the runs are stored, but not all was written about them: {error}")
             return 1
+        print(verdicts)
     return outcome.status

@@ -73,4 +73,4 @@ class About:
         paper = self.stated(cells) if paper is None else paper
         spread = max([sd, *(each.sd for each in self._values(cells, "ood_acc") if not math.isnan(each.sd))])
         rule = rules.accuracy_near(paper, EXPERIMENTS[self.experiment].seeds or 1, spread)
-        return self.claim(name, f"{subject} scores {paper:.2f}", Level(cells), rule, paper, **marks)
+        return self.claim(name, f"{subject} scores {paper:.3g}", Level(cells), rule, paper, **marks)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis import tables
 from cwcc.analysis.claims.sweeps import Trial
-from cwcc.analysis.figures.canvas import literal, offscreen
+from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.sweeps import sweep_figure
 from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.style import PALETTE, styled
@@ -40,8 +40,8 @@ def draw(shown: Sequence[Trial]) -> Figure:
         figure = sweep_figure(runs_frame(members), lambda: metrics_frame(members), paper=not overridden)
         if overridden:
             with styled():
-                text = literal(f"Not the paper's settings: {overridden}")
-                figure.text(0.01, 0, textwrap.fill(text, 100), va="top", size=8, color=PALETTE[1])
+                text = textwrap.fill(f"Not the paper's settings: {overridden}", 100)
+                figure.text(0.01, 0, text, va="top", size=8, color=PALETTE[1], parse_math=False)
     return figure
 
 

@@ -43,24 +43,25 @@ def _exhibit(root: Path, chosen: Mapping[str, Trial]) -> Iterator[str]:
                 yield f"no {name}: {obstacle}"
 
 
-def publish(
-    root: Path, sweeps: Sequence[str], say: Callable[[str], None], warn: Callable[[str], None]
-) -> None:
-    """Judge the named `sweeps`. Other experiments that the directory holds keep their place in the files."""
+def publish(root: Path, sweeps: Sequence[str], warn: Callable[[str], None]) -> str:
+    """Judge the named `sweeps`, write the files, and return what to print.
+
+    Other experiments that the directory holds keep their place in the files.
+    """
     store = Store(root)
     present = trials(store, store.manifests(), read_runs(store))
     chosen = fullest(present) | {trial.experiment: trial for trial in present if trial.sweep in sweeps}
     verdicts = judge_trials(chosen)
     write_atomically(root / "claims.csv", to_csv(verdicts).encode())
-    say(f"\n{describe(verdicts)}\n\nClaims:  {root / 'claims.csv'}")
     (root / "tables").mkdir(exist_ok=True)
     for problem in _exhibit(root, chosen):
         warn(printable(f"warning: {problem}"))
-    say(f"Figures: {root / 'figures'}\nTables:  {root / 'tables'}")
 
     def tell(line: str) -> None:
         if line.startswith("warning"):
             warn(printable(line))
 
-    overlay = not any(trial.overridden for trial in present)
-    say(f"Report:  {write_report(root, paper=overlay, tell=tell)}")
+    report = write_report(root, paper=not any(trial.overridden for trial in present), tell=tell)
+    written = {"Claims": root / "claims.csv", "Figures": root / "figures", "Tables": root / "tables"}
+    places = [f"{name + ':':<9}{printable(path)}" for name, path in (written | {"Report": report}).items()]
+    return "\n".join([describe(verdicts), "", *places])
