@@ -1,7 +1,7 @@
 """The C interface of src/library.cpp, in ctypes."""
 
 import ctypes
-from ctypes import POINTER, c_float, c_int32, c_int64, c_void_p
+from ctypes import POINTER, c_int32, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class ExamplesView(ctypes.Structure):
 
 
 class ParameterView(ctypes.Structure):
-    _fields_ = (("arrays", POINTER(c_float) * len(ARRAYS)), ("rows", c_int64), ("stride", c_int64))
+    _fields_ = (("arrays", c_void_p * len(ARRAYS)), ("rows", c_int64), ("stride", c_int64))
 
 
 @cache

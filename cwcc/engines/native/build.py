@@ -56,8 +56,7 @@ def shared_library(source: Path, *defines: str) -> Path:
     compiler = _compiler()
     flags = [*FLAGS, *_target_flags(), *defines, "-shared", "-fPIC", "-fvisibility=hidden"]
     program = Path(compiler[0]).resolve().stat()
-    texts = [path.read_text(encoding="utf-8") for path in [source, *sorted(SOURCES.glob("*.hpp"))]]
-    key = digest([texts, compiler, program.st_size, program.st_mtime, flags, _cpu()])
+    key = digest([_source_digest(source), compiler, program.st_size, program.st_mtime, flags, _cpu()])
     library = _cache_directory(os.environ.get("CWCC_CACHE")) / f"{source.stem}-{key}.so"
     if library.exists():
         return library
@@ -71,6 +70,11 @@ def shared_library(source: Path, *defines: str) -> Path:
                 raise BuildError(f"{compiler[0]} cannot compile C++17\n{shlex.join(command)}\n{done.stderr}")
             partial.replace(library)
     return library
+
+
+@cache
+def _source_digest(source: Path) -> str:
+    return digest([path.read_text(encoding="utf-8") for path in [source, *sorted(SOURCES.glob("*.hpp"))]])
 
 
 def _compiler() -> list[str]:

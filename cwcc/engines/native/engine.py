@@ -1,5 +1,6 @@
 """The Python side of the native engine: it lays out arrays and coefficients, and C++ does each whole step."""
 
+import ctypes
 import math
 import weakref
 
@@ -75,7 +76,9 @@ class NativeEngine:
                 return array[:rows, : heads * head_width].reshape(rows, heads, head_width)[..., :head_dim]
             return array[:rows, :columns]
 
-        arrays = (np.ctypeslib.as_array(pointer, (view.rows, view.stride)) for pointer in view.arrays)
+        memory = ctypes.c_float * (view.rows * view.stride)
+        shape = view.rows, view.stride
+        arrays = (np.ndarray(shape, np.float32, memory.from_address(address)) for address in view.arrays)
         return dict(zip(binding.ARRAYS, map(unpadded, arrays), strict=True))
 
     def _read(self, array: str, prefix: str = "") -> Arrays:
