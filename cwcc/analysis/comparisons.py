@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from cwcc.analysis.statistics import bounds_of, by_seed, interval_columns, one_r
 from cwcc.errors import InputError, number
 
 # An arm's name, settings such as {"schedule.start": 0}, or the baseline's own runs.
-Baseline = str | Mapping[str, Any] | pd.DataFrame
+Baseline: TypeAlias = str | Mapping[str, Any] | pd.DataFrame
 
 _MOST_SEEDS = 1_000_000
 
@@ -48,12 +48,13 @@ def _equal(rows: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
     return rows[rows[column].isna() if pd.isna(value) else (rows[column] == value).fillna(False)]
 
 
-def _counterpart(group: pd.DataFrame, bases: pd.DataFrame, keys: list[str], free: set[str]) -> pd.DataFrame:
+def _counterpart(
+    group: pd.DataFrame, bases: pd.DataFrame, keys: list[str], free: set[str], matching: list[str]
+) -> pd.DataFrame:
     for key in keys:
         if key not in free:
             bases = _equal(bases, key, group[key].iloc[0])
-    # Of several baselines, take the one of equal strength or width; or else the one of equal budget.
-    for key in varying(bases, [*keys, "budget"]):
+    for key in matching:
         if varying(bases, keys) and len(nearer := _equal(bases, key, group[key].iloc[0])):
             bases = nearer
     if unsettled := varying(bases, keys):
@@ -85,6 +86,10 @@ def _compare(
     else:
         free = _contrast(both, keys, list(baseline))
 
+    # Several baselines may have been matched to the runs in strength, in width or in budget. The design shows
+    # in which of these the most runs find their equal.
+    matching = sorted(varying(bases, [*keys, "budget"]), key=lambda key: -others[key].isin(bases[key]).sum())
+
     def compare(group: pd.DataFrame, base: pd.DataFrame) -> dict[str, Any]:
         ours, theirs = (by_seed(side, metric, pooled=bool(across)) for side in (group, base))
         shared = ours.index.intersection(theirs.index)
@@ -93,7 +98,8 @@ def _compare(
         return counts | row(ours.loc[shared].to_numpy(), theirs.loc[shared].to_numpy())
 
     rows = [
-        key | compare(group, _counterpart(group, bases, keys, free)) for key, group in groups(others, keys)
+        key | compare(group, _counterpart(group, bases, keys, free, matching))
+        for key, group in groups(others, keys)
     ]
     return pd.DataFrame(rows, columns=None if rows else [*keys, *compare(others, others)])
 

@@ -45,7 +45,7 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
         if isinstance(value, float) and column not in exact and abs(value) < 1000:
             tiny = 0 < abs(value) < 0.0005 and not _ON_THE_ACCURACY_SCALE.search(str(column))
             return f"{value:.1e}" if tiny else f"{value:.3f}"
-        return MISSING if value is None else value_text(value, column)
+        return MISSING if value is None else value_text(value, str(column))
 
     return pd.DataFrame({printable(name): [text(value, name) for value in table[name]] for name in table})
 

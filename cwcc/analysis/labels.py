@@ -1,7 +1,6 @@
 """Columns and values in words, for tables and figures."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -16,6 +15,7 @@ _NAMES = {
     "optimizer.kind": ("optimizer", "Optimizer"),
     "optimizer.lr": ("lr", "Learning rate"),
     "task.kind": ("task", "Task"),
+    "budget": ("budget", "Budget Σλ"),
     "arm": ("arm", "Arm"),
     "step": ("step", "Step"),
     "train_acc": ("train acc", "Training accuracy"),
@@ -50,20 +50,25 @@ def value_text(value: Any, column: str = "") -> str:
         return "= seed" if column == "task.seed" else MISSING
     if pd.api.types.is_bool(value):
         return str(bool(value)).lower()
-    if isinstance(value, Real):
-        return f"{int(float(value)):,}" if float(value).is_integer() and abs(value) < 1e15 else f"{value:.6g}"
+    if pd.api.types.is_integer(value):
+        return str(value) if column.endswith("seed") else f"{value:,}"
+    if pd.api.types.is_float(value):
+        return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e9 else f"{value:.6g}"
     return _OPTIMIZERS.get(value, value) if column == "optimizer.kind" else printable(value)
 
 
+def _setting_text(column: str, value: Any) -> str:
+    text = value_text(value, column)
+    if column in _SPEAK_FOR_THEMSELVES:
+        return text
+    plain = column in ("schedule.start", "schedule.width", "seed")
+    return f"{short_name(column)} {text}" if plain else f"{short_name(column)} = {text.removeprefix('= ')}"
+
+
 def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
-    """As `window, onset 5,000, γ 0.8`."""
-    return separator.join(
-        value_text(value, key)
-        if key in _SPEAK_FOR_THEMSELVES
-        else f"{short_name(key)} {value_text(value, key)}"
-        for key, value in settings.items()
-        if not pd.isna(value) or key == "task.seed"
-    )
+    """As `window, onset 5,000, γ = 0.8`."""
+    present = (item for item in settings.items() if not pd.isna(item[1]) or item[0] == "task.seed")
+    return separator.join(_setting_text(*item) for item in present)
 
 
 def count(number: int, noun: str) -> str:

@@ -107,7 +107,7 @@ def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
     for key, each in zip(keys, found, strict=True):
         if key not in best or merit(each) > merit(best[key]):
             best[key] = each
-    kept, disagreements = {}, {}
+    kept, disagreements = {}, dict[str, None]()
     for key, each in zip(keys, found, strict=True):
         chosen = best[key]
         kept[key, each.experiment, each.arm] = Found(chosen.store, chosen.run, each.experiment, each.arm)

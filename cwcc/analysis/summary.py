@@ -73,8 +73,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     """`summary_table` as people read it, with only the settings that tell its rows apart."""
     keys = [name for name in table.columns[: table.columns.get_loc("seeds")] if name != "budget"]
     shown = essential(table, keys)
-    if "schedule.start" in keys and "arm" in keys:  # an arm called `late` does not say how late
-        shown += varying(table.dropna(subset="schedule.start"), _WINDOW)
+    # An arm called `late` does not say how late, nor a strength that follows from a budget how wide.
+    shown += varying(table.dropna(subset=[key for key in _WINDOW if key in keys]), _WINDOW)
     columns: dict[str, Any] = {
         short_name(key): [value_text(value, key) for value in table[key]] for key in keys if key in shown
     }

@@ -51,9 +51,9 @@ def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
 def table_1(
     runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, thresholds: Thresholds | None = None
 ) -> pd.DataFrame:
-    """E8: at each initial scale, the share of seeds that reason (Wilson's interval), and OOD accuracy."""
+    """E8: at each initial scale, the share of seeds that reason (with its exact interval), and OOD accuracy."""
     by = ["model.gamma"]
-    table, shares = _settings(runs, by), share_reasoning(runs, thresholds, by=by)
+    table, shares = _settings(runs, by), share_reasoning(runs, thresholds, by=by, method="exact")
     table = table.join(shares[["seeds", "reasoning", "share", "low", "high"]])
     for statistic in ("mean", "median"):
         table[statistic] = estimate(runs, statistic=statistic, by=by)[statistic]

@@ -75,7 +75,7 @@ def test_figure_10_takes_the_strength_that_is_best_for_constant_decay(made_up):
     best = curves["schedule.strength"] == curves["arm"].map({"constant": 0.3, "window": 3})
     curves["ood_acc"] = (curves["step"] >= np.where(best, 200, 800)) * 1.0
     (ax,) = analysis.figure_10(curves, paper=True).axes
-    assert ax.get_title().startswith("λ = 0.3")
+    assert ax.get_title() == "λ = 0.3"
     (shaded,) = ax.patches
     assert (shaded.get_x(), shaded.get_width()) == (100, 500)
 
@@ -85,7 +85,9 @@ def test_pairs_are_where_their_anchors_meet(outputs):
     ax = analysis.pair_accuracy(pairs).axes[0]
     expected = pairs.sort_values("group")["accuracy"].to_numpy().reshape(8, 8)
     np.testing.assert_array_equal(ax.images[0].get_array(), expected)
-    assert len(ax.patches) == 2 * 19
+    (marked,) = ax.lines
+    held_out = set(pairs.loc[pairs["split"] == "ood", "group"])
+    assert {f"a{y + 1:.0f} a{x + 1:.0f}" for x, y in marked.get_xydata()} == held_out
 
 
 @pytest.mark.parametrize(
@@ -95,6 +97,7 @@ def test_pairs_are_where_their_anchors_meet(outputs):
         (["schedule=none,constant,window"], ["schedule.kind"], 1),
         (["+experiment=window_scan"], ["schedule.start"], 1),
         (["schedule.start=0,100", "schedule.width=10,20"], ["schedule.start", "schedule.width"], 1),
+        (["schedule.budget=1,3", "schedule.width=10,20"], ["schedule.width", "budget"], 1),
         (["model.gamma=0.5,1,2", "optimizer.lr=0.1,0.2", "decay.mode=coupled,shrink"], None, 2),
     ],
 )

@@ -118,6 +118,20 @@ def test_a_baseline_may_be_settings_or_a_frame(runs):
     assert probability_of_improvement(middle, early)[["wins", "probability"]].values.tolist() == [[6, 1]] * 2
 
 
+@pytest.mark.parametrize(
+    ("overrides", "matched"),
+    [
+        (["+experiment=window_scan", "schedule.start=0", "schedule.strength=1e-3,4e-3"], "budget"),
+        (["+experiment=grokking", "schedule.strength=1,2"], "schedule.strength"),
+    ],
+)
+def test_each_window_meets_the_constant_that_was_matched_to_it(made_up, overrides, matched):
+    runs = made_up(*overrides, "seed=0").query("arm != 'none'")
+    scores = runs.pivot(index=matched, columns="arm", values="ood_acc")
+    expected = (scores["window"] - scores["constant"]).tolist()
+    assert paired_difference(runs, "constant")["difference"].tolist() == pytest.approx(expected)
+
+
 def test_a_missing_or_ambiguous_baseline_is_never_guessed(runs):
     partial = runs[(runs["arm"] != "none") | (runs["model.gamma"] == 1.0)]
     assert paired_difference(partial, "none")["seeds"].tolist() == [0, 6, 0, 6]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 
 from cwcc.analysis.labels import count, describe
 from cwcc.analysis.outcomes import statuses
-from cwcc.analysis.settings import groups
+from cwcc.analysis.settings import codes, essential, groups, varying
 from cwcc.analysis.style import COLORMAP, PALETTE
 from cwcc.errors import InputError
 
@@ -74,7 +74,9 @@ def make_axes(
         return given[:panels]
     if panels > MOST_PANELS:
         raise InputError(f"the runs need {panels} panels, for {', '.join(apart)}; filter the frame first")
-    columns = 2 if panels == 4 and columns == 3 else min(panels, max(columns, math.ceil(math.sqrt(panels))))
+    if panels > 3:
+        columns = 2 if panels == 4 else max(columns, math.ceil(math.sqrt(panels)))
+    columns = min(columns, panels)
     rows = math.ceil(panels / columns)
     inches = (size[0] * columns + margin, size[1] * rows + 0.6)
     if _offscreen.get():
@@ -88,7 +90,7 @@ def make_axes(
 
 
 def figure_of(ax: Axes) -> Figure:
-    return cast(Figure, ax.figure.figure)
+    return ax.figure.figure
 
 
 def label_outer(axes: Sequence[Axes], x: str, y: str) -> None:
@@ -101,13 +103,31 @@ def label_outer(axes: Sequence[Axes], x: str, y: str) -> None:
         ax.set_ylabel(literal(y) if alone or index % columns == 0 else "")
 
 
+def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()) -> list[str]:
+    """The fewest settings that tell the runs apart. Where a swept budget set the strength, the budget."""
+    fields, strength = varying(runs, [key for key in keys if key not in given]), "schedule.strength"
+    if strength in fields and "budget" in runs and runs["budget"].nunique() < runs[strength].nunique():
+        swapped = ["budget" if name == strength else name for name in fields]
+        if (
+            codes(runs, list(dict.fromkeys([*given, *swapped]))).nunique()
+            == codes(runs, [*given, *fields]).nunique()
+        ):
+            fields = swapped
+    return essential(runs, fields, given)
+
+
+def of_schedule(key: str) -> bool:
+    """A baseline is defined by these, so it belongs beside runs that differ from it in them."""
+    return key.startswith("schedule.") or key in ("arm", "budget")
+
+
 def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
     """Each panel's settings, its runs of `main`, and the baselines of `side` that belong beside them."""
     panels = []
     for settings, rows in groups(main, keys):
         beside = side
         for key, value in settings.items():
-            if not key.startswith("schedule.") and key != "arm":
+            if not of_schedule(key):
                 beside = beside[(beside[key] == value) | beside[key].isna()]
         panels.append((settings, rows, beside))
     return panels
@@ -122,7 +142,8 @@ def colours(number: int, ordered: bool = False) -> list[Any]:
 
 def mark(**style: Any) -> Line2D:
     """A legend's sample."""
-    return Line2D([], [], **({"linestyle": "none", "color": INK} | style))
+    look: dict[str, Any] = {"linestyle": "none", "color": INK} | style
+    return Line2D([], [], **look)
 
 
 def chance_levels(runs: pd.DataFrame) -> list[float]:

@@ -19,7 +19,10 @@ from cwcc.analysis.outcomes import finished, statuses
 from cwcc.analysis.settings import essential, groups, identify, require
 from cwcc.analysis.style import PALETTE, styled
 
-_SHADE = {"alpha": 0.16, "linewidth": 0, "zorder": 0}
+# A label, and a point (step, value) or with no step a level.
+Marks = dict[str, tuple[int | None, float]]
+
+_SHADE: dict[str, Any] = {"alpha": 0.16, "linewidth": 0, "zorder": 0}
 
 
 def _spans(row: pd.Series) -> list[tuple[int, int]]:
@@ -33,12 +36,27 @@ def _spans(row: pd.Series) -> list[tuple[int, int]]:
     return decay_spans(schedule, int(row["steps"]))
 
 
-def _draw(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: Any) -> int:
-    """Each seed, and the mean of those that finished. Returns how many those are."""
-    for _, run in rows.groupby("seed"):
-        ax.plot(run["step"], run[metric], color=colour, linewidth=0.7, alpha=0.4, **line)
-        if statuses(run).iloc[0] == "diverged":
+def _draw_seeds(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any) -> None:
+    for _, run in rows.sort_values("step").groupby("seed"):
+        if statuses(run).iloc[0] == "diverged":  # its last row scores weights that are not numbers
             ax.plot(run["step"].max(), 0.03, "x", color=INK, mew=1.3, transform=ax.get_xaxis_transform())
+            run = run.iloc[:-1]
+        ax.plot(run["step"], run[metric], color=colour, linewidth=0.7, alpha=0.45)
+
+
+def _draw_marks(ax: Axes, marks: Marks, legend: Legend) -> None:
+    for index, (label, (step, value)) in enumerate(marks.items()):
+        if step is None:
+            ax.axhline(value, color=GREY, linewidth=0.8, linestyle="-.", zorder=1)
+            legend[label] = mark(color=GREY, linewidth=0.8, linestyle="-.")
+        elif step <= ax.get_xlim()[1]:
+            look: dict[str, Any] = {"marker": "*P"[index % 2], "mfc": "white", "mew": 0.8, "markersize": 8}
+            ax.plot(step, value, color=INK, zorder=5, **look)
+            legend[label] = mark(**look)
+
+
+def _draw_mean(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: Any) -> int:
+    """Of the seeds that finished. Returns how many those are."""
     done = finished(rows)
     if len(done):
         mean = done.groupby("step")[metric].mean()
@@ -47,16 +65,18 @@ def _draw(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: Any) -
 
 
 def training_curves(
-    curves: pd.DataFrame,
-    ax: Axes | Sequence[Axes] | None = None,
-    *,
-    metric: str = "ood_acc",
-    overlay: bool = False,
+    curves: pd.DataFrame, ax: Axes | Sequence[Axes] | None = None, *, metric: str = "ood_acc"
 ) -> Figure:
     """`metric` by step, from `load_metrics`, and beside an OOD metric its training counterpart.
 
-    Each arm and setting has a panel; with `overlay`, or in one `ax`, they share a panel and differ in colour.
+    Each arm and setting has a panel. In one `ax` they differ in colour.
     """
+    return draw_curves(curves, ax, metric, overlay=False, marks={})
+
+
+def draw_curves(
+    curves: pd.DataFrame, ax: Axes | Sequence[Axes] | None, metric: str, *, overlay: bool, marks: Marks
+) -> Figure:
     require(curves, "step", metric)
     canvas.need_runs(curves, "metrics")
     curves, keys = identify(curves)
@@ -77,8 +97,9 @@ def training_curves(
                     each.axvspan(*span, color=colour if overlay else PALETTE[4], **_SHADE)
                     extras["decay on"] = Patch(color=GREY if overlay else PALETTE[4], **_SHADE)
             if training:
-                _draw(each, rows, training, colour if overlay else GREY, linestyle="--")
-            counts.append(_draw(each, rows, metric, colour))
+                _draw_mean(each, rows, training, colour if overlay else GREY, linestyle="--", linewidth=1.1)
+            _draw_seeds(each, rows, metric, colour)
+            counts.append(_draw_mean(each, rows, metric, colour))
             if overlay:
                 legend[describe(settings)] = mark(color=colour, linestyle="-")
             elif settings:
@@ -92,6 +113,7 @@ def training_curves(
                 MaxNLocator(5 if panels == 1 else 3, steps=[1, 2, 5, 10], integer=True)
             )
             each.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+            _draw_marks(each, marks, extras)
         for each in axes[1:] if ax is None and not metric.endswith("_acc") else []:
             each.sharey(axes[0])
             each.autoscale(axis="y")
@@ -102,8 +124,8 @@ def training_curves(
             seeds = canvas.seed_counts([number for number in counts if number])
             legend[f"{'OOD, ' if training else ''}mean of {seeds}"] = mark(color=tone, linestyle="-")
         legend["one seed"] = mark(color=tone, linestyle="-", linewidth=0.7, alpha=0.5)
-        if training:
-            legend["training"] = mark(color=INK if overlay else GREY, linestyle="--")
+        if training and any(counts):
+            legend["training, mean"] = mark(color=INK if overlay else GREY, linestyle="--", linewidth=1.1)
         canvas.note_left_out(curves, extras)
         canvas.draw_legend(axes, legend | extras, ax is None)
     return canvas.figure_of(axes[0])

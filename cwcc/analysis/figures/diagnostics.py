@@ -1,6 +1,7 @@
 """Final OOD accuracy against what the weights looked like early in training."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
@@ -61,7 +62,7 @@ def figure_9(
                 sns.scatterplot(points, x=column, y="ood_acc", ax=each, s=26, linewidth=0.4, zorder=3, **look)
                 values = [stated("condensation", points.iloc[0], metric) for metric in (column, "ood_acc")]
                 if paper and values[0] and values[1]:
-                    star = {"marker": "*", "markersize": 10, "mew": 0.7, "mec": INK}
+                    star: dict[str, Any] = {"marker": "*", "markersize": 10, "mew": 0.7, "mec": INK}
                     each.plot(values[0].value, values[1].value, color=look["color"], zorder=4, **star)
                     legend["paper (mean)"] = mark(mfc="white", **star)
             if paper and name == "condensation":

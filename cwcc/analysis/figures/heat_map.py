@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.axis import set_ticks
 from cwcc.analysis.figures.canvas import INK, literal
 from cwcc.analysis.labels import axis_name, count, describe, value_text
 from cwcc.analysis.outcomes import finished, left_out
@@ -26,12 +27,17 @@ def _annotate(
     """`shares` are the seeds' places on the colour scale, from 0 to 1."""
     colour = "white" if len(shares) and shares.mean() < 0.6 else INK
     if diverged := left_out(runs)["diverged"]:
-        lines = [*lines[:-1], f"{lines[-1]} ×{diverged}"] if len(shares) else [f"×{diverged}"]
-    size = 8.5 if len(lines) == 1 else 6.5
+        lines = [*lines, f"{diverged} diverged"]
+    size = 8.5 if len(lines) == 1 and not diverged else 6.5
     ax.text(column + 0.5, row + 0.58, "\n".join(lines), color=colour, ha="center", va="center", size=size)
     if len(shares):
         ax.plot([column + 0.12, column + 0.88], [row + 0.18] * 2, color=colour, linewidth=0.5, alpha=0.55)
         ax.plot(column + 0.12 + 0.76 * shares, [row + 0.18] * len(shares), "o", color=colour, ms=2.4, mew=0)
+
+
+def _ticks(levels: list, column: str) -> dict[float, str]:
+    shown = range(0, len(levels), 1 + len(levels) // 20)
+    return {index + 0.5: value_text(levels[index], column) for index in shown}
 
 
 def _baseline_lines(side: pd.DataFrame, keys: list[str], metric: str) -> list[str]:
@@ -40,7 +46,9 @@ def _baseline_lines(side: pd.DataFrame, keys: list[str], metric: str) -> list[st
     for settings, runs in groups(side, [*named, *essential(side, varying(side, keys), given=named)]):
         values, diverged = by_seed(runs, metric), left_out(runs)["diverged"]
         result = f"{values.mean():.2f} ({count(len(values), 'seed')})" if len(values) else "no result"
-        lines.append(f"{describe(settings) or 'other'}: {result}{f' ×{diverged}' if diverged else ''}")
+        lines.append(
+            f"{describe(settings) or 'other'}: {result}{f', {diverged} diverged' if diverged else ''}"
+        )
     return lines if len(lines) <= 6 else [*lines[:5], f"and {len(lines) - 5} more: see the table"]
 
 
@@ -60,7 +68,7 @@ def heat_map(
     placed = runs[x].notna() & runs[y].notna()
     main = runs[placed]
     canvas.need_runs(main, f"runs with both {x} and {y}")
-    apart = essential(main, varying(main, keys), given=[x, y])
+    apart = canvas.distinguishing(main, keys, given=[x, y])
     panels = canvas.facets(main, runs[~placed], apart)
     xs, ys = (list(in_order(main, [key])[key].unique()) for key in (x, y))
     low, high = bounds_of(metric)
@@ -68,7 +76,7 @@ def heat_map(
         low, high = finished(main)[metric].agg(["min", "max"]).fillna(0)
     written, counts = max(len(xs), len(ys)) <= _MOST_WRITTEN, []
     with styled():
-        size = (min(max(0.68 * len(xs), 2) + 0.8, 9), min(max(0.5 * len(ys), 1.5) + 0.5, 7))
+        size = (min(max(0.68 * len(xs), 2.4) + 0.8, 9), min(max(0.5 * len(ys), 2) + 0.5, 7))
         axes = canvas.make_axes(ax, len(panels), size, margin=1.0, apart=apart)
         figure = canvas.figure_of(axes[0])
         for each, (settings, rows, beside) in zip(axes, panels, strict=True):
@@ -93,20 +101,15 @@ def heat_map(
                 _annotate(each, *note)
             each.set(facecolor="#EEEEEE", ylim=(0, len(ys)))
             each.grid(False)
-            for axis, key, levels in ((each.xaxis, x, xs), (each.yaxis, y, ys)):
-                shown = range(0, len(levels), 1 + len(levels) // 20)
-                texts = [literal(value_text(levels[index], key)) for index in shown]
-                axis.set_ticks([index + 0.5 for index in shown], texts, rotation=0)
-                if key == x and 0.08 * max(map(len, texts)) * len(texts) > size[0] - 0.6:
-                    axis.set_ticklabels(texts, rotation=40, ha="right", rotation_mode="anchor")
+            each.set_yticks(list(_ticks(ys, y)), list(map(literal, _ticks(ys, y).values())), rotation=0)
+            each.tick_params(axis="x", rotation=0)
+            set_ticks(each, _ticks(xs, x), size[0] - 0.6)
             heading = [canvas.panel_title(settings, 40), *map(literal, _baseline_lines(beside, keys, metric))]
-            each.set_title("\n".join(filter(None, heading)), size=9)
+            each.set_title("\n".join(filter(None, heading)), size=8.5)
         canvas.label_outer(axes, axis_name(x), axis_name(y))
         key_lines = [axis_name(metric), f"mean of {canvas.seed_counts(counts)}" + "; dots: seeds" * written]
-        missing = left_out(runs)
-        remarks = [f"×: diverged ({missing['diverged']})"] * bool(missing["diverged"])
-        remarks += [f"{missing['unfinished']} unfinished"] * bool(missing["unfinished"])
-        remarks += ["(paper)"] * bool(paper)
+        remarks = [f"{number} {cause}" for cause, number in left_out(runs).items() if number]
+        remarks += ["in brackets: the paper"] * bool(paper)
         bar = figure.colorbar(axes[0].collections[0], ax=axes, aspect=25, pad=0.03)
         bar.set_label("\n".join(filter(None, [*key_lines, "; ".join(remarks)])), size=8.5)
         canvas.finish_colour_bar(bar, main, metric)

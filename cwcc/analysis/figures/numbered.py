@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK
-from cwcc.analysis.figures.curves import training_curves
+from cwcc.analysis.figures.curves import Marks, draw_curves
 from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.labels import value_text
@@ -45,7 +44,7 @@ def figure_3(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
     """E2b: OOD accuracy by the placement and width of one budget."""
     require(runs, "arm")
     place = runs["arm"].astype(str).str.extract(r"^(early|middle|late)_(?:narrow|wide)$")[0]
-    x = "Placement" if place.notna().all() else "arm"
+    x = "Placement" if place.notna().all() and varying(runs, ["schedule.width"]) else "arm"
     shown = runs.assign(Placement=place.to_numpy())
     return scan(shown, x, ax, hue="schedule.width" if x != "arm" else None, paper=_overlay(paper, "budget"))
 
@@ -56,12 +55,11 @@ def figure_4(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
     if isinstance(ax, Axes) or "experiment" not in runs or not set(both) <= set(runs["experiment"]):
         return scan(runs, ONSET, ax, paper=_overlay(paper, "onset_fine"))
     with styled():
-        axes = canvas.make_axes(ax, 2, (4.3, 3.0))
+        axes = canvas.make_axes(ax, 2, (5.8, 2.6), columns=1)
         for each, name in zip(axes, both, strict=True):
             rows = runs[runs["experiment"] == name]
-            scan(rows, ONSET, each, paper=_overlay(paper, name), legend=name == both[1])
+            scan(rows, ONSET, each, paper=_overlay(paper, name))
             each.set_title(f"{EXPERIMENTS[name].label}: {EXPERIMENTS[name].title.lower()}")
-        axes[1].set_ylabel("")
     return canvas.figure_of(axes[0])
 
 
@@ -85,7 +83,9 @@ def figure_7(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
 
 def figure_8(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E11: OOD accuracy by schedule and optimizer."""
-    return scan(runs, "arm", ax, hue="optimizer.kind", paper=_overlay(paper, "optimizers"))
+    require(runs, "arm")
+    shown = runs.assign(Schedule=runs["arm"])
+    return scan(shown, "Schedule", ax, hue="optimizer.kind", paper=_overlay(paper, "optimizers"))
 
 
 def figure_10(
@@ -101,17 +101,11 @@ def figure_10(
         raise InputError(f"no run has {STRENGTH}={chosen}; the values are {present}")
     rows, keys = identify(rows)
     crowded = len(essential(rows, varying(rows, keys))) > 1 and ax is None
+    marks: Marks = {f"grokked ({GROKKED})": (None, GROKKED)}
+    marks |= {f"paper: {name} groks": (step, GROKKED) for name, step in GROK_STEP.items() if paper}
     with styled():
-        figure = training_curves(rows, ax, overlay=not crowded)
-        for each in [ax] if ax else figure.axes:
-            each.axhline(GROKKED, color=GREY, linewidth=0.7, zorder=1)
-            for index, (name, step) in enumerate(GROK_STEP.items() if paper else []):
-                if step <= each.get_xlim()[1]:
-                    each.plot(step, GROKKED, "*", color=INK, mfc="white", mew=0.8, markersize=9, zorder=5)
-                    place = {"xytext": (5, -12 - 11 * index), "textcoords": "offset points"}
-                    each.annotate(f"paper: {name}", (step, GROKKED), size=8, **place)
-        title = f"λ = {value_text(chosen)}; the thin line is {GROKKED}"
-        (figure.suptitle if crowded else (ax or figure.axes[0]).set_title)(title)
+        figure = draw_curves(rows, ax, "ood_acc", overlay=not crowded, marks=marks)
+        (figure.suptitle if crowded else (ax or figure.axes[0]).set_title)(f"λ = {value_text(chosen)}")
     return figure
 
 

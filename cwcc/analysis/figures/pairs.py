@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import literal
@@ -22,7 +21,7 @@ def has_pairs(accuracies: pd.DataFrame) -> bool:
 
 
 def pair_accuracy(accuracies: pd.DataFrame, ax: Axes | Sequence[Axes] | None = None) -> Figure:
-    """Final accuracy on each anchor pair, from `load_groups`. A box marks the held-out pairs.
+    """Final accuracy on each anchor pair, from `load_groups`. A dot marks the held-out pairs.
 
     Each run has its own panel, because each seed draws its own permutations and holds out its own pairs.
     """
@@ -47,19 +46,17 @@ def pair_accuracy(accuracies: pd.DataFrame, ax: Axes | Sequence[Axes] | None = N
             grid[first, second] = np.nan if diverged else rows["accuracy"]
             image = each.imshow(grid, vmin=0, vmax=1, cmap=COLORMAP)
             held = (rows["split"] == "ood").to_numpy()
-            for x, y in zip(second[held], first[held], strict=True):
-                for colour, width in (("white", 2.0), ("black", 0.8)):
-                    each.add_patch(Rectangle((x - 0.3, y - 0.3), 0.6, 0.6, fill=False, ec=colour, lw=width))
+            dot = 14 * size[0] / len(anchors)
+            each.plot(second[held], first[held], "o", color="white", mec="black", mew=0.6, markersize=dot)
             shown = range(0, len(anchors), 1 + len(anchors) // 11)
             for axis in (each.xaxis, each.yaxis):
                 axis.set_ticks(shown, [literal(printable(anchors[index])) for index in shown], size=7.5)
             each.tick_params(length=0)
             each.grid(False)
             each.spines[:].set_visible(False)
-            seed = f"seed {settings.pop('seed')}" + ", diverged" * diverged
-            each.set_title("\n".join(filter(None, [canvas.panel_title(settings), seed])), size=8.5)
+            each.set_title(canvas.panel_title(settings) + ", diverged" * diverged, size=8.5)
         canvas.label_outer(axes, "Second anchor", "First anchor")
         bar = canvas.figure_of(axes[0]).colorbar(image, ax=axes, aspect=30, pad=0.03)
-        bar.set_label("Final accuracy (boxed pairs are held out)", size=9)
+        bar.set_label("Final accuracy (dots: held-out pairs)", size=9)
         canvas.finish_colour_bar(bar, runs)
     return canvas.figure_of(axes[0])

@@ -11,12 +11,12 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK, Legend, literal, mark
+from cwcc.analysis.figures.axis import lay_out, set_ticks
+from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
 from cwcc.analysis.intervals import interval
-from cwcc.analysis.labels import axis_name, describe, value_text
+from cwcc.analysis.labels import axis_name, describe
 from cwcc.analysis.outcomes import left_out
 from cwcc.analysis.paper import Value, stated
 from cwcc.analysis.settings import essential, groups, identify, require, varying
@@ -27,31 +27,9 @@ _MARKERS = "osD^vP"
 _MOST_SERIES = 6
 
 
-class Axis(NamedTuple):
-    places: dict[Any, float]  # by value, in units of the gap between neighbours
-    ticks: dict[float, str]
-    joined: bool
-
-
-def _axis(values: pd.Series, column: str, joined: bool) -> Axis:
-    """Numbers are to scale, unless that would crowd some of them: then they are evenly spaced."""
-    numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-    levels = sorted(values.unique()) if numeric else list(values.unique())
-    gaps = np.diff(levels) if numeric else np.array([])
-    if len(gaps) and gaps.min() >= 0.4 * gaps.mean():
-        places = {level: (level - levels[0]) / gaps.min() for level in levels}
-        ticked = levels
-        if len(levels) > 8:
-            rounded = MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(levels[0], levels[-1])
-            ticked = [tick for tick in rounded if levels[0] <= tick <= levels[-1]]
-        return Axis(places, {(tick - levels[0]) / gaps.min(): value_text(tick) for tick in ticked}, joined)
-    places = {level: float(index) for index, level in enumerate(levels)}
-    ticks = {places[level]: value_text(level, column) for level in levels[:: 1 + len(levels) // 25]}
-    return Axis(places, ticks, joined and numeric)
-
-
 class _Panel(NamedTuple):
     ax: Axes
+    inches: float  # about how wide it will be
     metric: str
     paper: str | None
     tally: bool
@@ -63,15 +41,13 @@ class _Panel(NamedTuple):
     ) -> None:
         """Each point is a place and its runs. Its seeds spread over `room`, in the order of their numbers."""
         ax, colour = self.ax, look["color"]
-        dots, means = [], []
+        dots, means = list[tuple[float, float]](), []
         for place, runs in points:
             values = by_seed(runs, self.metric)
             spread = room * min(0.5, 0.09 * len(values))
             dots += zip(place + spread * _centred(len(values)), values, strict=True)
             result = interval(values, bounds=bounds_of(self.metric))
-            means.append(
-                (place, *result[:3]) if len(values) > 1 else (place, result.estimate, np.nan, np.nan)
-            )
+            means.append((place, *result[:3]) if len(values) > 1 else (place, values.mean(), np.nan, np.nan))
             if len(values):
                 self.counts.append(len(values))
             if diverged := left_out(runs)["diverged"]:
@@ -84,22 +60,24 @@ class _Panel(NamedTuple):
                 )
                 self.legend["above: seeds that reason"] = mark()
             if self.paper and (value := stated(self.paper, runs.iloc[0], self.metric)):
-                self._overlay(place + 0.36 * room, value)
+                self._overlay(place + spread / 2 + min(0.2 * room, 0.08), value, colour)
         x, mean, low, high = np.array(means).T
         if not dots:
             return
-        ax.vlines(x, low, high, color=colour, alpha=0.22, linewidth=3.2, zorder=2)
+        ax.vlines(x, low, high, color=colour, alpha=0.2, linewidth=2.4, zorder=2)
         seeds_x, seeds_y = np.array(dots).T
         sns.scatterplot(x=seeds_x, y=seeds_y, ax=ax, color=colour, s=11, alpha=0.7, linewidth=0, zorder=3)
         line = "-" if joined else "none"
         ax.plot(x, mean, linestyle=line, markersize=6.5, mec="white", mew=0.7, zorder=4, **look)
 
-    def _overlay(self, place: float, value: Value) -> None:
+    def _overlay(self, place: float, value: Value, colour: Any) -> None:
         if np.isnan(value.value):
-            self.ax.plot([place] * 2, [value.low, value.high], marker="_", color=INK, lw=1, mew=1, zorder=5)
+            self.ax.plot(
+                [place] * 2, [value.low, value.high], marker="_", color=colour, lw=1, mew=1, zorder=5
+            )
             self.legend["paper (range)"] = mark(marker="|", markersize=9, mew=1)
         else:
-            self.ax.plot(place, value.value, "*", color=INK, mfc="white", mew=0.8, markersize=8, zorder=5)
+            self.ax.plot(place, value.value, "*", color=colour, mfc="white", mew=0.9, markersize=9, zorder=5)
             self.legend["paper"] = mark(marker="*", mfc="white", mew=0.8, markersize=8)
 
 
@@ -107,46 +85,48 @@ def _centred(count: int) -> np.ndarray:
     return np.linspace(-0.5, 0.5, count) if count > 1 else np.zeros(count)
 
 
-def _baselines(side: pd.DataFrame, keys: list[str], hue: list[str]) -> list[tuple[str, pd.DataFrame]]:
-    """The margin's slots, with their names."""
-    named = next(
-        (key for key in ("arm", "schedule.kind", "optimizer.kind", "task.kind") if key in keys), None
-    )
+class _Slot(NamedTuple):
+    name: str
+    runs: pd.DataFrame
+    coloured: bool  # whether its runs belong to the series, as a baseline at each initial scale does
+
+
+def _baselines(side: pd.DataFrame, keys: list[str], series: list[dict[str, Any]]) -> list[_Slot]:
+    named = [key for key in ("arm", "schedule.kind", "optimizer.kind", "task.kind") if key in keys][:1]
     slots = []
-    for name, rows in groups(side, [named] if named else []):
-        more = essential(rows, varying(rows, keys), given=[*name, *hue])
-        slots += [(describe(name | extra, "\n") or "other", slot) for extra, slot in groups(rows, more)]
+    for name, rows in groups(side, named):
+        hue = list(series[0])
+        belong = sum(len(_matching(rows, settings)) for settings in series) == len(rows)
+        if not belong or any(map(canvas.of_schedule, hue)):
+            hue = []
+        for extra, slot in groups(rows, essential(rows, varying(rows, keys), given=[*name, *hue])):
+            slots.append(_Slot(describe(name | extra, "\n") or "other", slot, bool(hue)))
     return slots
 
 
-def _draw(panel: _Panel, main: pd.DataFrame, slots: list, x: str, axis: Axis, looks: list) -> None:
-    ax, room = panel.ax, 0.8 / len(looks)
+def _draw(panel: _Panel, main: pd.DataFrame, slots: list[_Slot], x: str, looks: list, joined: bool) -> None:
+    ax, room, axis = panel.ax, 0.8 / len(looks), lay_out(main[x], x)
+    joined = joined and axis.numeric
     end = max(axis.places.values())
     stride = max(1.0, end / 6)
     margin = [(place - len(slots)) * stride - 0.15 * stride for place in range(len(slots))]
-    dodge = 0.5 if axis.joined else 1.0  # joined series stay close to their true place
-    shared = [slot for _, slot in slots]
-    for shift, (settings, look) in zip(_centred(len(looks)) * (0.8 - room), looks, strict=True):
+    dodge = 0.5 if joined else 1.0  # joined series stay close to their true place
+    shifts = _centred(len(looks)) * (0.8 - room)
+    for shift, (settings, look) in zip(shifts, looks, strict=True):
         rows = _matching(main, settings)
         if points := [(axis.places[at[x]] + shift * dodge, runs) for at, runs in groups(rows, [x])]:
-            panel.series(points, room * dodge, axis.joined, **look)
-        if settings and not any(key.startswith("schedule.") or key == "arm" for key in settings):
-            for index, (_, slot) in enumerate(slots):
-                if len(own := _matching(slot, settings)):
-                    panel.series([(margin[index] + shift * stride, own)], room * stride, False, **look)
-                    shared[index] = shared[index].drop(own.index)
-    for place, slot in zip(margin, shared, strict=True):
-        if len(slot):
+            panel.series(points, room * dodge, joined, **look)
+    for place, (_, slot, coloured) in zip(margin, slots, strict=True):
+        if not coloured:
             panel.series([(place, slot)], 0.8 * stride, False, color=GREY, marker="o")
+            continue
+        for shift, (settings, look) in zip(shifts, looks, strict=True):
+            if len(own := _matching(slot, settings)):
+                panel.series([(place + shift * stride, own)], room * stride, False, **look)
     if slots:
         ax.axvline(-0.58 * stride, color="#BBBBBB", linewidth=0.8)
-    ticks = dict(zip(margin, (name for name, _ in slots), strict=True)) | axis.ticks
     ax.set_xlim(min([0, *margin]) - 0.55 * stride, end + 0.55 * stride)
-    longest = max(len(line) for text in ticks.values() for line in text.split("\n"))
-    inches = ax.get_position().width * canvas.figure_of(ax).get_figwidth()
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    crowded = 0.062 * longest * len(ticks) > inches
-    ax.set_xticks(list(ticks), [literal(text) for text in ticks.values()], **(slant if crowded else {}))
+    set_ticks(ax, dict(zip(margin, (slot.name for slot in slots), strict=True)) | axis.ticks, panel.inches)
 
 
 def _matching(runs: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
@@ -165,7 +145,6 @@ def scan(
     paper: str | None = None,
     joined: bool = True,
     tally: bool = False,
-    legend: bool = True,
 ) -> Figure:
     """Any other setting that varies gets the colours, or panels. `paper` names the experiment to overlay."""
     require(runs, x, metric)
@@ -174,20 +153,20 @@ def scan(
     main, side = runs[runs[x].notna()], runs[runs[x].isna()]
     canvas.need_runs(main, f"runs with a {x}")
     coloured = varying(main, [hue] if hue else [])
-    apart = essential(main, varying(main, keys), given=[x, *coloured])
-    if not coloured and apart and (ax is not None or main[apart[0]].nunique() <= _MOST_SERIES):
+    apart = canvas.distinguishing(main, keys, given=[x, *coloured])
+    if not coloured and apart and (isinstance(ax, Axes) or main[apart[0]].nunique() <= _MOST_SERIES):
         coloured, apart = (apart, []) if isinstance(ax, Axes) else (apart[:1], apart[1:])
     series = [settings for settings, _ in groups(main, coloured)]
     palette = canvas.colours(len(series))
     looks = [(each, {"color": palette[i], "marker": _MARKERS[i % 6]}) for i, each in enumerate(series)]
     panels, counts, extras = canvas.facets(main, side, apart), list[int](), Legend()
     with styled():
-        size = (5.6, 3.0) if len(panels) == 1 else (4.2, 2.6)
+        size = (5.8, 3.0) if len(panels) == 1 else (4.6, 2.6)
         axes = canvas.make_axes(ax, len(panels), size, apart=apart)
         for each, (settings, rows, beside) in zip(axes, panels, strict=True):
-            slots = _baselines(beside, keys, [key for key in coloured if not key.startswith("schedule.")])
-            panel = _Panel(each, metric, paper, tally, extras, counts)
-            _draw(panel, rows, slots, x, _axis(rows[x], x, joined), looks)
+            inches = size[0] - 0.4 if ax is None else each.bbox.width / canvas.figure_of(each).dpi
+            panel = _Panel(each, inches, metric, paper, tally, extras, counts)
+            _draw(panel, rows, _baselines(beside, keys, series), x, looks, joined)
             canvas.draw_accuracy_axis(each, rows, metric, extras)
             if settings:
                 each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)
@@ -199,8 +178,7 @@ def scan(
         elif counts:
             entries[f"mean of {canvas.seed_counts(counts)}"] = mark(marker="o", markersize=6, color=colour)
             entries["one seed"] = mark(marker="o", markersize=2.8, alpha=0.7, color=colour)
-            entries["95% interval"] = mark(marker="|", markersize=11, mew=3.2, alpha=0.25, color=colour)
+            entries["95% interval"] = mark(marker="|", markersize=11, mew=2.4, alpha=0.25, color=colour)
         canvas.note_left_out(runs, extras)
-        if legend:
-            canvas.draw_legend(axes, entries | extras, ax is None)
+        canvas.draw_legend(axes, entries | extras, ax is None)
     return canvas.figure_of(axes[0])

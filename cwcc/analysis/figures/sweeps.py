@@ -12,7 +12,7 @@ from cwcc.analysis.figures.diagnostics import figure_9
 from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.numbered import ONSET, Target
 from cwcc.analysis.figures.scan import scan
-from cwcc.analysis.settings import essential, identify, require, varying
+from cwcc.analysis.settings import identify, require
 from cwcc.errors import InputError
 
 # experiment: its figure, and whether that is drawn from curves
@@ -38,7 +38,7 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
     Arms that only lack a scanned field, as `none` lacks an onset, are its baselines and not a second field.
     """
     runs, keys = identify(runs)
-    fields = essential(runs, varying(runs, keys))
+    fields = canvas.distinguishing(runs, keys)
     scanned = [key for key in fields if key not in _KINDS]
     if not scanned:
         return fields
@@ -53,7 +53,7 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
 
     x = max(scanned, key=merit)
     main = runs[runs[x].notna()]
-    rest = essential(main, varying(main, keys), given=[x])
+    rest = canvas.distinguishing(main, keys, given=[x])
     return [x, *sorted(rest, key=lambda key: (main[key].hasnans, -main[key].nunique()))]
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 
 from cwcc import __version__
 from cwcc.analysis.claims.page import claims_page
-from cwcc.analysis.export import as_text, is_words, save_table, to_csv, to_latex
+from cwcc.analysis.export import as_text, is_words, to_csv, to_latex
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.report.sections import Drawing, Section, sweep_section
@@ -74,7 +74,9 @@ def _section(section: Section, export: Path | None) -> dict[str, Any]:
     if export:
         export /= name
         for table in section.tables:
-            save_table(table.data, export / table.name)
+            export.mkdir(exist_ok=True)
+            write_atomically(export / f"{table.name}.csv", to_csv(table.data).encode())
+            write_atomically(export / f"{table.name}.tex", to_latex(table.shown).encode())
     return vars(section) | {
         "images": [_image(drawing, export) for drawing in section.drawings],
         "tables": [

@@ -87,7 +87,7 @@ def _extras(
     done = [member for member in members if member.run.status == "done"]
     if done and settings <= _MOST_PANELS:
         seed = min(member.run.config["seed"] for member in done)
-        pairs = groups_frame([member for member in done if member.run.config["seed"] == seed])
+        pairs = groups_frame([member for member in members if member.run.config["seed"] == seed])
         if has_pairs(pairs):
             yield Drawing("pairs", f"Accuracy by anchor pair, seed {seed}", lambda: pair_accuracy(pairs))
 
@@ -117,10 +117,11 @@ def sweep_section(
         except InputError as obstacle:
             section.tables[0].notes.append(f"There is no Table {number}: {obstacle}.")
         else:
-            notes = ["low and high bound a 95% interval." + " It is Wilson's, on the share." * (number == 1)]
-            section.tables.append(
-                Table(f"table_{number}", f"The paper's Table {number}", table, table, notes)
-            )
+            notes = [
+                f"low and high bound a 95% interval on the {'share' if number == 1 else 'OOD accuracy'}."
+            ]
+            title = f"These runs as the paper's Table {number}"
+            section.tables.append(Table(f"table_{number}", title, table, table, notes))
     section.drawings.append(Drawing("figure", "Results", lambda: sweep_figure(runs, curves, paper=paper)))
     section.drawings += _extras(members, runs, curves)
     section.troubles += _troubles(runs)
