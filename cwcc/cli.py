@@ -17,6 +17,7 @@ COMMANDS = {
     "report": ("cwcc.commands.report", "write one HTML page about an outputs directory"),
     "data": ("cwcc.commands.data", "write a task's examples as text"),
     "reproduce": ("cwcc.commands.reproduce", "run the paper and judge its claims"),
+    "find-window": ("cwcc.commands.find_window", "search for the onsets at which decay brings reasoning"),
     "theory": ("cwcc.commands.theory", "simulate and check the paper's stylized model"),
 }
 

@@ -1,0 +1,1 @@
+"""The search behind `cwcc find-window`. `onsets`, `rule`, `edges` and `confirmation` train nothing."""
