@@ -12,6 +12,10 @@ _SAMPLE_SECONDS = 0.15  # for one shape
 _ALLOWANCE_SECONDS = 1.5  # for all; the shapes that are left are scaled from the first
 
 
+class Unmeasurable(Exception):
+    """This machine cannot train the run, though another may."""
+
+
 class Cost(NamedTuple):
     step: float  # seconds
     evaluation: float  # seconds
@@ -27,6 +31,14 @@ def _shape(spec: RunSpec) -> str:
 
 
 def _measure(spec: RunSpec) -> Cost:
+    try:
+        return _sample(spec)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise Unmeasurable(f"a trial step of run {spec.run_id} failed here ({cause})") from error
+
+
+def _sample(spec: RunSpec) -> Cost:
     clock = time.thread_time if spec.device == "cpu" else time.perf_counter
     trainer = Trainer(spec)
     trainer.advance(1)  # the first step pays for allocation

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cwcc.spec import RunSpec
 from cwcc.store import Store
-from cwcc.sweep.costs import costs
+from cwcc.sweep.costs import Unmeasurable, costs
 from cwcc.sweep.launch import local_workers
 from cwcc.sweep.members import Sweep
 from cwcc.sweep.survey import Survey, survey
@@ -61,7 +61,10 @@ def _cost(found: Survey, launcher: "Launcher | None") -> list[str]:
     plan = found.plan
     if not plan.jobs:
         return []
-    cost = costs(found.specs[job.run_id] for job in plan.jobs)
+    try:
+        cost = costs(found.specs[job.run_id] for job in plan.jobs)
+    except Unmeasurable as error:
+        return [printable(f"Time and disk are unknown: {error}")]
     seconds = [cost[job.run_id].seconds(found.specs[job.run_id], job.steps) for job in plan.jobs]
     time = f"about {duration(sum(seconds))} of one core here"
     if workers := local_workers(launcher):

@@ -113,7 +113,10 @@ def _train(
     # One round is the rule. More follow where a cluster pre-empted its jobs or their time ran out.
     while (pending := progress.pending) and not signals and not progress.fatal and barren < _BARREN_ROUNDS:
         before = progress.steps_trained, len(pending)
-        _follow(_workforce(launch, launcher, found, pending, events.put), events, progress, signals)
+        try:
+            _follow(_workforce(launch, launcher, found, pending, events.put), events, progress, signals)
+        except OSError as error:
+            progress.handle(Event("fatal", text=f"workers cannot be started: {error}"))
         for run_id in progress.pending:  # finished by another sweep, or its last event was lost
             with suppress(Unreadable):
                 run = read_run(launch.root, run_id)

@@ -33,6 +33,15 @@ def test_a_dry_run_foretells_the_sweep_and_writes_nothing(lab):
     assert files(lab.root) == before
 
 
+def test_a_dry_run_says_when_it_cannot_train_a_step(lab, monkeypatch):
+    def refuse(spec):
+        raise MemoryError("too large")
+
+    monkeypatch.setattr("cwcc.sweep.costs.Trainer", refuse)
+    text = dry_run([lab.sweep([lab.spec()])], lab.root)
+    assert "40 to train" in text and "unknown" in text and "MemoryError: too large" in text
+
+
 def test_status_counts_and_names_what_needs_attention(lab, capsys):
     done, diverged, failed = specs = [lab.spec(), lab.spec(optimizer=SGD(lr=1e30)), lab.spec(seed=1)]
     (lab.root / "runs" / failed.run_id / "config.yaml").mkdir(parents=True)

@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 from cwcc.errors import InputError
 from cwcc.store.files import names, write_json
 from cwcc.store.launches import Launch
-from cwcc.sweep.costs import costs
+from cwcc.sweep.costs import Unmeasurable, costs
 from cwcc.sweep.crew import child_environment
 from cwcc.sweep.events import Emit, Event, decode
 from cwcc.sweep.survey import Survey
@@ -41,6 +41,15 @@ def slurm_jobs(runs: int, seconds: float, settings: dict[str, Any]) -> int:
     return max(1, min(useful, settings["array_parallelism"]))
 
 
+def _seconds(found: Survey, pending: set[str]) -> float:
+    jobs = [job for job in found.plan.jobs if job.run_id in pending]
+    try:
+        cost = costs(found.specs[job.run_id] for job in jobs)
+    except Unmeasurable:  # too large for the login node, so no run is short
+        return LEAST_SECONDS * len(jobs)
+    return sum(cost[job.run_id].seconds(found.specs[job.run_id], job.steps) for job in jobs)
+
+
 class Batch:
     def __init__(
         self, launch: Launch, launcher: "Launcher", found: Survey, pending: list[str], emit: Emit
@@ -48,13 +57,10 @@ class Batch:
         self._emit, self._offsets = emit, dict[str, int]()
         self._directory = launch.directory / f"round-{secrets.token_hex(4)}"
         (self._directory / "events").mkdir(parents=True)
-        settings, waiting = launcher.settings, set(pending)
+        settings = launcher.settings
         jobs = len(pending)  # for Ray; the driver cuts it to the size of the cluster
         if launcher.name == "submitit_slurm":
-            cost = costs(found.specs[run_id] for run_id in pending)
-            planned = (job for job in found.plan.jobs if job.run_id in waiting)
-            seconds = sum(cost[job.run_id].seconds(found.specs[job.run_id], job.steps) for job in planned)
-            jobs = slurm_jobs(len(pending), seconds, settings)
+            jobs = slurm_jobs(len(pending), _seconds(found, set(pending)), settings)
         elif launcher.name == "submitit_local":
             workers = (settings.get("cpus_per_task") or 1) * settings["tasks_per_node"]
             jobs = max(1, min(math.ceil(jobs / workers), cpu_count() // workers))
