@@ -142,6 +142,8 @@ def final_with_early(frame: pd.DataFrame) -> pd.DataFrame:
     if "early_condensation" in frame:
         return frame
     require(frame, "run_id", "step")
+    if frame.empty:
+        raise InputError("no run has any metrics yet")
     if not (frame["step"] == 0).any():
         raise InputError("early diagnostics need the frame of load_metrics, not that of load_runs")
     return with_early_diagnostics(_last_rows(frame), frame)

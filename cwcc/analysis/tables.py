@@ -44,6 +44,7 @@ def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
         cells = as_text(table).map(literal).rename(columns=literal)
         ax.set_axis_off()
         drawn = ax.table(cells.to_numpy().tolist(), colLabels=list(cells), loc="center", edges="horizontal")
+        drawn.scale(1, 1.5)
         drawn.auto_set_column_width(range(cells.shape[1]))
     return table
 
@@ -51,7 +52,7 @@ def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
 def table_1(
     runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, thresholds: Thresholds | None = None
 ) -> pd.DataFrame:
-    """E8: at each initial scale, the share of seeds that reason (with its exact interval), and OOD accuracy."""
+    """E8: at each initial scale, the share of seeds that reason (exact interval), and OOD accuracy."""
     by = ["model.gamma"]
     table, shares = _settings(runs, by), share_reasoning(runs, thresholds, by=by, method="exact")
     table = table.join(shares[["seeds", "reasoning", "share", "low", "high"]])

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.figure import Figure
@@ -60,6 +61,12 @@ def test_figure_1_puts_each_mean_in_its_cell(made_up):
     (mesh,) = [each for each in analysis.figure_1(runs).axes[0].collections if isinstance(each, QuadMesh)]
     expected = runs.pivot_table("ood_acc", "schedule.strength", "model.gamma")
     np.testing.assert_allclose(mesh.get_array().reshape(6, 2), expected)
+
+
+def test_figure_4_has_a_panel_for_each_experiment(made_up):
+    coarse, fine = (made_up(f"+experiment={name}", "seed=0") for name in ("onset_coarse", "onset_fine"))
+    figure = analysis.figure_4(pd.concat([coarse, fine]))
+    assert [heights(ax, "o") for ax in figure.axes] == [sorted(coarse["ood_acc"]), sorted(fine["ood_acc"])]
 
 
 def test_figure_9_reads_diagnostics_at_a_fifth_of_training(made_up):

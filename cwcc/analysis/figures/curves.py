@@ -84,6 +84,7 @@ def draw_curves(
     overlay = (overlay or isinstance(ax, Axes)) and len(parts) > 1
     training = metric.replace("ood_", "train_") if metric in ("ood_acc", "ood_loss") else None
     training = training if training in curves else None
+    tokens = metric == "ood_acc" and "ood_token_acc" in curves and curves["ood_token_acc"].notna().any()
     palette = canvas.colours(len(parts)) if overlay else [PALETTE[0]] * len(parts)
     legend, extras, counts = Legend(), Legend(), []
     with styled():
@@ -98,6 +99,8 @@ def draw_curves(
                     extras["decay on"] = Patch(color=GREY if overlay else PALETTE[4], **_SHADE)
             if training:
                 _draw_mean(each, rows, training, colour if overlay else GREY, linestyle="--", linewidth=1.1)
+            if tokens and not overlay:
+                _draw_mean(each, rows, "ood_token_acc", PALETTE[2], linewidth=1.1)
             _draw_seeds(each, rows, metric, colour)
             counts.append(_draw_mean(each, rows, metric, colour))
             if overlay:
@@ -120,12 +123,17 @@ def draw_curves(
         name = {"ood_acc": "Accuracy", "ood_loss": "Loss"}[metric] if training else axis_name(metric)
         canvas.label_outer(axes, "Step", name)
         tone = INK if overlay else PALETTE[0]
+        several = curves["seed"].nunique() > 1
         if any(counts):
             seeds = canvas.seed_counts([number for number in counts if number])
-            legend[f"{'OOD, ' if training else ''}mean of {seeds}"] = mark(color=tone, linestyle="-")
-        legend["one seed"] = mark(color=tone, linestyle="-", linewidth=0.7, alpha=0.5)
+            label = f"{'OOD, ' if training else ''}{'mean of ' if several else ''}{seeds}"
+            legend[label] = mark(color=tone, linestyle="-")
+        if several or len(finished(curves)) < len(curves):
+            legend["one seed"] = mark(color=tone, linestyle="-", linewidth=0.7, alpha=0.5)
+        if tokens and not overlay and any(counts):
+            legend["OOD, by token"] = mark(color=PALETTE[2], linestyle="-", linewidth=1.1)
         if training and any(counts):
-            legend["training, mean"] = mark(color=INK if overlay else GREY, linestyle="--", linewidth=1.1)
+            legend["training"] = mark(color=INK if overlay else GREY, linestyle="--", linewidth=1.1)
         canvas.note_left_out(curves, extras)
         canvas.draw_legend(axes, legend | extras, ax is None)
     return canvas.figure_of(axes[0])

@@ -76,7 +76,10 @@ def heat_map(
         low, high = finished(main)[metric].agg(["min", "max"]).fillna(0)
     written, counts = max(len(xs), len(ys)) <= _MOST_WRITTEN, []
     with styled():
-        size = (min(max(0.68 * len(xs), 2.4) + 0.8, 9), min(max(0.5 * len(ys), 2) + 0.5, 7))
+        size = (
+            min(max((0.78 if paper else 0.68) * len(xs), 2.4) + 0.8, 9),
+            min(max(0.5 * len(ys), 2) + 0.5, 7),
+        )
         axes = canvas.make_axes(ax, len(panels), size, margin=1.0, apart=apart)
         figure = canvas.figure_of(axes[0])
         for each, (settings, rows, beside) in zip(axes, panels, strict=True):

@@ -60,6 +60,7 @@ def figure_4(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
             rows = runs[runs["experiment"] == name]
             scan(rows, ONSET, each, paper=_overlay(paper, name))
             each.set_title(f"{EXPERIMENTS[name].label}: {EXPERIMENTS[name].title.lower()}")
+        axes[0].set_xlabel("")
     return canvas.figure_of(axes[0])
 
 

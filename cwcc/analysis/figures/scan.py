@@ -66,7 +66,7 @@ class _Panel(NamedTuple):
             return
         ax.vlines(x, low, high, color=colour, alpha=0.2, linewidth=2.4, zorder=2)
         seeds_x, seeds_y = np.array(dots).T
-        sns.scatterplot(x=seeds_x, y=seeds_y, ax=ax, color=colour, s=11, alpha=0.7, linewidth=0, zorder=3)
+        sns.scatterplot(x=seeds_x, y=seeds_y, ax=ax, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5)
         line = "-" if joined else "none"
         ax.plot(x, mean, linestyle=line, markersize=6.5, mec="white", mew=0.7, zorder=4, **look)
 

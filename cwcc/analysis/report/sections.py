@@ -123,6 +123,7 @@ def sweep_section(
             title = f"These runs as the paper's Table {number}"
             section.tables.append(Table(f"table_{number}", title, table, table, notes))
     section.drawings.append(Drawing("figure", "Results", lambda: sweep_figure(runs, curves, paper=paper)))
-    section.drawings += _extras(members, runs, curves)
+    if runs["ood_acc"].notna().any():
+        section.drawings += _extras(members, runs, curves)
     section.troubles += _troubles(runs)
     return section
