@@ -32,7 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
         rows.append([name, len(ids), *(tally[column] for column in columns)])
     sections = [table(rows)]
 
-    names = labels({run_id: run.config for run_id, run in runs.items()})
+    configs = {member.run_id: member.config for manifest in manifests for member in manifest.members}
+    names = labels(configs | {run_id: run.config for run_id, run in runs.items()})
     for status in ("running", "interrupted", "diverged", "failed"):
         if chosen := [run for run in runs.values() if run.status == status]:
             lines = [f"  {run.run_id} ({names[run.run_id]}): {_detail(store, run)}" for run in chosen]

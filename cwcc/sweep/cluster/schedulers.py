@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
+
 from cwcc.store.launches import Launch
 
 _STOCK_FOLDER = "/.submitit/%j"
@@ -82,12 +84,14 @@ class Ray(Scheduler):
     def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
         super().__init__(settings, launch, directory)
         init = settings["ray"]["init"]
+        cores = settings["ray"]["remote"].get("num_cpus") or 1
         if (init.get("address") or os.environ.get("RAY_ADDRESS") or "local") == "local":
+            if cores > (available := init.get("num_cpus") or cpu_count()):  # Ray would wait for ever
+                raise ValueError(f"hydra.launcher.ray.remote.num_cpus={cores}, but Ray has {available} here")
             init = self._private(directory) | init | {"address": "local"}
         import ray  # only now: it reads the environment as it loads
 
         ray.init(**init)
-        cores = settings["ray"]["remote"].get("num_cpus") or 1
         self.workers = math.ceil(cores)
         self.capacity = max(1, int(ray.cluster_resources().get("CPU", 1) / cores))
 

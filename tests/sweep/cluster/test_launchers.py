@@ -84,6 +84,14 @@ def test_a_job_that_slurm_refuses_gets_one_line(lab, slurm):
 
 
 @pytest.mark.extended
+def test_a_ray_task_too_large_for_the_machine_is_refused(lab):
+    pytest.importorskip("ray")
+    options = ("hydra/launcher=ray", "+hydra.launcher.ray.remote.num_cpus=9999", "schedule.start=1000")
+    status, printed = lab.finish(lab.command(*options, "hydra.launcher.ray.init.address=local"))
+    assert status == 1 and "num_cpus=9999, but Ray has" in printed
+
+
+@pytest.mark.extended
 def test_ray_stays_on_loopback_and_resumes(lab):
     pytest.importorskip("ray")
     environment = {key: value for key, value in os.environ.items() if key != "RAY_ADDRESS"}
