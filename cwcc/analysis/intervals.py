@@ -200,4 +200,5 @@ def spearman_interval(x: Vector, y: Vector, seeds: ArrayLike, *, confidence: flo
         error = np.arctanh(np.clip(rest, -edge, edge)).std() * math.sqrt(len(distinct) - 1)
         reach = max(reach, stats.t.isf(chance, len(distinct) - 1) * np.nan_to_num(error, nan=math.inf))
     low, high = np.tanh(np.arctanh(np.clip(rho, -edge, edge)) + np.array([-reach, reach]))
-    return Interval(rho, min(float(low), rho), max(float(high), rho), method)
+    note = "approximate: it can cover a point or two less than it states"
+    return Interval(rho, min(float(low), rho), max(float(high), rho), method, note)
