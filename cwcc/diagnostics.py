@@ -4,7 +4,7 @@ A matrix is [outputs, inputs], as in `torch.nn.Linear`. One that is zero or not 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,21 @@ def bridge_alignment(writer: Any, reader: Any, rank: int = BRIDGE_RANK) -> float
     return float(((outputs.T @ inputs) ** 2).sum() / rank)
 
 
+def _squared_norm(weights: Mapping[str, NDArray[np.float32]]) -> float:
+    return sum(float(np.square(weights[name], dtype=np.float64).sum()) for name in sorted(weights))
+
+
+def module_order_parameters(
+    weights: Mapping[str, NDArray[np.float32]], matrices: Sequence[str]
+) -> dict[str, float]:
+    """The same columns for any module: condensation is the mean over `matrices`, and there is no bridge."""
+    with np.errstate(all="ignore"):
+        ratios = [participation_ratio(weights[name].reshape(len(weights[name]), -1)) for name in matrices]
+        norm = _squared_norm(weights)
+    condensation = sum(ratios) / len(ratios) if ratios else math.nan
+    return {"condensation": condensation, "bridge": math.nan, "weight_norm_sq": norm}
+
+
 def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> dict[str, float]:
     """The diagnostic columns of a metrics row. Layers count from 1; one layer has no bridge."""
 
@@ -60,7 +75,7 @@ def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> 
         bridge = math.nan
         if depth > 1:
             bridge = bridge_alignment(matrix(0, "o") @ matrix(0, "v"), matrix(1, "q").T @ matrix(1, "k"))
-        norm = sum(float(np.square(weights[name], dtype=np.float64).sum()) for name in sorted(weights))
+        norm = _squared_norm(weights)
     return {
         "condensation": sum(layers) / depth,
         **{f"condensation_{layer}": value for layer, value in enumerate(layers, start=1)},

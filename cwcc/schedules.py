@@ -1,10 +1,12 @@
 """Weight-decay schedules: pure functions λ(t), kept as data so that they hash, print and compare.
 
 λ(t) is the strength used by update t, the one that takes the weights from step t to step t + 1.
+`Triggered` alone is not such a function: it is a rule, which a run turns into one.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
@@ -143,4 +145,73 @@ class Piecewise(Schedule):
         return [*ramps, Piece(*self.points[-1])]
 
 
-SCHEDULES: dict[str, type[Schedule]] = {kind.kind: kind for kind in (NoDecay, Constant, Window, Piecewise)}
+class Opening(NamedTuple):
+    """All that a triggered schedule remembers: decay acts on [start, end)."""
+
+    start: int
+    end: int
+    reference: float  # the diagnostic at `start`
+
+
+@dataclass(frozen=True)
+class Triggered(Schedule):
+    """A window that opens at the first evaluation whose training accuracy is `fitted` or more.
+
+    It closes `width` steps later, with its budget spent, or at the first evaluation before then at which
+    the diagnostic `until` has reached `ratio` times its value at the opening. It opens once.
+    """
+
+    kind: ClassVar[str] = "triggered"
+    fitted: float = 0.99
+    width: int = 5000
+    strength: float = 4e-3
+    until: str = "none"
+    ratio: float = 0.5
+
+    def __post_init__(self) -> None:
+        until = "none" if self.until is None else self.until
+        self._set(
+            fitted=number("schedule.fitted", self.fitted),
+            width=whole("schedule.width", self.width, least=1),
+            strength=number("schedule.strength", self.strength),
+            until=choice("schedule.until", until, ("none", "weight_norm_sq", "condensation", "bridge")),
+            ratio=number("schedule.ratio", self.ratio, positive=True),
+        )
+        if self.fitted > 1:
+            raise InputError(f"schedule.fitted is an accuracy, from 0 to 1, not {self.fitted:g}")
+        if self.ratio == 1:
+            raise InputError("schedule.ratio must be below 1 to wait for a fall, or above 1 for a rise")
+        if self.until == "none" and self.ratio != Triggered.ratio:
+            raise InputError("schedule.ratio needs a diagnostic, such as schedule.until=weight_norm_sq")
+
+    def _pieces(self) -> list[Piece]:
+        raise InputError("schedule=triggered has no λ(t) outside a training run, whose evaluations decide it")
+
+    def watches(self, opening: Opening | None, step: int) -> bool:
+        """Whether an evaluation at `step` could change anything."""
+        return opening is None or (self.until != "none" and opening.start < step < opening.end)
+
+    def decide(self, opening: Opening | None, step: int, row: Mapping[str, float]) -> Opening | None:
+        """The state after an evaluation. Of its row, only `train_acc` and the diagnostic are read."""
+        if not self.watches(opening, step):
+            return opening
+        value = row.get(self.until, 0.0)
+        if opening is None:
+            return Opening(step, step + self.width, value) if row["train_acc"] >= self.fitted else None
+        goal = self.ratio * opening.reference
+        return opening._replace(end=step) if (value <= goal if self.ratio < 1 else value >= goal) else opening
+
+    def opening(self, rows: Mapping[int, Mapping[str, float]], eval_every: int) -> Opening | None:
+        """The state after these rows. Those off the run's own grid were measured for other runs."""
+        opening = None
+        for step in sorted(step for step in rows if step % eval_every == 0):
+            opening = self.decide(opening, step, rows[step])
+        return opening
+
+    def realised(self, opening: Opening | None) -> Schedule:
+        return Window(opening.start, opening.end - opening.start, self.strength) if opening else NoDecay()
+
+
+SCHEDULES: dict[str, type[Schedule]] = {
+    kind.kind: kind for kind in (NoDecay, Constant, Window, Piecewise, Triggered)
+}

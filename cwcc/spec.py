@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from cwcc.decay import DecaySpec
 from cwcc.errors import InputError, choice, flag, number, whole
+from cwcc.own.parts import TARGET, OwnModel
 from cwcc.record import Record, added, digest
-from cwcc.schedules import SCHEDULES, Schedule, Window
+from cwcc.schedules import SCHEDULES, Schedule, Triggered, Window
 from cwcc.tasks import TASKS, Task
 from cwcc.tasks.anchor import Anchor
+from cwcc.tasks.own import OwnTask
 
 # Raise this whenever any bit of any run's numbers can change. It is part of every run id.
 NUMERICS_VERSION = 1
@@ -117,7 +119,7 @@ class RunSpec(Record):
     engine: str = "native"
     device: str = "cpu"
     task: Task = field(default_factory=Anchor)
-    model: ModelSpec = field(default_factory=ModelSpec)
+    model: ModelSpec | OwnModel = field(default_factory=ModelSpec)
     optimizer: Optimizer = field(default_factory=AdamW)
     schedule: Schedule = field(default_factory=Window)
     decay: DecaySpec = field(default_factory=DecaySpec)
@@ -131,6 +133,12 @@ class RunSpec(Record):
             engine=choice("engine", self.engine, ENGINES),
             device=choice("device", self.device, DEVICES),
         )
+        bridged = isinstance(self.model, ModelSpec) and self.model.depth > 1
+        if isinstance(self.schedule, Triggered) and self.schedule.until == "bridge" and not bridged:
+            raise InputError("schedule.until=bridge needs the built-in model, with two layers or more")
+        if isinstance(self.model, OwnModel):
+            choice(f"with a model.{TARGET}, decay.targets", self.decay.targets, ("matrices", "all"))
+            return
         if self.decay.deepest_layer > self.model.depth:
             raise InputError(f"decay.targets={self.decay.targets} names a layer past {self.model.depth}")
         if self.model.tied_head and self.decay.targets == "head":
@@ -139,9 +147,10 @@ class RunSpec(Record):
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "RunSpec":
         """The inverse of `to_dict`."""
+        task, model = content["task"], content["model"]
         parts = {
-            "task": _of_kind("task", TASKS, content["task"]),
-            "model": ModelSpec(**content["model"]),
+            "task": OwnTask.from_dict(task) if TARGET in task else _of_kind("task", TASKS, task),
+            "model": OwnModel.from_dict(model) if TARGET in model else ModelSpec(**model),
             "optimizer": _of_kind("optimizer", OPTIMIZERS, content["optimizer"]),
             "schedule": _of_kind("schedule", SCHEDULES, content["schedule"]),
             "decay": DecaySpec(**content["decay"]),
@@ -163,6 +172,13 @@ class RunSpec(Record):
     def run_id(self) -> str:
         """A hash of everything that can change the run's numbers."""
         return digest(self.identity())
+
+    @property
+    def transformer(self) -> ModelSpec:
+        """`model`, for code that has no meaning with a user's own."""
+        if isinstance(self.model, OwnModel):
+            raise InputError(f"this needs the built-in model, not model.{TARGET}={self.model.target}")
+        return self.model
 
     def evaluates(self, step: int) -> bool:
         return step % self.eval_every == 0 or step == self.steps

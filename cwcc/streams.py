@@ -11,6 +11,8 @@ class Stream(IntEnum):
     WEIGHTS = 1
     BATCHES = 2
     SUBSAMPLE = 3
+    UPDATES = 4  # dropout and the like, in a user's own model
+    EVALUATIONS = 5
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

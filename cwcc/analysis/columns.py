@@ -71,22 +71,25 @@ def _dose(steps: int, schedule: Config) -> dict[str, float]:
     settings = dict(schedule)
     try:
         budget = SCHEDULES[settings.pop("kind")](**settings).budget(steps)
-    except (KeyError, TypeError, InputError):  # a schedule from a later version
+    except (KeyError, TypeError, InputError):  # from a later version, or triggered and not begun
         return {"budget": math.nan, "onset": math.nan}
     spans = decay_spans(schedule, steps)
     # Rounded, so that budgets that were matched compare equal.
     return {"budget": float(f"{budget:.12g}"), "onset": spans[0][0] if spans else math.nan}
 
 
-def config_columns(config: Config) -> dict[str, Any]:
-    """With the realised `budget` Σλ, and the `onset`: the first step of decay. A list becomes JSON text."""
+def config_columns(config: Config, realised: Config | None = None) -> dict[str, Any]:
+    """With the realised `budget` Σλ, and the `onset`: the first step of decay. A list becomes JSON text.
+
+    `realised` is what a triggered schedule turned out to be.
+    """
     columns = {}
     for name, value in config.items():
         if isinstance(value, dict):
             columns.update(_part(name, value)[0])
         else:
             columns[name] = value
-    return columns | _dose(config.get("steps", 0), config.get("schedule", {}))
+    return columns | _dose(config.get("steps", 0), realised or config.get("schedule", {}))
 
 
 def run_key(config: Config) -> frozenset[Any]:

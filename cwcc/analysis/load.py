@@ -40,7 +40,7 @@ def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFra
     frame = pd.DataFrame(
         {
             "run_id": run.run_id,
-            **config_columns(run.config),
+            **config_columns(run.config, run.realised),
             "status": run.status,
             "chance": run.chance,
             **row,

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cwcc.analysis.labels import listed
 from cwcc.analysis.load import LoadWarning, metrics_frame
 from cwcc.analysis.selection import Directory, Found
 from cwcc.engines.selection import resolve_engine
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError, whole
+from cwcc.own.parts import OwnModel
 from cwcc.spec import RunSpec
 from cwcc.store import Checkpoint, Run, Store
 from cwcc.store.checkpoints import checkpoint_name, read_checkpoint
@@ -22,7 +21,7 @@ from cwcc.tasks import Dataset
 from cwcc.weights import Arrays, initial_weights
 
 if TYPE_CHECKING:
-    from cwcc.model import Transformer
+    from torch import nn
 
 _LOOK_AHEAD = 100  # a step this near is reached sooner by training than by reading a checkpoint
 
@@ -64,33 +63,47 @@ def _checkpoint(store: Store, run: Run, step: int) -> Checkpoint | None:
     return store.nearest_checkpoint(run.spec, step)
 
 
-def _weights(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, Arrays]]:
-    spec = run.spec
-    dataset = store.dataset(spec)
-    initial = initial_weights(spec.model, dataset, spec.seed)
+def _states(
+    store: Store, run: Run, spec: RunSpec, dataset: Dataset, steps: list[int]
+) -> Iterator[tuple[int, Arrays | None]]:
+    """None stands for the initial state."""
     trainer = None
     for step in steps:
         near = trainer is not None and step - trainer.step <= _LOOK_AHEAD
         checkpoint = None if near or not step else _checkpoint(store, run, step)
         if checkpoint and checkpoint.step == step:
-            yield step, {name: checkpoint.state[name] for name in initial}
+            yield step, checkpoint.state
         elif not step:
-            yield step, initial
+            yield step, None
         else:
             trainer = trainer or Trainer(_runnable(spec), dataset)
             if checkpoint and checkpoint.step > trainer.step:
                 trainer.restore(checkpoint.state, checkpoint.step)
             trainer.advance(step)
-            yield step, trainer.engine.weights()
+            yield step, trainer.state()
 
 
-def _models(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, "Transformer"]]:
+def _module(spec: RunSpec, dataset: Dataset, state: Arrays | None) -> "nn.Module":
+    if isinstance(spec.model, OwnModel):
+        from cwcc.engines.own_engine import build_module, load_state
+
+        module = build_module(spec.model, dataset, spec.seed)
+        if state:
+            load_state(module, state)
+        return module
     from cwcc.model import Transformer
 
-    spec, recorded = run.spec, metrics_frame([Found(store, run)]).set_index("step")["weight_norm_sq"]
+    initial = initial_weights(spec.model, dataset, spec.seed)
+    return Transformer(spec.model, {name: (state or initial)[name] for name in initial})
+
+
+def _models(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, "nn.Module"]]:
+    spec, dataset = store.with_source(run.spec), store.dataset(run.spec)
+    recorded = metrics_frame([Found(store, run)]).set_index("step")["weight_norm_sq"]
     drifted, reported = False, set[str]()
-    for step, weights in _weights(store, run, steps):
-        norm = sum(float(np.square(array, dtype=np.float64).sum()) for array in weights.values())
+    for step, state in _states(store, run, spec, dataset, steps):
+        module = _module(spec, dataset, state)
+        norm = sum(float(value.detach().double().square().sum()) for value in module.parameters())
         expected = recorded.get(step, math.nan)
         if not drifted and math.isfinite(expected) and not math.isclose(norm, expected, rel_tol=1e-9):
             drifted = True
@@ -101,7 +114,7 @@ def _models(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, "Tr
         for line in set(store.skipped) - reported:
             reported.add(line)
             _warn(f"skipped {line}")
-        yield step, Transformer(spec.model, weights).eval()
+        yield step, module.eval()
 
 
 def _reached(run: Run, step: int) -> int:
@@ -112,13 +125,16 @@ def _reached(run: Run, step: int) -> int:
     return step
 
 
-def load_model(directory: Directory, run_id: str, step: int | None = None) -> "Transformer":
-    """The torch model after `step` updates; by default, the last. A run id's first digits are enough."""
+def load_model(directory: Directory, run_id: str, step: int | None = None) -> "nn.Module":
+    """The torch model after `step` updates; by default, the last. A run id's first digits are enough.
+
+    For a user's own model this runs the source that is stored in the directory.
+    """
     store, run = _find(directory, run_id)
     return next(_models(store, run, [run.step if step is None else _reached(run, step)]))[1]
 
 
-def replay(directory: Directory, run_id: str, steps: Iterable[int]) -> Iterator[tuple[int, "Transformer"]]:
+def replay(directory: Directory, run_id: str, steps: Iterable[int]) -> Iterator[tuple[int, "nn.Module"]]:
     """Each of `steps` in rising order, with its model, from one pass through the run."""
     store, run = _find(directory, run_id)
     return _models(store, run, sorted({_reached(run, step) for step in steps}))

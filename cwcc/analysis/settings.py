@@ -59,6 +59,15 @@ def _blank_following_task_seeds(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{"task.seed": frame["task.seed"].mask(following)})
 
 
+def _blank_implied_digests(frame: pd.DataFrame) -> pd.DataFrame:
+    """Examples that a user's own task draws from its seed are no setting, unless one seed gave two sets."""
+    task = [
+        name for name in setting_columns(frame.columns) if name.startswith("task.") and name != "task.digest"
+    ]
+    implied = frame["task.digest"].groupby(codes(frame, task)).transform("nunique") <= 1
+    return frame.assign(**{"task.digest": frame["task.digest"].mask(implied & frame["task.seed"].notna())})
+
+
 def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[pd.DataFrame, list[str]]:
     """The frame with each run once, and the columns that tell its groups of repeats apart.
 
@@ -70,6 +79,8 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
     row = [name for name in ("step",) if name in frame]
     if "run_id" in frame:
         frame = frame.drop_duplicates(["run_id", *row, *varying(frame, ["arm", *by])], ignore_index=True)
+    if "task.seed" in frame and "task.digest" in frame and "task.digest" not in by:
+        frame = _blank_implied_digests(frame)
     if "task.seed" in frame and "task.seed" not in by:
         frame = _blank_following_task_seeds(frame)
     arm = ["arm"] if "arm" in frame and frame["arm"].notna().any() else []

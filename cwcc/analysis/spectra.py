@@ -16,7 +16,7 @@ def _spectra(model: "nn.Module") -> Iterator[tuple[dict[str, Any], NDArray[np.fl
     for name, parameter in model.named_parameters():
         if parameter.ndim == 2:
             matrix, parts = parameter.detach().cpu().double().numpy(), name.split(".")
-            layer = int(parts[1]) + 1 if parts[0] == "blocks" else np.nan
+            layer = int(parts[1]) + 1 if name.startswith("blocks.") and parts[1].isdigit() else np.nan
             finite = np.isfinite(matrix).all()
             values = np.linalg.svd(matrix, compute_uv=False) if finite else np.full(min(matrix.shape), np.nan)
             yield {"parameter": name, "layer": layer, "matrix": parts[max(len(parts) - 2, 0)]}, values

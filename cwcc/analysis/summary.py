@@ -43,6 +43,9 @@ def summary_table(
     group = codes(runs, keys)
     table = runs.loc[~group.duplicated(), [*keys, *(["budget"] if "budget" in runs else [])]]
     table = table.reset_index(drop=True)
+    if "budget" in runs:  # a triggered schedule's differs by seed
+        budgets = runs["budget"].groupby(group)
+        table["budget"] = budgets.mean().where(budgets.nunique() > 1, budgets.first())
     ended = ~runs["outcome"].isin(["diverged", UNFINISHED])
     table["seeds"] = ended.groupby(group).sum()
     for metric in ("train_acc", "ood_token_acc", "ood_acc"):

@@ -111,9 +111,9 @@ def _check(options: argparse.Namespace) -> None:
     from cwcc.theory.recipe import anchor_task
 
     spec = settings.stylized_spec(options.overrides, settings.PROBLEM_KEYS, {})
-    problem = Problem.draw(anchor_task(spec), spec.model.dim, spec.seed)
+    problem = Problem.draw(anchor_task(spec), spec.transformer.dim, spec.seed)
     paper = Predictions.of(problem, options.delta)
-    bench = Bench(problem, paper, spec.model.gamma, options.seeds, options.step)
+    bench = Bench(problem, paper, spec.transformer.gamma, options.seeds, options.step)
     bench.require_measurable()
     if path := options.csv and options.csv.expanduser():
         if path.is_dir():
@@ -144,7 +144,7 @@ def _simulate(options: argparse.Namespace) -> None:
     from cwcc.theory.stylized import Stylized
 
     spec = settings.flow_spec(options.overrides, options.model)
-    task, gamma, quarter = anchor_task(spec), spec.model.gamma, max(spec.steps // 4, 1)
+    task, gamma, quarter = anchor_task(spec), spec.transformer.gamma, max(spec.steps // 4, 1)
     kind, name = {"paper": (Stylized, "Definition 1"), "repaired": (Repaired, "Our repair")}[options.model]
     onsets = options.onsets or sorted({int(share * spec.steps) for share in simulate.ONSETS})
     gammas = options.gammas or [*(float(f"{share * gamma:.3g}") for share in simulate.GAMMAS[:-1]), gamma]
@@ -162,7 +162,7 @@ def _simulate(options: argparse.Namespace) -> None:
         "lr": spec.optimizer.lr,
         "step": options.step,
     }
-    problem = Problem.draw(task, spec.model.dim, spec.seed)
+    problem = Problem.draw(task, spec.transformer.dim, spec.seed)
     simulation = simulate.Simulation(kind, problem, schedule=spec.schedule, window=window, **flow)
     record = flow | {"model": options.model, "seed": spec.seed, "dim": problem.dim, "task": task.to_dict()}
     record |= {"schedule": spec.schedule.to_dict(), "window": window.to_dict()}

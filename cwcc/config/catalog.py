@@ -24,12 +24,22 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.config.keys import KINDS, PARTS, flatten, keys_of, suggestion, top_keys
 from cwcc.config.launcher import require_extra
 from cwcc.config.yaml_files import read_text, syntax_error
+from cwcc.decay import DecaySpec
 from cwcc.errors import InputError, choice
+from cwcc.own.parts import OWNABLE, TARGET
+from cwcc.spec import AdamW, ModelSpec, RunSpec
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds conf/ inside the package; a checkout has it beside the package.
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else _PACKAGE.parent / "conf"
 _RECIPE = re.compile(r"\$\{(task\.recipe\.\w+)\}")
+# For a task that states no recipe, as a user's own need not.
+_PLAIN_RECIPE = {
+    "task.recipe.steps": RunSpec.steps,
+    "task.recipe.dim": ModelSpec.dim,
+    "task.recipe.adamw_lr": AdamW.lr,
+    "task.recipe.decay_mode": DecaySpec.mode,
+}
 
 
 @contextmanager
@@ -168,8 +178,10 @@ class Catalog:
 
 def _complete(stated: dict[str, Any]) -> dict[str, Any]:
     """Every key of the chosen kinds: what the files state, over the specs' own defaults."""
-    flat = dict(top_keys())
+    flat, stated = dict(top_keys()), _PLAIN_RECIPE | stated
     for part in PARTS:
+        if f"{part}.{TARGET}" in stated and part in OWNABLE:
+            continue
         kind = None
         if part in KINDS:
             if f"{part}.kind" not in stated:

@@ -7,7 +7,7 @@ from typing import Any
 from cwcc.config.interpolation import Resolver
 from cwcc.config.specs import SpecBuilder, nominal_budget
 from cwcc.errors import InputError
-from cwcc.schedules import Piecewise, Window
+from cwcc.schedules import Piecewise, Triggered, Window
 from cwcc.spec import RunSpec
 from cwcc.sweep.arms import BUDGET, Grid
 from cwcc.sweep.members import Member
@@ -97,7 +97,7 @@ class Expansion:
         # Nearest first: the windows that differ only in schedule, those as long, then any.
         budgets: dict[Any, dict[float, None]] = defaultdict(dict)
         for run in runs:
-            if isinstance(run.schedule, Window):
+            if isinstance(run.schedule, Window | Triggered):
                 budget = nominal_budget(run.schedule.strength, run.schedule.width)
                 for key in (_context(run), run.steps, None):
                     budgets[key][budget] = None

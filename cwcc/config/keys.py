@@ -8,6 +8,7 @@ from typing import Any
 
 from cwcc.decay import DecaySpec
 from cwcc.errors import InputError
+from cwcc.own.parts import OWNABLE, TARGET
 from cwcc.schedules import SCHEDULES
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
 from cwcc.tasks import TASKS
@@ -71,8 +72,14 @@ def owners() -> dict[str, list[str]]:
     for part in PARTS:
         for kind in KINDS.get(part, [None]):
             for key in keys_of(part, kind):
-                result.setdefault(key, []).append(f"{part}={kind}")
+                result.setdefault(key, []).append(f"{part}={kind}" if kind else f"the built-in {part}")
     return result
+
+
+def own_keys(flat: Collection[str]) -> list[str]:
+    """The keys of the parts that have a `_target_`. They are whatever the user states."""
+    parts = tuple(f"{part}." for part in OWNABLE if f"{part}.{TARGET}" in flat)
+    return [key for key in flat if key.startswith(parts)] if parts else []
 
 
 def suggestion(word: str, options: Collection[str]) -> str:
@@ -83,10 +90,14 @@ def suggestion(word: str, options: Collection[str]) -> str:
     return f"; did you mean {' or '.join(close)}?" if close else ""
 
 
-def unknown_key(key: str, where: str = "") -> InputError:
+def unknown_key(key: str, where: str = "", own: Collection[str] = ()) -> InputError:
+    """`own` are the keys of the user's own models and tasks."""
     if key.rpartition(".")[2] == "weight_decay":
         return InputError(f"{where}unknown key {key}: decay is set by schedule.strength or schedule.budget")
     part, dot, _ = key.partition(".")
+    if theirs := [name for name in own if name.startswith(f"{part}.")]:
+        hint = suggestion(key, theirs) or f"; give it a default in the {part}'s config file"
+        return InputError(f"{where}unknown key {key}{hint}")
     known = [name for name in owners() if not name.endswith(".kind")]
     beside = [name.removeprefix(f"{part}.") for name in known if name.startswith(f"{part}.")]
     others = f"; {part} has {', '.join(beside)}" if beside else "; --help lists the keys"

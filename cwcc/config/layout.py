@@ -7,10 +7,11 @@ from typing import Any
 
 from cwcc.config.catalog import Catalog
 from cwcc.config.interpolation import referenced
-from cwcc.config.keys import KINDS, PARTS, REQUIRED, keys_of, owners, unknown_key
+from cwcc.config.keys import KINDS, PARTS, REQUIRED, keys_of, own_keys, owners, unknown_key
 from cwcc.config.overrides import CommandLine, read_overrides
 from cwcc.config.presets import Preset, read_preset
 from cwcc.errors import InputError
+from cwcc.own.parts import OWNABLE
 from cwcc.sweep.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
 
 
@@ -33,14 +34,16 @@ def _values(layers: Iterable[Settings]) -> Iterable[Any]:
 
 
 def _unreached(key: str, where: str = "") -> InputError:
-    return InputError(f"{where}{key} reaches no run: it belongs to {', '.join(owners()[key])} only")
+    owner = ", ".join(owners().get(key, ["a `_target_` that is not chosen"]))
+    return InputError(f"{where}{key} reaches no run: it belongs to {owner} only")
 
 
 def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variables: set[str]) -> None:
     """Refuse a key that a user's config file states and no spec has."""
+    own = own_keys(defaults)
     for key in defaults:
         part = key.partition(".")[0]
-        if key in variables or (part not in PARTS and key in owners()):
+        if key in variables or key in own or (part not in PARTS and key in owners()):
             continue
         if part not in PARTS or key not in keys_of(
             part, defaults.get(f"{part}.kind") if part in KINDS else None
@@ -49,25 +52,27 @@ def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variab
             raise _unreached(key, where) if key in owners() else unknown_key(key, where)
 
 
-def _check_preset(preset: Preset, grids: list[Grid], typed: Settings, known: set[str]) -> None:
+def _check_preset(preset: Preset, grids: list[Grid], typed: Settings, known: set[str], own: set[str]) -> None:
     layers = [(f"{preset.path}: ", preset.shared, grids)]
     for name, arm in preset.arms.items():
         layers.append((f"{preset.path}: arm {name}: ", arm, [grid for grid in grids if grid.arm == name]))
     for where, settings, reached in layers:
         for key in settings:
             if key not in known:
-                raise unknown_key(key, where)
+                raise unknown_key(key, where, own)
             # A typed group may leave a preset's field with nothing to set, and that is no fault.
             displaced = key not in owners() or key.partition(".")[0] in typed
             if reached and not displaced and not any(key in grid.defaults for grid in reached):
                 raise _unreached(key, where)
 
 
-def _check_typed(typed: Settings, presets: list[Preset], grids: list[Grid], known: set[str]) -> None:
+def _check_typed(
+    typed: Settings, presets: list[Preset], grids: list[Grid], known: set[str], own: set[str]
+) -> None:
     stated = {key for preset in presets for layer in (preset.shared, *preset.arms.values()) for key in layer}
     for key, axis in typed.items():
         if key not in known:
-            raise unknown_key(key)
+            raise unknown_key(key, own=own)
         if axis == ():
             swapped = key in (STRENGTH, BUDGET) and (typed.get(STRENGTH) or typed.get(BUDGET))
             if key not in stated and not swapped:
@@ -111,10 +116,14 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     experiments = [preset.experiment for preset in presets] or [Experiment()]
     grids = {each.name: lay_out(each, typed, groups, defaults_for) for each in experiments}
     every = [grid for each in grids.values() for grid in each]
-    known = {*owners(), *catalog.groups, *variables}
+    # A preset may set the fields of a model or task of its own that the command line has replaced.
+    named = [{part: str(option)} for layer in layers for part in OWNABLE for option in layer.get(part, ())]
+    flats = [*(grid.defaults for grid in every), *(map(catalog.defaults, named) if catalog.own else ())]
+    own = {key for flat in flats for key in own_keys(flat)}
+    known = {*owners(), *catalog.groups, *variables, *own}
     for preset in presets:
-        _check_preset(preset, grids[preset.path.stem], typed, known)
-    _check_typed(typed, presets, every, known)
+        _check_preset(preset, grids[preset.path.stem], typed, known, own)
+    _check_typed(typed, presets, every, known, own)
 
     names = [name for preset in presets for name in (preset.path.stem, *preset.extends)]
     notices = catalog.replaced(names, (grid.choices for grid in every))

@@ -2,22 +2,24 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from cwcc.config.keys import PARTS, PATHS, REQUIRED, keys_of, top_keys
+from cwcc.config.keys import PARTS, PATHS, REQUIRED, keys_of, nest, own_keys, top_keys
 from cwcc.decay import DecaySpec
 from cwcc.engines.selection import resolve_engine
 from cwcc.errors import InputError, number, whole
+from cwcc.own.parts import OWNABLE, TARGET, OwnModel
 from cwcc.schedules import SCHEDULES, Schedule
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
 from cwcc.tasks import TASKS, Task
+from cwcc.tasks.own import OwnTask
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
 _SHARE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*%")
-_SEQUENCE_TASKS = ("scan", "files")
+_SEQUENCE_TASKS = ("scan", "files", "own")
 _RUN_KEYS = [key for key in top_keys() if key not in ("output_dir", "max_runs")]
 
 
@@ -57,7 +59,7 @@ def nominal_budget(strength: float, width: int) -> float:
     return _rounded(strength * width)
 
 
-def _in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
+def in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
     """A count of steps, or a share of the run. Shares round down, so 75% and 25% never overrun it."""
     if isinstance(value, str):
         share = _SHARE.fullmatch(value.strip())
@@ -71,11 +73,12 @@ def _in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
 
 def _schedule(kind: str, settings: dict[str, Any], steps: int) -> Schedule:
     if kind == "window":
-        settings["start"] = _in_steps("schedule.start", settings["start"], steps)
-        settings["width"] = _in_steps("schedule.width", settings["width"], steps, least=1)
+        settings["start"] = in_steps("schedule.start", settings["start"], steps)
+    if "width" in settings:
+        settings["width"] = in_steps("schedule.width", settings["width"], steps, least=1)
     if kind == "piecewise" and isinstance(settings["points"], list):
         settings["points"] = [
-            [_in_steps("a step in schedule.points", point[0], steps), *point[1:]]
+            [in_steps("a step in schedule.points", point[0], steps), *point[1:]]
             if isinstance(point, list) and point
             else point
             for point in settings["points"]
@@ -89,24 +92,58 @@ def _schedule(kind: str, settings: dict[str, Any], steps: int) -> Schedule:
 class SpecBuilder:
     """Builds each distinct part once, so a sweep reads a data file once and its runs share their parts."""
 
-    def __init__(self) -> None:
+    def __init__(self, directories: Sequence[Path] = ()) -> None:
+        """`directories` are where the module of a `_target_` is looked for first."""
+        self._directories = list(dict.fromkeys(directories))
+        self._tried: set[str] = set()
         self.notices: dict[str, None] = {}  # an ordered set
         self._parts: dict[str, Any] = {}
-        self._engines: dict[tuple[str, str, ModelSpec], str] = {}
+        self._engines: dict[tuple[str, str, ModelSpec | OwnModel], str] = {}
 
     def build(self, flat: Mapping[str, Any]) -> RunSpec:
         run = {key: scalar(flat[key]) for key in _RUN_KEYS}
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, flat, steps) for part in PARTS}
-        if not parts["model"].causal and parts["task"].kind in _SEQUENCE_TASKS:
+        if not getattr(parts["model"], "causal", True) and parts["task"].kind in _SEQUENCE_TASKS:
             raise InputError(
                 f"model.causal=false cannot train task={parts['task'].kind}: it would read its own answers"
             )
         run["engine"] = self._engine(str(run["engine"]), str(run["device"]), parts["model"])
-        return RunSpec(**run, **parts)
+        spec = RunSpec(**run, **parts)
+        if isinstance(spec.model, OwnModel):
+            self._try(spec)
+        return spec
+
+    def _try(self, spec: RunSpec) -> None:
+        """Once for each model on each shape of task."""
+        from cwcc.engines.trial import try_model  # it imports torch
+
+        task = {key: value for key, value in spec.task.to_dict().items() if key not in ("seed", "digest")}
+        name = repr([spec.model, task, spec.optimizer.kind, spec.decay.targets, spec.device])
+        if name not in self._tried:
+            self._tried.add(name)
+            try_model(spec, spec.task.build())
+
+    def _own_part(self, part: str, flat: Mapping[str, Any]) -> OwnModel | OwnTask:
+        """Values reach the user's code as they were written, and are not read as ours would be."""
+        keys = [key for key in own_keys(flat) if key.startswith(f"{part}.")]
+        settings = {key: scalar(flat[key]) if key in PATHS else flat[key] for key in keys}
+        if (name := repr(settings)) not in self._parts:
+            for key in keys:
+                if flat[key] == REQUIRED:
+                    raise InputError(f"{part}.{TARGET}={flat[f'{part}.{TARGET}']} needs {key}")
+            try:
+                node = nest(settings)[part]
+            except (TypeError, AttributeError):
+                raise InputError(f"a field of {part} is given both a value and fields of its own") from None
+            self._parts[name] = (OwnModel.read if part == "model" else OwnTask.read)(node, self._directories)
+            self.notices |= dict.fromkeys(getattr(self._parts[name], "notices", list)())
+        return self._parts[name]
 
     def _part(self, part: str, flat: Mapping[str, Any], steps: int) -> Any:
+        if part in OWNABLE and f"{part}.{TARGET}" in flat:
+            return self._own_part(part, flat)
         kind = flat.get(f"{part}.kind")
         keys = keys_of(part, kind)
         # By repr, which tells 1 from true and takes lists.
@@ -137,7 +174,7 @@ class SpecBuilder:
         self.notices |= dict.fromkeys(getattr(task, "notices", list)())
         return task
 
-    def _engine(self, requested: str, device: str, model: ModelSpec) -> str:
+    def _engine(self, requested: str, device: str, model: ModelSpec | OwnModel) -> str:
         key = requested, device, model
         if key not in self._engines:
             self._engines[key], notice = resolve_engine(*key)

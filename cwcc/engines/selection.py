@@ -2,10 +2,11 @@
 
 from cwcc.engines.native import build
 from cwcc.errors import InputError, choice
+from cwcc.own.parts import OwnModel
 from cwcc.spec import DEVICES, ENGINES, ModelSpec
 
 
-def resolve_engine(requested: str, device: str, model: ModelSpec) -> tuple[str, str | None]:
+def resolve_engine(requested: str, device: str, model: ModelSpec | OwnModel) -> tuple[str, str | None]:
     """The engine for `engine=requested`, and a line to show once if `auto` had to pass over native."""
     choice("engine", requested, ("auto", *ENGINES))
     if choice("device", device, DEVICES) != "cpu":
@@ -20,10 +21,12 @@ def resolve_engine(requested: str, device: str, model: ModelSpec) -> tuple[str, 
         return "native", None
     if requested == "native":
         raise InputError(f"engine=native cannot be used: {obstacle}")
-    return "torch", f"Using the slower torch engine: {obstacle}"
+    return "torch", None if isinstance(model, OwnModel) else f"Using the slower torch engine: {obstacle}"
 
 
-def _native_obstacle(model: ModelSpec) -> str | None:
+def _native_obstacle(model: ModelSpec | OwnModel) -> str | None:
+    if isinstance(model, OwnModel):
+        return "a model of your own runs on engine=torch"
     return build.obstacle() if model.causal else "the native engine needs model.causal=true"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from cwcc.decay import split_strength
 from cwcc.engines.interface import Scores
@@ -21,7 +21,7 @@ _SCORE_TOKENS = 4096  # padded tokens in one forward pass of an evaluation
 
 
 @contextmanager
-def _numerics() -> Iterator[None]:
+def numerics() -> Iterator[None]:
     """One thread, so that sums keep their order, and no denormals: decayed weights fill with them."""
     threads = torch.get_num_threads()
     flushing = sys.float_info.min / 2 == 0  # torch has no getter
@@ -34,22 +34,28 @@ def _numerics() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _array(tensor: Tensor) -> NDArray[np.float32]:
-    return tensor.detach().cpu().numpy().copy()
+def as_array(tensor: Tensor) -> NDArray[np.float32]:
+    exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
+    return exact.detach().cpu().numpy().copy()
 
 
 class TorchEngine:
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
-        if dataset.sequences and not spec.model.causal:
+        if dataset.sequences and not spec.transformer.causal:
             raise ValueError("without the causal mask, a model would read the answer that it predicts")
-        self._spec, self._train = spec, dataset.train
-        self._model = Transformer(spec.model, weights).to(spec.device)
-        self._parameters = dict(self._model.named_parameters())
-        self._decayed = [value for name, value in self._parameters.items() if spec.decay.reaches(name)]
+        model = Transformer(spec.transformer, weights).to(spec.device)
+        decayed = [value for name, value in model.named_parameters() if spec.decay.reaches(name)]
+        self._attach(spec, dataset, model, decayed, fused=True)
+
+    def _attach(
+        self, spec: RunSpec, dataset: Dataset, model: nn.Module, decayed: list[nn.Parameter], *, fused: bool
+    ) -> None:
+        self._spec, self._train, self._model, self._decayed = spec, dataset.train, model, decayed
+        self._parameters = dict(model.named_parameters())
         self._optimizer: torch.optim.Optimizer
         match spec.optimizer:
             case AdamW(lr=lr, betas=betas, eps=eps):
-                self._optimizer = torch.optim.Adam(self._model.parameters(), lr, betas, eps, fused=True)
+                self._optimizer = torch.optim.Adam(self._model.parameters(), lr, betas, eps, fused=fused)
                 self._moments = {"moment1": "exp_avg", "moment2": "exp_avg_sq"}
             case SGD(lr=lr, momentum=momentum):
                 self._optimizer = torch.optim.SGD(self._model.parameters(), lr, momentum)
@@ -66,9 +72,12 @@ class TorchEngine:
             torch.as_tensor(array, device=self._spec.device)
             for array in (padded[:, :-1], np.flatnonzero(answer), padded[:, 1:][answer])
         )
-        return self._model(inputs, scored), targets
+        return self._logits(inputs, scored), targets
 
-    def _backward(self, batch: NDArray[np.int32]) -> Tensor:
+    def _logits(self, inputs: Tensor, scored: Tensor) -> Tensor:
+        return self._model(inputs, scored)
+
+    def _backward(self, batch: NDArray[np.int32], step: int) -> Tensor:
         loss = F.cross_entropy(*self._predict(self._train.take(batch)))
         self._optimizer.zero_grad()
         loss.backward()
@@ -82,9 +91,10 @@ class TorchEngine:
         strengths: NDArray[np.float64],
     ) -> NDArray[np.float64]:
         losses = []
-        with _numerics():
-            for batch, rate, strength in zip(batches, rates.tolist(), strengths.tolist(), strict=True):
-                losses.append(self._backward(batch))
+        with numerics():
+            updates = zip(batches, rates.tolist(), strengths.tolist(), strict=True)
+            for at, (batch, rate, strength) in enumerate(updates, start=step):
+                losses.append(self._backward(batch, at))
                 self._decay(*split_strength(self._spec.decay.mode, strength, rate))
                 self._optimizer.param_groups[0]["lr"] = rate
                 self._optimizer.step()
@@ -99,10 +109,10 @@ class TorchEngine:
                 parameter.mul_(1 - shrinkage)
 
     def gradients(self, batch: NDArray[np.int32]) -> Arrays:
-        with _numerics():
-            self._backward(batch)
+        with numerics():
+            self._backward(batch, 0)
         return {
-            name: _array(value.grad) for name, value in self._parameters.items() if value.grad is not None
+            name: as_array(value.grad) for name, value in self._parameters.items() if value.grad is not None
         }
 
     @torch.no_grad()
@@ -110,7 +120,7 @@ class TorchEngine:
         scores = Scores(np.zeros(len(examples)), np.zeros(len(examples), np.int32))
         lengths = examples.lengths
         pending = np.argsort(-lengths, kind="stable")  # neighbours of like length need little padding
-        with _numerics():
+        with numerics():
             while len(pending):
                 indices, pending = np.split(pending, [max(1, _SCORE_TOKENS // lengths[pending[0]])])
                 chunk = examples.take(indices)
@@ -123,18 +133,21 @@ class TorchEngine:
         return scores
 
     def weights(self) -> Arrays:
-        return {name: _array(value) for name, value in self._parameters.items()}
+        return {name: as_array(value) for name, value in self._parameters.items()}
 
     def state(self) -> Arrays:
         state = self.weights()
         for moment, key in self._moments.items():
             for name, parameter in self._parameters.items():
                 value = self._optimizer.state.get(parameter, {}).get(key)
-                state[f"{moment}.{name}"] = np.zeros_like(state[name]) if value is None else _array(value)
+                state[f"{moment}.{name}"] = np.zeros_like(state[name]) if value is None else as_array(value)
         return state
 
-    def restore(self, state: Arrays, step: int) -> None:
+    def _load(self, state: Arrays) -> None:
         self._model.load_state_dict({name: torch.tensor(state[name]) for name in self._parameters})
+
+    def restore(self, state: Arrays, step: int) -> None:
+        self._load(state)
         saved = self._optimizer.state_dict()
         saved["state"] = {
             index: {key: torch.tensor(state[f"{moment}.{name}"]) for moment, key in self._moments.items()}

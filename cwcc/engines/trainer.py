@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from cwcc.diagnostics import order_parameters
+from cwcc.diagnostics import module_order_parameters, order_parameters
 from cwcc.engines.interface import Engine, Scores
+from cwcc.own.parts import OwnModel
+from cwcc.schedules import Opening, Triggered
 from cwcc.spec import RunSpec
 from cwcc.streams import Stream, batches, generator
 from cwcc.tasks import Dataset, Examples
@@ -16,9 +18,14 @@ from cwcc.weights import Arrays, initial_weights
 # A set of more tokens than this is evaluated on a fixed subsample of about this many, except at the end.
 EVALUATION_TOKENS = 12_000
 _STEPS_PER_CALL = 100
+_OPENING = "schedule:opening"  # a triggered schedule's state in a checkpoint; no parameter has such a name
 
 
 def make_engine(spec: RunSpec, dataset: Dataset) -> Engine:
+    if isinstance(spec.model, OwnModel):
+        from cwcc.engines.own_engine import OwnEngine
+
+        return OwnEngine(spec, dataset)
     weights = initial_weights(spec.model, dataset, spec.seed)
     if spec.engine == "native":
         from cwcc.engines.native.engine import NativeEngine
@@ -54,20 +61,40 @@ class Trainer:
         self.engine = make_engine(spec, self.dataset)
         self.step = 0
         self._watched = evaluation_sample(self.dataset.train), evaluation_sample(self.dataset.test)
+        self._opening: Opening | None = None  # as decided before this step
+        self._latest: dict[int, dict[str, float]] = {}  # so that deciding costs no second evaluation
+
+    def opening(self) -> Opening | None:
+        """A triggered schedule's state for the next update: None until it opens, and for other schedules."""
+        rule, step = self.spec.schedule, self.step
+        if (
+            isinstance(rule, Triggered)
+            and step % self.spec.eval_every == 0
+            and rule.watches(self._opening, step)
+        ):
+            return rule.decide(self._opening, step, self._latest.get(step) or self.metrics())
+        return self._opening
 
     def advance(self, stop: int) -> None:
         """Train until `stop` updates have been made."""
         spec = self.spec
         while self.step < stop:
-            span = self.step, min(stop, self.step + _STEPS_PER_CALL)
+            schedule, end = spec.schedule, min(stop, self.step + _STEPS_PER_CALL)
+            if isinstance(schedule, Triggered):
+                self._opening = self.opening()
+                schedule = schedule.realised(self._opening)
+                end = min(end, self.step - self.step % spec.eval_every + spec.eval_every)
+            span = self.step, end
             indices = batches(spec.seed, *span, spec.batch_size, len(self.dataset.train))
-            self.engine.train(self.step, indices, spec.optimizer.rates(*span), spec.schedule.values(*span))
+            self.engine.train(self.step, indices, spec.optimizer.rates(*span), schedule.values(*span))
             self.step = span[1]
 
     def metrics(self) -> dict[str, float]:
         """A metrics row less `step` and `lambda`: it depends on the weights alone, so forks can share it."""
         train, test = self._watched
-        return self._row(train, self.engine.score(train), test, self.engine.score(test))
+        row = self._row(train, self.engine.score(train), test, self.engine.score(test))
+        self._latest = {self.step: row}
+        return row
 
     def final_scores(self) -> dict[str, Any]:
         """`metrics` over the whole of both sets, the task's `chance`, and accuracy by label in `groups`."""
@@ -82,11 +109,15 @@ class Trainer:
         return {"metrics": metrics, "chance": data.chance, "groups": groups}
 
     def state(self) -> Arrays:
-        return self.engine.state()
+        """Up to the step at which a triggered schedule opens, this is the state of a run with no decay."""
+        return self.engine.state() | ({_OPENING: np.array(self._opening)} if self._opening else {})
 
     def restore(self, state: Arrays, step: int) -> None:
         self.engine.restore(state, step)
-        self.step = step
+        self.step, self._opening, self._latest = step, None, {}
+        if _OPENING in state:
+            start, end, reference = state[_OPENING].tolist()
+            self._opening = Opening(int(start), int(end), reference)
 
     def _row(self, train: Examples, on_train: Scores, test: Examples, on_test: Scores) -> dict[str, float]:
         row = {}
@@ -96,6 +127,10 @@ class Trainer:
         if self.dataset.sequences:
             row["ood_token_acc"] = float(on_test.correct.sum() / test.answer_lengths.sum())
         with _thread_pools().limit(limits=1):  # LAPACK's last bits depend on its thread count
+            if isinstance(self.spec.model, OwnModel):
+                return row | module_order_parameters(
+                    self.engine.weights(), getattr(self.engine, "matrices", ())
+                )
             return row | order_parameters(self.engine.weights(), self.spec.model.depth)
 
 

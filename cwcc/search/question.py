@@ -8,7 +8,7 @@ from cwcc.analysis.outcomes import Thresholds
 from cwcc.config.arguments import parse_arguments
 from cwcc.config.layout import read_layout
 from cwcc.config.request import Request, read_request
-from cwcc.config.specs import _in_steps, scalar
+from cwcc.config.specs import in_steps, scalar
 from cwcc.errors import InputError, number
 from cwcc.schedules import NoDecay, Window
 from cwcc.search.edges import Probe
@@ -124,8 +124,8 @@ def read_question(
         raise InputError(f"schedule.width={window.width} leaves no onset to choose within steps={steps}")
     if not window.strength:
         raise InputError("schedule.strength and schedule.budget must be above 0, or no onset differs")
-    cell = _in_steps("--resolution", scalar(RESOLUTION if resolution is None else resolution), steps, least=1)
-    rest = _in_steps("--recovery", scalar(RECOVERY if recovery is None else recovery), steps)
+    cell = in_steps("--resolution", scalar(RESOLUTION if resolution is None else resolution), steps, least=1)
+    rest = in_steps("--recovery", scalar(RECOVERY if recovery is None else recovery), steps)
     onsets = Onsets(steps - window.width, cell)
 
     rule = make_rule(len(seeds), chance, sure, onsets.risky_tests)

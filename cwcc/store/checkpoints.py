@@ -43,7 +43,7 @@ class Checkpoint:
         steps = sorted(self.rows)
         columns = list(self.rows[steps[0]])
         table = np.array([[step, *(self.rows[step][name] for name in columns)] for step in steps], np.float64)
-        tensors: dict[str, Any] = {name: np.ascontiguousarray(array) for name, array in self.state.items()}
+        tensors: dict[str, Any] = {name: np.asarray(array, order="C") for name, array in self.state.items()}
         tensors["metrics"] = table
         header = {
             "format": FORMAT,

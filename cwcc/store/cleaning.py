@@ -13,7 +13,7 @@ from cwcc.store.files import TEMPORARY, NewerFormat, Unreadable, names, read_jso
 from cwcc.store.launches import launches
 from cwcc.store.locks import holder
 from cwcc.store.outputs import Store
-from cwcc.store.prefixes import stretches
+from cwcc.store.prefixes import shared, stretches
 from cwcc.store.runs import Auditor, Run
 from cwcc.store.trunks import ENTRY, Finder
 
@@ -95,6 +95,7 @@ def _busy_trunks(root: Path) -> set[str] | None:
             if any(spec.run_id != job[0] for spec, job in zip(specs, jobs, strict=True)):
                 return None  # another version of cwcc, whose trunks have other names
             busy |= {launch.name, *(stretch.trunk for spec in specs for stretch in stretches(spec))}
+            busy |= {stretch.trunk for stretch in map(shared, specs) if stretch}
     return busy
 
 

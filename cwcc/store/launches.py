@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cwcc.errors import InputError
+from cwcc.own.parts import OwnModel
 from cwcc.spec import RunSpec
 from cwcc.store.files import NewerFormat, Unreadable, names, read_json, write_atomically, write_json
 from cwcc.store.locks import Lock, holder
@@ -109,3 +110,16 @@ def keep_datasets(store: Store, specs: Sequence[RunSpec]) -> None:
             except InputError:
                 path.parent.mkdir(exist_ok=True)
                 write_atomically(path, save_dataset(spec.task.build()))
+
+
+def keep_sources(store: Store, specs: Sequence[RunSpec]) -> None:
+    """Copy the source of a user's own models. Workers run the copy, so editing the files changes no run."""
+    for model, spec in {spec.model: spec for spec in specs}.items():
+        if isinstance(model, OwnModel):
+            try:
+                store.with_source(spec)
+            except InputError:
+                if model.source is None:
+                    raise
+                store.source_path(model).parent.mkdir(exist_ok=True)
+                write_atomically(store.source_path(model), model.source.to_bytes())

@@ -1,11 +1,15 @@
 """An outputs directory, for reading. It may be read while a sweep writes to it."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from cwcc.errors import InputError
+from cwcc.own.parts import OwnModel
+from cwcc.own.source import Source
 from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import Checkpoint
 from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
@@ -114,6 +118,20 @@ class Store:
             if dataset_digest(dataset) == path.stem:
                 return dataset
         raise InputError(f"{path} is missing or damaged; train on the same files again to restore it")
+
+    def source_path(self, model: OwnModel) -> Path:
+        return self.root / "code" / f"{model.source_digest}.json"
+
+    def with_source(self, spec: RunSpec) -> RunSpec:
+        """A spec that can be trained: a user's own model gets the stored copy of its source."""
+        if not isinstance(spec.model, OwnModel):
+            return spec
+        path = self.source_path(spec.model)
+        with suppress(ValueError, Unreadable):
+            source = Source(json.loads(read_bytes(path) or b""))
+            if source.digest == spec.model.source_digest:
+                return replace(spec, model=replace(spec.model, source=source))
+        raise InputError(f"{path} is missing or damaged; train with the same source again to restore it")
 
 
 def _contents(directory: Path) -> str:

@@ -1,8 +1,10 @@
 """Names for the states that runs pass through, equal exactly where two runs have trained alike so far."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from cwcc.record import digest
+from cwcc.schedules import NoDecay, Opening, Triggered
 from cwcc.spec import RunSpec
 
 
@@ -19,6 +21,10 @@ class Stretch(NamedTuple):
 
 
 def stretches(spec: RunSpec) -> list[Stretch]:
+    """Where a triggered run leaves its `shared` stretch is not known beforehand, so this has only its own."""
+    if start := shared(spec):
+        rule = spec.schedule.identity(), spec.eval_every, spec.decay.identity()
+        return [Stretch(digest([start.trunk, *rule]), 0, spec.steps)]
     settings = spec.identity()
     decay = settings.pop("decay")
     for name in ("steps", "eval_every", "schedule"):
@@ -31,6 +37,20 @@ def stretches(spec: RunSpec) -> list[Stretch]:
         before = trunk = digest([before, piece, decay if piece.strength or piece.slope else None])
         path.append(Stretch(trunk, piece.start, end))
     return path
+
+
+def shared(spec: RunSpec) -> Stretch | None:
+    """The trunk with no decay, which a triggered run follows until it opens. None for any other run."""
+    return stretches(replace(spec, schedule=NoDecay()))[0] if isinstance(spec.schedule, Triggered) else None
+
+
+def stretches_taken(spec: RunSpec, opening: Opening | None) -> list[Stretch]:
+    """`stretches`, given what a triggered schedule has decided so far."""
+    if (start := shared(spec)) is None:
+        return stretches(spec)
+    if opening is None:
+        return [start]
+    return [start._replace(end=opening.start), stretches(spec)[0]._replace(start=opening.start)]
 
 
 def trunk_at(path: list[Stretch], step: int) -> str:

@@ -36,6 +36,7 @@ class Run:
     launch: str | None = None  # the launch that is training it, or in which it failed or died
     files: dict[str, dict[str, Any]] = field(default_factory=dict)  # `bytes` and `sha256` by name
     provenance: dict[str, Any] = field(default_factory=dict)
+    realised: dict[str, Any] | None = None  # the schedule that a triggered one has turned out to be, so far
 
     @property
     def finished(self) -> bool:
@@ -74,7 +75,7 @@ def read_run(root: Path, run_id: str) -> Run | None:
             raise ValueError
         if status == "running" and holder(lock_path(root, run_id)) is None:
             status = "interrupted"
-        optional = ("chance", "groups", "error", "launch", "files", "provenance")
+        optional = ("chance", "groups", "error", "launch", "files", "provenance", "realised")
         return Run(
             run_id,
             status,

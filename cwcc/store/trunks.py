@@ -7,13 +7,15 @@ say that this run's own directory has the checkpoint.
 import re
 from bisect import bisect_right, insort
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cwcc.schedules import Triggered
 from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import Checkpoint, Header, checkpoint_name, read_checkpoint, read_header
 from cwcc.store.files import NewerFormat, Unreadable, names, write_atomically
-from cwcc.store.prefixes import Stretch, trunk_at
+from cwcc.store.prefixes import Stretch, shared, trunk_at
 
 ENTRY = re.compile(r"step-(\d+)\.(safetensors|[0-9a-f]{16})")
 
@@ -21,6 +23,7 @@ ENTRY = re.compile(r"step-(\d+)\.(safetensors|[0-9a-f]{16})")
 class Source(NamedTuple):
     step: int
     path: Path
+    trunk: str
 
 
 def fork_path(root: Path, trunk: str, step: int) -> Path:
@@ -57,7 +60,19 @@ class Finder:
 
     def sources(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Iterator[Source]:
         """Checkpoints on a run's path up to `stop`, latest first; if `rows`, only those with all its rows."""
-        self._add_own(spec.run_id, path)
+        start = shared(spec)
+        self._add_own(spec.run_id, path, start)
+        yield from self._along(spec, path, stop, rows=rows)
+        if start and isinstance(spec.schedule, Triggered):
+            # Only a checkpoint's rows can show that this run would not have opened before it.
+            for source in self._along(spec, [start], stop, rows=True):
+                if source.step <= stop and (checkpoint := self._read(source)):
+                    opening = spec.schedule.opening(checkpoint.rows, spec.eval_every)
+                    stop = min(stop, opening.start) if opening else stop
+                    if source.step <= stop:
+                        yield source
+
+    def _along(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Iterator[Source]:
         for trunk, start, end in reversed(path):
             if start > stop:
                 continue
@@ -70,24 +85,30 @@ class Finder:
                     file = self._root / "runs" / place / checkpoint_name(step)
                 header = self._header(file, trunk, step)
                 if header and (not rows or header.serves(spec.eval_every)):
-                    yield Source(step, file)
+                    yield Source(step, file, trunk)
 
     def load(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Checkpoint | None:
         """The latest of `sources` that is whole."""
-        for source in self.sources(spec, path, stop, rows=rows):
-            try:
-                return read_checkpoint(source.path)
-            except FileNotFoundError:
-                continue
-            except Unreadable as damage:
-                self._on_damage(damage)
+        return next(filter(None, map(self._read, self.sources(spec, path, stop, rows=rows))), None)
+
+    def _read(self, source: Source) -> Checkpoint | None:
+        try:
+            return read_checkpoint(source.path)
+        except FileNotFoundError:
+            pass
+        except Unreadable as damage:
+            self._on_damage(damage)
         return None
 
-    def _add_own(self, run_id: str, path: list[Stretch]) -> None:
+    def _add_own(self, run_id: str, path: list[Stretch], start: Stretch | None) -> None:
         """A run finds its own checkpoint without a pointer, so `trunks/` may be deleted at will."""
         for entry in filter(None, map(ENTRY.fullmatch, names(self._root.joinpath("runs", run_id)))):
             if (step := int(entry[1])) <= path[-1].end:
-                listing = self._listing(trunk_at(path, step))
+                trunk = trunk_at(path, step)
+                with suppress(FileNotFoundError, Unreadable):
+                    if start and read_header(self._root / "runs" / run_id / entry[0]).trunk == start.trunk:
+                        trunk = start.trunk
+                listing = self._listing(trunk)
                 if (step, run_id) not in listing:
                     insort(listing, (step, run_id))
 

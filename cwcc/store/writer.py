@@ -8,10 +8,11 @@ from typing import Any
 
 import yaml
 
+from cwcc.schedules import Triggered
 from cwcc.spec import NUMERICS_VERSION, RunSpec
 from cwcc.store.checkpoints import Checkpoint, Rows, checkpoint_name
 from cwcc.store.files import FORMAT, NewerFormat, Unreadable, checksum, names, write_atomically, write_json
-from cwcc.store.prefixes import stretches, trunk_at
+from cwcc.store.prefixes import stretches, stretches_taken, trunk_at
 from cwcc.store.provenance import provenance
 from cwcc.store.runs import CONFIG, LOG, METRICS, PROGRESS, RESULT, read_run, run_directory
 from cwcc.store.trunks import ENTRY, pointer_path
@@ -24,7 +25,7 @@ class RunWriter:
         """Takes over the account of steps and time from any earlier attempt."""
         self._root, self._spec, self._config = root, spec, spec.to_dict()
         self._launch = launch
-        self._path = stretches(spec)
+        self._path, self._schedule = stretches(spec), spec.schedule
         self._directory = run_directory(root, spec.run_id)
         self._files: dict[str, dict[str, Any]] = {}
         try:
@@ -35,6 +36,7 @@ class RunWriter:
             earlier = None
         self._step = earlier.step if earlier else 0
         self._metrics = earlier.metrics if earlier else {}
+        self._realised = earlier.realised if earlier else None
         self._trained = earlier.trained if earlier else []
         self._clock = time.process_time() - (earlier.cpu_seconds if earlier else 0.0)
 
@@ -61,8 +63,12 @@ class RunWriter:
 
     def save(self, step: int, state: dict[str, Any], rows: Rows) -> None:
         """Make this the run's one checkpoint, and bring `metrics.csv` up to it."""
+        if isinstance(rule := self._spec.schedule, Triggered):
+            opening = rule.opening(rows, self._spec.eval_every)
+            self._path, self._schedule = stretches_taken(self._spec, opening), rule.realised(opening)
+            self._realised = self._schedule.to_dict()
         own = {at: rows[at] for at in sorted(rows) if self._spec.evaluates(at)}
-        self._metrics = {"lambda": self._spec.schedule(max(own)), **own[max(own)]}
+        self._metrics = {"lambda": self._schedule(max(own)), **own[max(own)]}
         self.credit(step)
         trunk = trunk_at(self._path, step)
         pointer = pointer_path(self._root, trunk, step, self._spec.run_id)
@@ -79,7 +85,7 @@ class RunWriter:
 
     def finish(self, status: str, scores: dict[str, Any]) -> None:
         """After the last `save`. `scores` is `Trainer.final_scores()`."""
-        self._metrics = {"lambda": self._spec.schedule(self._step), **scores["metrics"]}
+        self._metrics = {"lambda": self._schedule(self._step), **scores["metrics"]}
         made_by = provenance() | {"engine": self._spec.engine}
         content = scores | self._record(status) | {"provenance": made_by, "files": self._files}
         write_json(self._directory / RESULT, {"run_id": None, "status": None} | content)
@@ -119,6 +125,7 @@ class RunWriter:
             "cpu_seconds": round(time.process_time() - self._clock, 4),
             "config": self._config,
             "numerics": NUMERICS_VERSION,
+            **({"realised": self._realised} if self._realised else {}),
         }
 
     def _write_progress(self, status: str, **more: str) -> None:
@@ -133,6 +140,6 @@ class RunWriter:
         columns = list(rows[0])
         lines = [",".join(["step", "lambda", *columns])]
         for step, row in rows.items():
-            values = [self._spec.schedule(step), *(row[name] for name in columns)]
+            values = [self._schedule(step), *(row[name] for name in columns)]
             lines.append(",".join([str(step), *(repr(float(value)) for value in values)]))
         return "\n".join([*lines, ""]).encode()

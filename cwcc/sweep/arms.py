@@ -12,6 +12,7 @@ from math import prod
 from typing import Any
 
 from cwcc.errors import InputError
+from cwcc.own.parts import OWNABLE, TARGET
 
 STRENGTH, BUDGET = "schedule.strength", "schedule.budget"
 MATCHED = "matched"
@@ -122,6 +123,15 @@ def _arms_under(experiment: Experiment, schedules: Axis, default: str | None) ->
     return arms
 
 
+def _retargeted(defaults: Defaults, settings: Settings) -> Defaults:
+    """A `_target_` that is set over a built-in part replaces it, and has only the fields set beside it."""
+    for part in OWNABLE:
+        if f"{part}.{TARGET}" in settings and f"{part}.{TARGET}" not in defaults:
+            defaults = {key: value for key, value in defaults.items() if not key.startswith(f"{part}.")}
+            defaults |= {key: None for key in settings if key.startswith(f"{part}.")}
+    return defaults
+
+
 def lay_out(
     experiment: Experiment,
     typed: Settings,
@@ -147,14 +157,16 @@ def lay_out(
         chosen = [group for group in groups if group in settings]
         for options in product(*(settings[group] for group in chosen)):
             choices = {group: str(option) for group, option in zip(chosen, options, strict=True)}
-            defaults = defaults_for(choices)
+            defaults = _retargeted(defaults_for(choices), settings)
             axes = {key: axis for key, axis in settings.items() if key in defaults}
             reached = frozenset(key for key in mine if key in defaults or key in groups)
             matched = baseline and may_match and defaults["schedule.kind"] == "constant"
             yield Grid(name, choices, defaults, axes, reached, matched, selected)
 
     grids = [grid for name, arm in arms.items() for grid in grids_of(name, arm)]
-    windows_run = any(grid.selected and grid.defaults["schedule.kind"] == "window" for grid in grids)
+    windows_run = any(
+        grid.selected and grid.defaults["schedule.kind"] in ("window", "triggered") for grid in grids
+    )
     if not windows_run and (_states(typed, STRENGTH) or _states(typed, BUDGET)):
         # With every window left out, a typed strength can only be meant for the baseline itself.
         grids = [grid for name, arm in arms.items() for grid in grids_of(name, arm, may_match=False)]

@@ -14,7 +14,7 @@ from cwcc.store.checkpoints import read_header
 from cwcc.store.files import NewerFormat, Unreadable
 from cwcc.store.launches import Launch
 from cwcc.store.locks import Lock
-from cwcc.store.prefixes import Stretch, stretches, trunk_at
+from cwcc.store.prefixes import Stretch, shared, stretches, trunk_at
 from cwcc.store.runs import RESULT, read_run, run_directory
 from cwcc.store.trunks import Finder, fork_path
 from cwcc.sweep.events import Emit, Event
@@ -105,8 +105,10 @@ class Queue:
             root, path, leg_lock = self._launch.root, stretches(spec), None
             source = next(Finder(root, lambda _: None).sources(spec, path, spec.steps, rows=True), None)
             step = source.step if source else 0
+            start = shared(spec)
+            ahead = [start] if start and (source is None or source.trunk == start.trunk) else path
             if step < spec.steps:
-                if (leg_lock := self._launch.lock(leg_name(path, step))) is None:
+                if (leg_lock := self._launch.lock(leg_name(ahead, step))) is None:
                     return None
                 locks.enter_context(leg_lock)
             checkpoint = Finder(root, self._discard).load(spec, path, spec.steps, rows=True)

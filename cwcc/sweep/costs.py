@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cwcc.engines.trainer import Trainer
+from cwcc.own.parts import OwnModel
 from cwcc.spec import RunSpec
 from cwcc.sweep.plan import step_work
 
@@ -27,7 +28,10 @@ class Cost(NamedTuple):
 
 def _shape(spec: RunSpec) -> str:
     task = {key: value for key, value in spec.task.identity().items() if key != "seed"}
-    return repr([task, step_work(spec), spec.batch_size, spec.engine, spec.device, spec.optimizer.kind])
+    if "seed" in spec.task.identity():
+        task.pop("digest", None)
+    model = spec.model if isinstance(spec.model, OwnModel) else step_work(spec)
+    return repr([task, model, spec.batch_size, spec.engine, spec.device, spec.optimizer.kind])
 
 
 def _measure(spec: RunSpec) -> Cost:

@@ -14,7 +14,7 @@ from joblib import effective_n_jobs
 
 from cwcc.store import Store
 from cwcc.store.files import Unreadable, write_json
-from cwcc.store.launches import Launch, keep_datasets, open_launch, writable
+from cwcc.store.launches import Launch, keep_datasets, keep_sources, open_launch, writable
 from cwcc.store.manifests import write_manifest
 from cwcc.store.runs import Auditor, read_run
 from cwcc.store.writer import RunWriter
@@ -68,6 +68,7 @@ def run_sweeps(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | 
         with writable(store.root):
             directories = tuple(_write_manifest(store.root, sweep) for sweep in sweeps)
             keep_datasets(store, list(found.specs.values()))
+            keep_sources(store, list(found.specs.values()))
             for run_id in found.damaged_runs:
                 _reopen(launch, found, run_id)
             write_json(launch.plan_path, found.plan.to_dict() | {"checkpoint_seconds": CHECKPOINT_SECONDS})

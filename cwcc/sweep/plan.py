@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cwcc.spec import RunSpec
-from cwcc.store.prefixes import Stretch, stretches
+from cwcc.store.prefixes import Stretch, shared, stretches
 from cwcc.store.trunks import Source
 
 
@@ -82,5 +82,12 @@ def make_plan(
             jobs[job.parent].work += job.work
             grids[job.parent] |= grids[job.run_id]
             forks[job.trunk][job.begin] |= grids[job.run_id]
+    # No plan can say where a triggered run will open. It goes first, and the others find what it has left.
+    behind: dict[str, float] = defaultdict(float)
+    for spec, path in paths:
+        behind[path[0].trunk] = max(behind[path[0].trunk], jobs[spec.run_id].work)
+    for spec, _ in paths:
+        if start := shared(spec):
+            jobs[spec.run_id].work += behind[start.trunk]
     ordered = {trunk: [(step, sorted(at[step])) for step in sorted(at)] for trunk, at in forks.items()}
     return Plan(list(jobs.values()), ordered)

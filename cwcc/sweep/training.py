@@ -13,7 +13,7 @@ from cwcc.engines.trainer import Trainer, evaluation_sample
 from cwcc.spec import RunSpec
 from cwcc.store import Checkpoint, Store
 from cwcc.store.launches import Launch
-from cwcc.store.prefixes import Stretch
+from cwcc.store.prefixes import Stretch, stretches_taken
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.claims import Claim, leg_name
@@ -47,13 +47,14 @@ class Bench:
 
     def train(self, claim: Claim, writer: RunWriter) -> Event:
         """Until the run is done, diverges or is told to stop. Returns the event that says which."""
-        spec, path = claim.spec, claim.path
-        trainer = Trainer(spec, self.dataset(spec))
+        spec = claim.spec
+        trainer = Trainer(Store(self.launch.root).with_source(spec), self.dataset(spec))
         rows = {}
         if claim.checkpoint:
             trainer.restore(claim.checkpoint.state, claim.checkpoint.step)
             rows, claim.checkpoint = claim.checkpoint.rows, None
-        forks = self._forks(path, trainer.step)
+        claim.path = stretches_taken(spec, trainer.opening())
+        forks = self._forks(claim.path, trainer.step)
         # Rows on the grid of each run that will fork from this one, for as long as it shares the path.
         grids = Counter([spec.eval_every, *(grid for _, _, wanted in forks for grid in wanted)])
         saved = reported = time.monotonic()
@@ -65,6 +66,12 @@ class Bench:
                 rows[step] = scores["metrics"]
             if step not in rows and (step == spec.steps or any(step % grid == 0 for grid in grids)):
                 rows[step] = trainer.metrics()
+            if (opening := trainer.opening()) and opening.start == step < spec.steps:
+                # A triggered run leaves the trunk here, and like any other keeps a checkpoint at its onset.
+                claim.path = stretches_taken(spec, opening)
+                wanted = [spec.eval_every, *(forks[0][2] if forks and forks[0][0] == step else [])]
+                forks = deque([(step, claim.path[0].trunk, wanted)] if step else [])
+                grids = Counter([spec.eval_every, *wanted])
             if forks and forks[0][0] == step:
                 _, trunk, wanted = forks.popleft()
                 writer.credit(step)

@@ -62,6 +62,7 @@ def labels(configs: Mapping[str, Mapping[str, Any]], *, seeds: bool = True) -> d
     for settings in flat.values():
         if settings.get("task.seed") == settings.get("seed"):
             settings.pop("task.seed", None)
+            settings.pop("task.digest", None)  # the examples of a user's own task follow that seed
         for key, value in settings.items():
             values[scope(settings, key)].add(value)
     return {

@@ -38,7 +38,7 @@ class FilesTask(Task):
             ),
             f"The vocabulary has {_count(words, 'token')}, and the longest example {longest:,}",
             *(f"warning: {line}" for file in files for line in file.warnings()),
-            *(f"warning: {line}" for line in _comparisons(*files)),
+            *(f"warning: {line}" for line in comparisons(*files)),
         ]
         names = Path(train).name, Path(test).name
         return cls(*names, dataset_digest(dataset), dataset, tuple(dict.fromkeys(notices)))
@@ -66,7 +66,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _comparisons(train: ExampleFile, test: ExampleFile) -> list[str]:
+def comparisons(train: ExampleFile, test: ExampleFile) -> list[str]:
     """What would make accuracy mean less than it seems to."""
     answers: dict[Words, Words] = {}
     for prompt, answer in train.pairs:

@@ -26,16 +26,16 @@ class Reading(NamedTuple):
 def anchor_task(spec: RunSpec) -> Anchor:
     if type(spec.task) is not Anchor:
         raise InputError(f"task={spec.task.kind} is outside the theory, which covers task=anchor alone")
-    require_scale("model.gamma", spec.model.gamma)
-    require_room(spec.task, spec.model.dim)
+    require_scale("model.gamma", spec.transformer.gamma)
+    require_room(spec.task, spec.transformer.dim)
     return spec.task
 
 
 def readings(spec: RunSpec, delta: float) -> list[Reading]:
     """The first is A.5's own. The others are what the paper's text also allows."""
-    task, dim = anchor_task(spec), spec.model.dim
+    task, dim = anchor_task(spec), spec.transformer.dim
     dataset = task.build()
-    tokens = initial_weights(spec.model, dataset, spec.seed)["token.weight"].astype(np.float64)
+    tokens = initial_weights(spec.transformer, dataset, spec.seed)["token.weight"].astype(np.float64)
     unit = least_eigenvalue(unit_rows(tokens[: task.keys]))
     # Equation 20's mean of ‖uᵢ‖²·‖uⱼ‖² over the training pairs.
     squares = (tokens**2).sum(axis=1)[dataset.train.tokens.reshape(-1, 4)[:, 1:3]]
@@ -47,7 +47,7 @@ def readings(spec: RunSpec, delta: float) -> list[Reading]:
     found, lr = [], spec.optimizer.lr
     for name, (sigma_e, c_r) in choices.items():
         paper = Predictions(sigma_e, float(c_r), delta)
-        found.append(Reading(name, sigma_e, paper.c_r, paper.t1 / lr, paper.t2(spec.model.gamma) / lr))
+        found.append(Reading(name, sigma_e, paper.c_r, paper.t1 / lr, paper.t2(spec.transformer.gamma) / lr))
     return found
 
 

@@ -75,7 +75,7 @@ def recipe_text(spec: RunSpec, delta: float, readings: Sequence[Reading], typed:
         for name, sigma, c_r, t1, t2 in readings
     ]
     lines = [
-        f"Recipe of A.5 for seed {spec.seed}, γ = {spec.model.gamma:g}, η = {spec.optimizer.lr:g}, "
+        f"Recipe of A.5 for seed {spec.seed}, γ = {spec.transformer.gamma:g}, η = {spec.optimizer.lr:g}, "
         f"δ = {delta:g} and {spec.steps:,} steps:",
         f"  t₁ = step {first.t1:,.0f}",
         f"  t₂ = step {first.t2:,.0f}",

@@ -31,7 +31,7 @@ def _forward_flops(trainer: Trainer, examples: Examples) -> int:
         scored.update(prefixes[len(prompt) - 1 :])
     cells = {(len(row), row[-1]) for row in rows}
 
-    d, depth = trainer.spec.model.dim, trainer.spec.model.depth
+    d, depth = trainer.spec.transformer.dim, trainer.spec.transformer.depth
     products = len(scored) * d * len(trainer.dataset.vocabulary)
     for layer in range(depth):
         outputs = scored if layer == depth - 1 else rows

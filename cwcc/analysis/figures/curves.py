@@ -1,6 +1,7 @@
 """Training curves, with the steps of decay shaded."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,10 @@ _SHADE: dict[str, Any] = {"alpha": 0.16, "linewidth": 0, "zorder": 0}
 def _spans(row: pd.Series) -> list[tuple[int, int]]:
     if "schedule.kind" not in row or "steps" not in row:
         return []
+    if row["schedule.kind"] == "triggered":
+        if pd.isna(onset := row.get("onset")) or "budget" not in row:
+            return []
+        return [(int(onset), int(onset) + round(row["budget"] / row["schedule.strength"]))]
     schedule = {
         name.split(".")[1]: value for name, value in row.dropna().items() if name.startswith("schedule.")
     }
@@ -93,9 +98,11 @@ def draw_curves(
         axes = canvas.make_axes(ax, panels, size, apart=list(parts[0][0]))
         for index, ((settings, rows), colour) in enumerate(zip(parts, palette, strict=True)):
             each = axes[0 if overlay else index]
-            for span in _spans(rows.iloc[0]):
+            runs = rows.drop_duplicates("seed")  # a triggered schedule opens at another step in each
+            for span, number in Counter(span for _, run in runs.iterrows() for span in _spans(run)).items():
+                shade = _SHADE | {"alpha": 1 - (1 - _SHADE["alpha"]) ** (number / len(runs))}
                 if not overlay or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
-                    each.axvspan(*span, color=colour if overlay else PALETTE[4], **_SHADE)
+                    each.axvspan(*span, color=colour if overlay else PALETTE[4], **shade)
                     extras["decay on"] = Patch(color=GREY if overlay else PALETTE[4], **_SHADE)
             if training:
                 _draw_mean(each, rows, training, colour if overlay else GREY, linestyle="--", linewidth=1.1)

@@ -82,6 +82,8 @@ def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], *, pape
             return draw(curves() if from_curves else runs, paper=paper)
         if experiment == "scan_jump":
             return scan(runs, "arm", metric="ood_token_acc", paper=experiment if paper else None)
+        if experiment == "triggered":
+            return scan(runs, "arm")
         if not swept_fields(runs):
             return training_curves(curves())
     return auto_figure(runs)

@@ -38,7 +38,7 @@ class _Sorted:
 
 class NativeEngine:
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
-        model, adam = spec.model, isinstance(spec.optimizer, AdamW)
+        model, adam = spec.transformer, isinstance(spec.optimizer, AdamW)
         if not model.causal:
             raise ValueError("the native engine shares prefixes, which needs causal attention")
         self._spec, self._vocabulary, self._positions = spec, len(dataset.vocabulary), dataset.positions
@@ -64,8 +64,8 @@ class NativeEngine:
         """NumPy views of a parameter's arrays that leave out their padding."""
         view = binding.ParameterView()
         self._library.cwcc_bind(self._network, index, self._spec.decay.reaches(name), view)
-        heads, lanes = self._spec.model.heads, self._library.cwcc_lanes()
-        head_dim = self._spec.model.dim // heads
+        heads, lanes = self._spec.transformer.heads, self._library.cwcc_lanes()
+        head_dim = self._spec.transformer.dim // heads
         head_width = math.ceil(head_dim / lanes) * lanes
         rows, columns = (1, *self._shapes[name])[-2:]
 

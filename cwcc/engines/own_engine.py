@@ -1,0 +1,140 @@
+"""The torch engine around a user's own module.
+
+Global generators are seeded from the run's seed and the step before every update, so dropout has no state
+to save. Buffers go into checkpoints as `buffer.<name>`.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from cwcc.engines.interface import Scores
+from cwcc.engines.torch_engine import TorchEngine, as_array, numerics
+from cwcc.errors import InputError
+from cwcc.module_targets import select_parameters
+from cwcc.own.execution import call, seeded
+from cwcc.own.parts import OwnModel
+from cwcc.spec import RunSpec
+from cwcc.streams import Stream, generator
+from cwcc.tasks import Dataset, Examples
+from cwcc.weights import Arrays
+
+_BUFFER = "buffer."
+
+
+@contextmanager
+def _randomness(seed: int, device: str, stream: Stream, *key: int) -> Iterator[None]:
+    number = int(generator(seed, stream, *key).integers(2**63))
+    with seeded(number), torch.random.fork_rng(devices=[]):
+        (torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed)(number)
+        yield
+
+
+def build_module(model: OwnModel, dataset: Dataset, seed: int) -> nn.Module:
+    if model.source is None:
+        raise InputError(
+            f"the source of {model.target} is not in a saved config: "
+            f"it is in the outputs directory, as code/{model.source_digest}.json"
+        )
+    sizes = {"vocabulary": len(dataset.vocabulary), "positions": dataset.positions}
+    with numerics(), _randomness(seed, "cpu", Stream.WEIGHTS):
+        # Without its origins, the copy finds no neighbouring file here that a worker would miss.
+        module = call(replace(model.source, origins={}), model.node, **sizes)
+        if not isinstance(module, nn.Module):
+            raise InputError(f"it must return a torch.nn.Module, not {type(module).__name__}")
+        if any(map(nn.parameter.is_lazy, module.parameters())):
+            module.eval()(torch.zeros(2, dataset.positions, dtype=torch.int64))
+    return module.train()
+
+
+@torch.no_grad()
+def load_state(module: nn.Module, state: Arrays) -> None:
+    """The parameters and buffers of a checkpoint."""
+    for name, parameter in module.named_parameters():
+        parameter.copy_(torch.tensor(state[name]).reshape(parameter.shape))
+    _load_buffers(module, state)
+
+
+def _buffers(module: nn.Module) -> Arrays:
+    return {_BUFFER + name: as_array(value) for name, value in module.named_buffers()}
+
+
+def _load_buffers(module: nn.Module, state: Arrays) -> None:
+    """A buffer may have been made, dropped or resized since, as a cache is."""
+    present, device = dict(module.named_buffers()), next(module.parameters()).device
+    saved = {key.removeprefix(_BUFFER): value for key, value in state.items() if key.startswith(_BUFFER)}
+    for name in present.keys() | saved.keys():
+        old, new = present.get(name), torch.tensor(saved[name], device=device) if name in saved else None
+        if old is not None and new is not None and old.shape == new.shape:
+            if not torch.equal(old, new.to(old.dtype)):  # an expanded constant cannot be written to
+                old.copy_(new)
+        else:
+            owner, _, leaf = name.rpartition(".")
+            module.get_submodule(owner).register_buffer(leaf, new)
+
+
+class OwnEngine(TorchEngine):
+    def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
+        assert isinstance(spec.model, OwnModel)
+        module = build_module(spec.model, dataset, spec.seed).to(spec.device)
+        targeted = dict(select_parameters(module, spec.decay.targets))
+        decayed = [value for value in module.parameters() if value in targeted and value.requires_grad]
+        if not decayed:
+            raise InputError(f"decay.targets={spec.decay.targets} reaches none of its trainable parameters")
+        self._vocabulary = len(dataset.vocabulary)
+        self.matrices = sorted(set(dict(select_parameters(module, "matrices")).values()))
+        # The fused kernel assumes dense, real parameters that are laid out as their moments are.
+        self._attach(spec, dataset, module, decayed, fused=False)
+
+    def _logits(self, inputs: Tensor, scored: Tensor) -> Tensor:
+        logits, shape = self._model(inputs), [*inputs.shape, self._vocabulary]
+        if not isinstance(logits, Tensor) or list(logits.shape) != shape:
+            given = list(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+            raise InputError(f"it must give logits [batch, length, vocabulary], here {shape}, not {given}")
+        return logits.flatten(0, 1).index_select(0, scored)
+
+    def _backward(self, batch: NDArray[np.int32], step: int) -> Tensor:
+        with _randomness(self._spec.seed, self._spec.device, Stream.UPDATES, step):
+            loss = super()._backward(batch, step)
+        # An optimizer passes over a parameter with no gradient, whose step count would then be its own.
+        for parameter in self._parameters.values():
+            if parameter.requires_grad and parameter.grad is None:
+                parameter.grad = torch.zeros_like(parameter)
+        return loss
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        """Evaluation leaves no trace in the module."""
+        buffers = _buffers(self._model)
+        modes = [(module, module.training) for module in self._model.modules()]
+        self._model.eval()
+        with torch.no_grad(), _randomness(self._spec.seed, self._spec.device, Stream.EVALUATIONS):
+            yield
+            _load_buffers(self._model, buffers)
+        for module, mode in modes:
+            module.training = mode
+
+    def score(self, examples: Examples) -> Scores:
+        with self._evaluating():
+            return super().score(examples)
+
+    def looks_ahead(self, tokens: Iterable[int]) -> bool:
+        """Whether the logits at any position change with the last of these tokens, which comes after it."""
+        row = torch.tensor([list(tokens)] * 2, device=self._spec.device)
+        other = torch.cat([row[:, :-1], (row[:, -1:] + 1) % self._vocabulary], dim=1)
+        earlier, logits = torch.arange(row.shape[1] - 1, device=row.device), []
+        for inputs in (row, other):
+            with numerics(), self._evaluating():
+                logits.append(self._logits(inputs, earlier))
+        return bool((logits[0] - logits[1]).abs().max() > 1e-4 * logits[0].abs().max())
+
+    def state(self) -> Arrays:
+        return super().state() | _buffers(self._model)
+
+    def _load(self, state: Arrays) -> None:
+        load_state(self._model, state)

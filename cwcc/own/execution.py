@@ -1,0 +1,139 @@
+"""Running a frozen copy of a user's code.
+
+Its modules live under a package named for the copy's digest. So two versions of one file can be loaded side
+by side, and neither is confused with the file as it is today.
+"""
+
+import builtins
+import linecache
+import random
+import sys
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial, reduce
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from cwcc.errors import InputError
+from cwcc.own.parts import TARGET
+from cwcc.own.source import Source, is_installed
+
+_PACKAGE = "cwcc_own_"
+
+
+class _Importer(MetaPathFinder, Loader):
+    def __init__(self, source: Source) -> None:
+        self._source, self.package = source, _PACKAGE + source.digest
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        package, _, module = name.partition(".")
+        if package != self.package:
+            return None
+        if not module:
+            return ModuleSpec(name, self, is_package=True)
+        file = self._source.file_of(module)
+        return ModuleSpec(name, self, origin=file, is_package=file.endswith("/__init__.py")) if file else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if not (file := module.__spec__ and module.__spec__.origin):
+            return
+        text, name = self._source.files[file], f"{self.package}/{file}"
+        linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name  # for tracebacks
+        vars(module).update(
+            __file__=self._source.origins.get(file, name),
+            __builtins__=vars(builtins) | {"__import__": self._import},
+        )
+        exec(compile(text, name, "exec", dont_inherit=True), vars(module))
+
+    def _import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0
+    ) -> ModuleType:
+        """What an import statement does inside the copy."""
+        top = name.partition(".")[0]
+        if not level and self._source.file_of(top):
+            module = __import__(f"{self.package}.{name}", fromlist=fromlist)
+            return module if fromlist else getattr(module, top)
+        module = __import__(name, globals, locals, fromlist, level)
+        if _uncopied_file(module):
+            raise InputError(f"{top} is not where its edits can be followed: put its directory on PYTHONPATH")
+        return module
+
+    def resolve(self, target: str) -> Any:
+        names = target.split(".")
+        modules = [n for n in range(1, len(names)) if self._source.file_of(".".join(names[:n]))]
+        if not modules:
+            return resolve_name(target)
+        module = import_module(".".join([self.package, *names[: modules[-1]]]))
+        return reduce(getattr, names[modules[-1] :], module)
+
+    def instantiate(self, node: Any, **given: Any) -> Any:
+        """As `hydra.utils.instantiate`, which could only import the files as they are today."""
+        if isinstance(node, list):
+            return [self.instantiate(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        settings = {key: self.instantiate(value) for key, value in node.items() if key != "_convert_"}
+        if TARGET not in settings:
+            return settings
+        function, later = self.resolve(settings.pop(TARGET)), settings.pop("_partial_", False)
+        bound = partial(function, *settings.pop("_args_", ()), **settings, **given)
+        return bound if later else bound()
+
+
+def _uncopied_file(module: object) -> Path | None:
+    """The file of a module that is a user's own, but was imported from outside the copy."""
+    names = getattr(module, "__dict__", {})
+    file, top = names.get("__file__"), str(names.get("__name__")).partition(".")[0]
+    if top in ("cwcc", "numpy", "torch", "__main__") or top.startswith(_PACKAGE) or not isinstance(file, str):
+        return None
+    return Path(file) if file.endswith(".py") and not is_installed(file) else None
+
+
+def call(source: Source, node: Mapping[str, Any], **given: Any) -> Any:
+    """The result of a config node. Modules run afresh, so no global carries over from an earlier run."""
+    importer = _Importer(source)
+    for name in [name for name in sys.modules if name.partition(".")[0] == importer.package]:
+        del sys.modules[name]
+    others = [finder for finder in sys.meta_path if getattr(finder, "package", None) != importer.package]
+    sys.meta_path[:] = [importer, *others]
+    return importer.instantiate({**node, "_partial_": False}, **given)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Python's and NumPy's global generators, which are put back afterwards."""
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])  # noqa: NPY002
+
+
+@contextmanager
+def blamed(part: str, target: str, source: Source) -> Iterator[None]:
+    """Around the first use of a user's code: whatever goes wrong is one line, with its place there."""
+    loaded = set(sys.modules)
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is for results
+            yield
+        homes = {Path(origin).parents[name.count("/")] for name, origin in source.origins.items()}
+        for name in sys.modules.keys() - loaded:
+            if (file := _uncopied_file(sys.modules[name])) and not homes.isdisjoint(file.parents):
+                raise InputError(f"edits to {name} cannot be followed: load it with an import statement")
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(_PACKAGE)]
+        place = f" ({frames[-1].filename.partition('/')[2]}, line {frames[-1].lineno})" if frames else ""
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        cause = cause.replace(f"{_PACKAGE}{source.digest}.", "").strip().partition("\n")[0]
+        raise InputError(f"{part}.{TARGET}={target}: {cause}{place}") from None

@@ -1,0 +1,104 @@
+"""A user's function as a sequence task. It is called once, and its examples are stored as a file's are."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar
+
+from cwcc.errors import InputError
+from cwcc.own.parts import SOURCE, OwnPart, call_of, freeze
+from cwcc.own.source import Source
+from cwcc.tasks.archive import dataset_digest
+from cwcc.tasks.base import Dataset, Task
+from cwcc.tasks.files import comparisons
+from cwcc.tasks.formats.example_file import ExampleFile, excerpt
+from cwcc.tasks.sequences import sequence_dataset
+
+
+@dataclass(frozen=True)
+class OwnTask(OwnPart, Task):
+    external: ClassVar[bool] = True
+    digest: str
+    _dataset: Dataset | None = field(default=None, compare=False, repr=False)
+    _notices: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    @classmethod
+    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "OwnTask":
+        from cwcc.own.execution import blamed, call, seeded
+
+        text, source = freeze("task", node, directories, reserved=("digest",))
+        part = OwnPart(text, source.digest)
+        seed = node["seed"] if isinstance(node.get("seed"), int) else 0
+        with blamed("task", part.target, source), seeded(seed), _torch_seeded(source, seed):
+            train, test = _sets(call(source, part.node))
+        dataset = sequence_dataset(train.pairs, test.pairs)
+        lines = [*train.warnings(), *test.warnings(), *comparisons(train, test)]
+        notices = tuple(f"warning: {part.target}: {line}" for line in lines)
+        return cls(text, source.digest, dataset_digest(dataset), dataset, notices)
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "OwnTask":
+        return cls(call_of(content, "digest"), content[SOURCE], content["digest"])
+
+    def build(self) -> Dataset:
+        if self._dataset is None:
+            raise InputError(
+                f"the examples of {self.target} are not in a saved config: "
+                f"they are in the outputs directory, as data/{self.digest}.safetensors"
+            )
+        return self._dataset
+
+    def notices(self) -> list[str]:
+        return list(self._notices)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"digest": self.digest}
+
+
+def _torch_seeded(source: Source, seed: int) -> ExitStack:
+    """Importing torch takes seconds, so a task that never names it goes without."""
+    stack = ExitStack()
+    if "torch" in sys.modules or any("torch" in text for text in source.files.values()):
+        import torch
+
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        torch.default_generator.manual_seed(seed % 2**32)
+    return stack
+
+
+def _sets(result: Any) -> list[ExampleFile]:
+    if isinstance(result, Mapping) and result.keys() == {"train", "test"}:
+        result = result["train"], result["test"]
+    if not isinstance(result, Sequence) or len(result) != 2 or not all(map(_is_collection, result)):
+        raise InputError(f"it must return (train, test), each a list of pairs, not {excerpt(repr(result))}")
+    vocabulary: dict[str, str] = {}
+    sets = [ExampleFile(Path(name), vocabulary) for name in ("train", "test")]
+    for examples, pairs in zip(sets, result, strict=True):
+        for number, pair in enumerate(pairs, start=1):
+            if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
+                raise examples.error(number, f"expected (input, output), not {excerpt(repr(pair))}")
+            examples.add(number, *(_text(examples, number, side) for side in pair))
+        if not examples.pairs:
+            raise InputError(f"{examples.name} has no examples")
+        if isinstance(pairs, set | frozenset):  # its order differs from one process to the next
+            examples.pairs.sort()
+    return sets
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _text(examples: ExampleFile, number: int, side: Any) -> str:
+    """From tokens between spaces, a list of tokens, or one whole number."""
+    side = side.tolist() if hasattr(side, "tolist") else side
+    if isinstance(side, str):
+        return side
+    tokens = list(side) if _is_collection(side) else [side]
+    for token in tokens:
+        if not isinstance(token, str | Integral) or len(str(token).split()) != 1:
+            raise examples.error(number, f"a token is a word or a whole number, not {excerpt(repr(token))}")
+    return " ".join(map(str, tokens))

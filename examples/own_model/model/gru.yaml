@@ -1,0 +1,3 @@
+_target_: recurrent.GRU
+hidden: 32
+dropout: 0.1

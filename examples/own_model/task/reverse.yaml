@@ -1,0 +1,4 @@
+_target_: puzzles.reverse
+letters: abcde
+length: 3
+seed: ${seed}
