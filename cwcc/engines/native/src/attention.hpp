@@ -4,6 +4,13 @@
 #include "layers.hpp"
 #include "prefix_tree.hpp"
 
+// A matrix of kAttentionWidth columns. With the stride a constant, a row costs one shift to find.
+struct HeadRows {
+  float* data;
+  HeadRows(Matrix matrix) : data(matrix.data) {}
+  float* operator[](ptrdiff_t row) const { return data + row * stride_for(kAttentionWidth); }
+};
+
 struct Projections {
   Matrix q, k, v;
 };
@@ -21,7 +28,8 @@ struct Attention {
       // This spills zeros onto the next row's edges, which that row then overwrites.
       for (int h = 0; h < kHeads; ++h) softmax(probabilities[h] + first, scores[h] + first, count);
     }
-    const Matrix p = probabilities, v = in.v;
+    const Matrix p = probabilities;
+    const HeadRows v = in.v;
     for (int row = 0; row < rows; ++row) {
       Vec sums[kVectors] = {};
       for (int e = tree.first_edge[row], end = tree.first_edge[row + 1]; e < end; ++e) {
@@ -36,7 +44,8 @@ struct Attention {
   void backward(Projections d, Matrix d_mixed, Matrix mixed, const PrefixTree& tree, Edges edges, int rows,
                 Matrix dp) const {
     dots(dp, d_mixed, tree.row_edges.query, in.v, edges.key, tree.first_edge[rows], scale());
-    const Matrix p = probabilities, q = in.q, k = in.k;
+    const Matrix p = probabilities;
+    const HeadRows q = in.q, k = in.k, d_k = d.k, d_v = d.v;
     for (int row = 0; row < rows; ++row) {
       const int first = tree.first_edge[row], end = tree.first_edge[row + 1], own = edges.query[first];
       Vec query[kVectors], upstream[kVectors], d_query[kVectors] = {}, mean[kHeads] = {};
@@ -52,8 +61,8 @@ struct Attention {
           const Vec probability = splat(p[h][e]), d_score = probability * (dp[h][e] - mean[h]);
           UNROLL for (int j = h * kHeadVectors; j < (h + 1) * kHeadVectors; ++j) {
             d_query[j] += d_score * load(k[key] + j * kLanes);
-            add_to(d.k[key] + j * kLanes, d_score * query[j]);
-            add_to(d.v[key] + j * kLanes, probability * upstream[j]);
+            add_to(d_k[key] + j * kLanes, d_score * query[j]);
+            add_to(d_v[key] + j * kLanes, probability * upstream[j]);
           }
         }
       }
@@ -68,7 +77,7 @@ struct Attention {
 
   // out[h][e] = factor · a[a_row[e]]·b[b_row[e]] within head h. It runs on to a whole vector of edges, whose
   // stale indices are still in range.
-  static __attribute__((noinline)) void dots(Matrix out, Matrix a, const int32_t* a_row, Matrix b,
+  static __attribute__((noinline)) void dots(Matrix out, HeadRows a, const int32_t* a_row, HeadRows b,
                                              const int32_t* b_row, int count, float factor) {
     for (int e = 0; e < count; e += kLanes) {
       for (int h = 0; h < kHeads; ++h) {

@@ -134,6 +134,12 @@ struct Softmax {
 
 // to = weight · softmax(from[0 … count)), and zeros up to the next whole vector. The two may be one array.
 INLINE Softmax softmax(float* to, const float* from, int count, float weight = 1) {
+  if (count <= kLanes) {  // the same sums as below, in registers
+    const Vec x = load(from), top = lane_max(first_lanes(x, count, -INFINITY));
+    const Vec term = first_lanes(exp_negative(x - top), count), total = lane_sum(term);
+    store(to, term * (weight / total));
+    return {top[0], total[0]};
+  }
   Vec top = splat(-INFINITY), total = {};
   for (int i = 0; i < count; i += kLanes)
     top = larger(top, first_lanes(load(from + i), count - i, -INFINITY));

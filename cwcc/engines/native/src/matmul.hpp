@@ -28,8 +28,8 @@ INLINE void multiply_tile(const Product& p, int row, int column) {
   Vec sums[kRows][kVectors];
   EACH_SUM sums[i][j] = p.bias ? load(p.bias + column + j * kLanes) : Vec{};
 
-  // The tile's place in `out` is usually far down the cache. Fetch it while the sums are made.
-  EACH_SUM __builtin_prefetch(p.out[row + i] + column + j * kLanes, 1);
+  // The tile's place in a wide `out` is usually far down the cache. Fetch it while the sums are made.
+  if (kVectors == kTileVectors) EACH_SUM __builtin_prefetch(p.out[row + i] + column + j * kLanes, 1);
 
   const ptrdiff_t along_rows = kTransposeA ? 1 : p.a.stride, along_depth = kTransposeA ? p.a.stride : 1;
   const float* a = p.a.data + row * along_rows;
@@ -40,6 +40,11 @@ INLINE void multiply_tile(const Product& p, int row, int column) {
     Vec b_row[kVectors];
     UNROLL for (int j = 0; j < kVectors; ++j) b_row[j] = load(b + j * kLanes);
     EACH_SUM sums[i][j] += a[i * along_rows] * b_row[j];
+    if constexpr (kTileVectors * kLanes <=
+                  16) {  // a tile one cache line wide outruns the hardware's prefetch
+      __builtin_prefetch(b + 12 * b_stride);
+      if (kTransposeA) __builtin_prefetch(a + 12 * along_depth);
+    }
     a += along_depth;
     b += b_stride;
   } while (--remaining);

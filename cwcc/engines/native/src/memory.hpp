@@ -7,6 +7,9 @@
 
 #include "vectors.hpp"
 
+// A stride that is a large power of two would map a column onto a few cache sets.
+constexpr ptrdiff_t stride_for(int columns) { return columns % 128 ? columns : columns + 16; }
+
 // Row-major. Rows are padded to whole vectors, and padding that is read holds zeros.
 struct Matrix {
   float* data = nullptr;
@@ -33,9 +36,8 @@ class Arena {
     return static_cast<T*>(memset(block_ + used_ - bytes, 0, bytes));
   }
 
-  // A stride that is a large power of two would map a column onto a few cache sets.
   Matrix matrix(int rows, int columns) {
-    const ptrdiff_t stride = columns % 128 ? columns : columns + 16;
+    const ptrdiff_t stride = stride_for(columns);
     return {array<float>(rows * stride), stride};
   }
 
