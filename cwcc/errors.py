@@ -9,7 +9,7 @@ class InputError(ValueError):
     """One line that names the field or file, and the cause. Commands print it and exit with status 2."""
 
 
-def whole(field: str, value: object, least: int = 0) -> int:
+def whole(field: str, value: object, least: int = 0, most: float = math.inf) -> int:
     """`value` as an int. A float that is whole, such as 2e4, counts."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -17,6 +17,8 @@ def whole(field: str, value: object, least: int = 0) -> int:
         raise InputError(f"{field} must be a whole number, not {value!r}")
     if int(value) < least:
         raise InputError(f"{field} must be at least {least}, not {value}")
+    if int(value) > most:
+        raise InputError(f"{field} must be at most {most:,}, not {int(value):,}")
     return int(value)
 
 

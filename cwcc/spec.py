@@ -23,6 +23,9 @@ NUMERICS_VERSION = 1
 ENGINES = ("native", "torch")
 DEVICES = ("cpu", "cuda", "mps")
 
+# Past these a typo is likelier than a wish, and trying would take the machine's memory.
+MAX_DEPTH, MAX_BLOCK_WEIGHTS, MAX_BATCH_SIZE = 256, 2**29, 2**20
+
 
 @dataclass(frozen=True)
 class ModelSpec(Record):
@@ -38,7 +41,7 @@ class ModelSpec(Record):
 
     def __post_init__(self) -> None:
         self._set(
-            depth=whole("model.depth", self.depth, least=1),
+            depth=whole("model.depth", self.depth, least=1, most=MAX_DEPTH),
             dim=whole("model.dim", self.dim, least=2),
             heads=whole("model.heads", self.heads, least=1),
             gamma=number("model.gamma", self.gamma, positive=True),
@@ -48,6 +51,11 @@ class ModelSpec(Record):
             flag(f"model.{name}", getattr(self, name))
         if self.dim % self.heads:
             raise InputError(f"model.heads={self.heads} does not divide model.dim={self.dim}")
+        if (weights := 12 * self.depth * self.dim**2) > MAX_BLOCK_WEIGHTS:
+            raise InputError(
+                f"model.dim={self.dim} at model.depth={self.depth} makes {weights:,} weights; "
+                f"the limit is {MAX_BLOCK_WEIGHTS:,}"
+            )
 
 
 @dataclass(frozen=True)
@@ -128,7 +136,7 @@ class RunSpec(Record):
         self._set(
             seed=whole("seed", self.seed),
             steps=whole("steps", self.steps, least=1),
-            batch_size=whole("batch_size", self.batch_size, least=1),
+            batch_size=whole("batch_size", self.batch_size, least=1, most=MAX_BATCH_SIZE),
             eval_every=whole("eval_every", self.eval_every, least=1),
             engine=choice("engine", self.engine, ENGINES),
             device=choice("device", self.device, DEVICES),

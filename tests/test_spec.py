@@ -43,6 +43,19 @@ def test_every_setting_is_in_the_id():
     assert len({replace(RunSpec(), **change).run_id for change in changes}) == len(changes)
 
 
+@pytest.mark.parametrize(
+    ("make", "field"),
+    [
+        (lambda: ModelSpec(depth=100_000), "model.depth"),
+        (lambda: ModelSpec(dim=100_000), "model.dim"),
+        (lambda: RunSpec(batch_size=1e12), "batch_size"),
+    ],
+)
+def test_sizes_that_no_machine_holds_are_refused(make, field):
+    with pytest.raises(InputError, match=field):
+        make()
+
+
 def test_warm_up_reaches_the_rate_at_its_last_update():
     assert SGD(lr=1, warmup=4).rates(0, 6).tolist() == [0.25, 0.5, 0.75, 1, 1, 1]
     assert SGD(lr=1).rates(0, 2).tolist() == [1, 1]
