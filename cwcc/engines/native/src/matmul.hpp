@@ -40,8 +40,8 @@ INLINE void multiply_tile(const Product& p, int row, int column) {
     Vec b_row[kVectors];
     UNROLL for (int j = 0; j < kVectors; ++j) b_row[j] = load(b + j * kLanes);
     EACH_SUM sums[i][j] += a[i * along_rows] * b_row[j];
-    if constexpr (kTileVectors * kLanes <=
-                  16) {  // a tile one cache line wide outruns the hardware's prefetch
+    // A tile that is one cache line wide outruns the hardware's own prefetch.
+    if constexpr (kTileVectors * kLanes <= 16) {
       __builtin_prefetch(b + 12 * b_stride);
       if (kTransposeA) __builtin_prefetch(a + 12 * along_depth);
     }
