@@ -18,6 +18,8 @@ _MODULES = {
         "with_early_diagnostics",
     ),
     "comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
+    "predictor": ("predict_reasoning",),
+    "forecasts": ("calibration", "forecast_scores", "held_out_forecasts"),
     "paper": ("paper_values",),
     "summary": ("summary_table",),
     "tables": ("table_1", "table_2", "table_3"),
