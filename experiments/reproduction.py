@@ -29,8 +29,9 @@ from cwcc.errors import InputError, choice, whole
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
 from cwcc.sweep.launch import run_sweeps
+from experiments.pages import require_blocks
 from experiments.reproduction_cost import FIRST_SEED, paper_seeds
-from experiments.reproduction_page import AS_PRINTED, Places, rewrite
+from experiments.reproduction_page import AS_PRINTED, BLOCKS, Places, rewrite
 
 
 class Part(NamedTuple):
@@ -128,7 +129,7 @@ def conduct(arguments: argparse.Namespace, places: Places) -> int:
     names = [_BY_NAME[choice("NAME", word, _BY_NAME)] for word in arguments.words if word not in launcher]
     seeds = None if arguments.seeds is None else whole("--seeds", arguments.seeds, least=1)
     study, status = Study(arguments.output_dir, places, seeds, launcher), 0
-    places.require_page()
+    require_blocks(places.page, BLOCKS)
     for name in dict.fromkeys(names or STUDY):
         if not arguments.no_train:
             request = study.request(name)

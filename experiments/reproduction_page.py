@@ -1,6 +1,5 @@
 """The study's verdicts and the generated parts of docs/reproduction.md, from the published tables alone."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,18 +12,14 @@ from cwcc.analysis.claims.exhibits import FIGURES
 from cwcc.analysis.claims.verdicts import overridden
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.paper import EXPERIMENTS
-from cwcc.errors import InputError
 from cwcc.store.files import write_atomically
+from experiments.pages import markdown, write_blocks
 from experiments.reproduction_cost import compare
 
 AS_PRINTED = "as_printed"
 BLOCKS = ("summary", "verdicts", "controls", "cost")
 
 Tables = Mapping[str, pd.DataFrame]
-
-
-def _between_markers(name: str) -> re.Pattern[str]:
-    return re.compile(f"(?<=<!-- begin {name} -->\n).*?(?=<!-- end {name} -->)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -49,18 +44,6 @@ class Places:
         present = (name for name in (*EXPERIMENTS, AS_PRINTED, LATE_CONTROL) if self.table(name).exists())
         return {name: pd.read_csv(self.table(name), dtype={"run_id": str}) for name in present}
 
-    def require_page(self) -> str:
-        text = self.page.read_text("utf-8") if self.page.exists() else ""
-        for name in BLOCKS:
-            if not _between_markers(name).search(text):
-                raise InputError(f"{self.page} needs the lines <!-- begin {name} --> and <!-- end {name} -->")
-        return text
-
-
-def _markdown(table: pd.DataFrame) -> str:
-    rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
 
 def _claims_table(verdicts: pd.DataFrame, *more: str) -> Iterator[str]:
     rows = wording.worded(verdicts)
@@ -72,7 +55,7 @@ def _claims_table(verdicts: pd.DataFrame, *more: str) -> Iterator[str]:
         f"{row.verdict} (leans {row.leans})" if row.leans else f"**{row.verdict}**"
         for row in rows.itertuples()
     ]
-    yield _markdown(rows[["claim", *more, "ours", "interval", "seeds", "rule", "verdict"]])
+    yield markdown(rows[["claim", *more, "ours", "interval", "seeds", "rule", "verdict"]])
     noted = verdicts[verdicts["note"] != ""]
     if len(noted):
         yield "\n".join(f"- `{row.claim}`: {row.note}." for row in noted.itertuples())
@@ -90,14 +73,14 @@ def _summary(verdicts: pd.DataFrame) -> Iterator[str]:
         return
     seeds = ran.groupby("experiment", sort=False)["seeds"].max()
     done = ", ".join(f"{label} ({count})" for label, count in seeds.items())
-    yield f"Run so far, with their seeds: {done}. Of their {len(ran)} claims: {wording.tally(ran)}."
+    yield f"Experiments, with their seeds: {done}. Of their {len(ran)} claims: {wording.tally(ran)}."
     if missing:
         yield f"**Not run: {', '.join(missing)}.** Their {len(verdicts) - len(ran)} claims have no verdict."
     for changed, rows in ran[ran["overridden"] != ""].groupby("overridden"):
         yield f"**{', '.join(rows['experiment'].unique())}: {wording.not_the_paper(f'`{changed}`')}.**"
     primary = wording.worded(verdicts).query("primary").rename(columns={"statement": "primary claim"})
     primary["verdict"] = primary["verdict"].mask(primary["note"] == "not run", "not run")
-    yield _markdown(primary[["primary claim", "experiment", "paper", "ours", "interval", "seeds", "verdict"]])
+    yield markdown(primary[["primary claim", "experiment", "paper", "ours", "interval", "seeds", "verdict"]])
 
 
 def _verdicts(places: Places, tables: Tables, verdicts: pd.DataFrame) -> Iterator[str]:
@@ -152,7 +135,7 @@ def _cost(places: Places) -> str:
     tables = {name: table for name, table in places.tables().items() if name in EXPERIMENTS}
     tables = {name: table for name, table in tables.items() if not overridden(table)}
     rows = compare(tables, pd.read_csv(places.speed)) if places.speed.exists() else pd.DataFrame()
-    return _markdown(rows) if len(rows) else "Not measured: it needs `experiments/results/speed.csv`."
+    return markdown(rows) if len(rows) else "Not measured: it needs `experiments/results/speed.csv`."
 
 
 def rewrite(places: Places) -> str:
@@ -162,8 +145,5 @@ def rewrite(places: Places) -> str:
     for name, table in files.items():
         places.table(name).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(places.table(name), to_csv(table).encode())
-    text = places.require_page()
-    for name, block in blocks.items():
-        text = _between_markers(name).sub(f"\n{block}\n\n".replace("\\", r"\\"), text)
-    write_atomically(places.page, text.encode())
+    write_blocks(places.page, blocks)
     return f"{blocks['summary']}\n\n{blocks['cost']}"

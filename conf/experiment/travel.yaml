@@ -1,0 +1,12 @@
+# Other tasks and widths, each with no decay and with three windows a quarter of the run wide.
+# experiments/studies/travel.py gives each arm's settings to find-window, which chooses the onsets itself.
+seeds: 9
+eval_every: 500
+schedule: [none, window]
+schedule.start: [0%, 25%, 75%]
+schedule.width: 25%
+arms:
+  additive: {task: additive, steps: 4000}
+  chain: {task: chain, steps: 20000}
+  narrow: {model.dim: 32, steps: 20000}
+  wide: {model.dim: 128, steps: 5000}
