@@ -13,6 +13,7 @@ from cwcc.analysis.claims.wording import figure
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.intervals import Interval, interval
+from cwcc.analysis.settings import setting_columns
 from cwcc.analysis.style import save_figure, styled
 from cwcc.config.request import Request, read_request
 from cwcc.search.probes import Unfinished
@@ -55,7 +56,8 @@ class Study:
 
     def save(self, root: Path, runs: pd.DataFrame) -> None:
         (root / self.table).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(root / self.table, to_csv(runs.round(6)).encode())
+        digits = {name: 6 for name in runs if name not in setting_columns(runs)}
+        write_atomically(root / self.table, to_csv(runs.round(digits)).encode())
 
     def runs(self, root: Path) -> pd.DataFrame:
         return pd.read_csv(root / self.table, dtype={"run_id": str})

@@ -101,3 +101,11 @@ def test_calibration_counts_every_run_once_and_shows_overconfidence():
     assert (low["runs"], low["predicted"], low["share"]) == (20, pytest.approx(0.05), 0.5)
     assert (high["from"], high["to"], high["runs"]) == (0.8, 1.0, 20)
     assert high["high"] < high["predicted"]
+
+
+def test_by_default_it_knows_constant_decay_on_the_anchor_task_and_nothing_else(made_up):
+    curves = made_up("schedule=constant,window", "steps=15000", "seed=7", "model.gamma=0.6", curves=True)
+    runs = analysis.predict_reasoning(curves).set_index("schedule.kind")
+    assert runs["probability"].between(0, 1).all()
+    assert runs.loc["constant", "note"] == ""
+    assert runs.loc["window", "note"] == "no run it learnt from has this schedule.kind"
