@@ -150,3 +150,14 @@ def test_a_name_is_never_read_as_mathematics(made_up):
     figure = analysis.figure_8(runs)
     figure.draw_without_rendering()
     assert r"\$\nosuch\$" in [label.get_text() for label in figure.axes[0].get_xticklabels()]
+
+
+def test_a_baseline_stands_only_beside_runs_of_its_own_optimizer(made_up):
+    runs = made_up("+experiment=cliff", "seed=0")
+    adam, sgd = runs[runs["arm"] == "none"].sort_values("optimizer.kind")["ood_acc"]
+    for ax in sweep_figure(runs, list).axes:
+        drawn = {
+            y for each in ax.collections if isinstance(each, PathCollection) for _, y in each.get_offsets()
+        }
+        expected = {"adam": {adam}, "sgd_": {sgd}}.get(ax.get_title()[:4], set())
+        assert drawn & {adam, sgd} == expected

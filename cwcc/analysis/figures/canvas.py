@@ -123,9 +123,11 @@ def of_schedule(key: str) -> bool:
 
 def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
     """Each panel's settings, its runs of `main`, and the baselines of `side` that belong beside them."""
-    panels = []
+    panels, setup = [], [name for name in main if str(name).startswith(("model.", "optimizer.", "task."))]
     for settings, rows in groups(main, keys):
         beside = side
+        for key in setup:  # `keys` leaves out what the others imply, as an arm may imply its optimizer
+            beside = beside[~beside[key].isin(main[key].dropna()) | beside[key].isin(rows[key])]
         for key, value in settings.items():
             if not of_schedule(key):
                 beside = beside[(beside[key] == value) | beside[key].isna()]

@@ -84,6 +84,10 @@ def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], *, pape
             return scan(runs, "arm", metric="ood_token_acc", paper=experiment if paper else None)
         if experiment == "triggered":
             return scan(runs, "arm")
+        if experiment == "cliff":
+            return scan(runs, ONSET, hue="schedule.strength")
+        if experiment == "travel":
+            return scan(runs.assign(arm=runs["schedule.kind"]), ONSET, hue="model.dim")
         if not swept_fields(runs):
             return training_curves(curves())
     return auto_figure(runs)
