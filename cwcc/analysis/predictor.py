@@ -80,8 +80,12 @@ def from_diagnostics(known: pd.DataFrame, runs: pd.DataFrame) -> Vector:
 
 
 def _notes(known: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
-    settings = [name for name in setting_columns(runs) if name in known and name not in _FREE_TO_DIFFER]
-    new = pd.DataFrame({name: ~runs[name].isin(known[name]) & runs[name].notna() for name in settings})
+    # Where `known` lacks a column, a kind or a target that differs has already said why.
+    compared = {*known, "model._target_"} - set(_FREE_TO_DIFFER)
+    settings = [name for name in setting_columns(runs) if name in compared]
+    new = pd.DataFrame(
+        {name: ~runs[name].isin(known.get(name, ())) & runs[name].notna() for name in settings}
+    )
     return [
         f"no run it learnt from has this {', '.join(new.columns[row])}" if row.any() else ""
         for row in new.reindex(runs.index).to_numpy(bool)

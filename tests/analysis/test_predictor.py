@@ -53,6 +53,10 @@ def test_runs_unlike_those_it_learnt_from_are_noted():
     new = simulated(1).assign(**{"model.dim": [64, 128] * 6, "model.gamma": 0.6})
     notes = analysis.predict_reasoning(new, known)["note"]
     assert list(notes) == ["", "no run it learnt from has this model.dim"] * 6
+    own = simulated(1).assign(**{"model._target_": "recurrent.GRU", "model.hidden": 32})
+    assert set(analysis.predict_reasoning(own, known)["note"]) == {
+        "no run it learnt from has this model._target_"
+    }
 
 
 def test_a_model_with_no_bridge_is_predicted_from_the_rest():
