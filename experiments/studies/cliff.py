@@ -95,7 +95,7 @@ def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     varied = [{"change": "none"} | _scores(paper)] + [
         {"change": f"`{key}={value if isinstance(value, str) else format(value, 'g')}`"}
         | _scores(rows)
-        | {"change in the cliff": typical_difference((cliffs(rows) - cliffs(paper)).clip(-1, 1))}
+        | {"change in the cliff": typical_difference(cliffs(rows) - cliffs(paper))}
         for arm, key in VARIED.items()
         for value, rows in runs[runs["arm"] == arm].groupby(key, sort=False)
     ]

@@ -34,7 +34,10 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "its test": rows["side"].fillna(""),
         "reasoned in the scan": _of(rows["scan_reasoned"], rows["scan_seeds"]),
     }
-    return {"answer": rows[ANSWER].head(1).astype(object).fillna("").assign(**cost), "scan": pd.DataFrame(counts)}
+    return {
+        "answer": rows[ANSWER].head(1).astype(object).fillna("").assign(**cost),
+        "scan": pd.DataFrame(counts),
+    }
 
 
 STUDY = Study("docs/find-window.md", "experiments/results/dense_scan.csv", collect, tables)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cwcc.analysis.claims.wording import figure
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.intervals import Interval, interval
+from cwcc.analysis.intervals import interval
 from cwcc.analysis.settings import setting_columns
 from cwcc.analysis.style import save_figure, styled
 from cwcc.config.request import Request, read_request
@@ -75,13 +75,9 @@ class Study:
             pdf.unlink()
 
 
-def with_interval(result: Interval) -> str:
-    return f"{figure(result.estimate)} [{figure(result.low)}, {figure(result.high)}]"
-
-
 def typical_difference(differences: ArrayLike) -> str:
-    """The median of paired differences in accuracy, with the sign test's 95% interval."""
-    return with_interval(interval(differences, "median", bounds=(-1, 1)))
+    """The median of paired differences, with the sign test's 95% interval."""
+    return "{} [{}, {}]".format(*map(figure, interval(differences, "median")[:3]))
 
 
 def accuracy(values: pd.Series) -> str:

@@ -36,7 +36,9 @@ def tables(probes: pd.DataFrame) -> dict[str, pd.DataFrame]:
             "onset 0": f"{windows['ood_acc'].iloc[0]:.2f}",
             "best onset": f"{best['ood_acc']:.2f} at {best['onset']:,.0f}",
         }
-        rows.append({"setting": f"`{setting}`"} | undecayed[ANSWER].astype(object).fillna("").to_dict() | scores)
+        rows.append(
+            {"setting": f"`{setting}`"} | undecayed[ANSWER].astype(object).fillna("").to_dict() | scores
+        )
     table = pd.DataFrame(rows)
     return {"answers": table[["setting", *ANSWER]], "accuracy": table.drop(columns=ANSWER)}
 
