@@ -13,6 +13,7 @@ SETTINGS: dict[str, dict[str, object]] = {
     "SGD": {"optimizer": "sgd"},
     "4 layers": {"model.depth": 4},
 }
+SHORT = ["steps=5000", "schedule.budget=10"]
 FIXED = ["early", "middle", "late"]
 
 
@@ -20,7 +21,7 @@ def collect(lab: Lab) -> pd.DataFrame:
     parts = []
     for name, changes in SETTINGS.items():
         words = [f"{key}={value}" for key, value in (BASE | changes).items()]
-        runs = load_runs(lab.sweep("+experiment=triggered", "steps=8000", "seed=range(2000,2006)", *words))
+        runs = load_runs(lab.sweep("+experiment=triggered", *SHORT, "seed=range(2000,2006)", *words))
         kept = runs[["run_id", "arm", "seed", "status", "onset", "budget", "train_acc", "ood_acc"]]
         parts.append(kept.assign(setting=name))
     return pd.concat(parts)
