@@ -9,4 +9,4 @@ arms:
   additive: {task: additive, steps: 4000}
   chain: {task: chain, steps: 20000}
   narrow: {model.dim: 32, steps: 20000}
-  wide: {model.dim: 96, steps: 5000}
+  wide: {model.dim: 96, steps: 3000}
