@@ -24,6 +24,7 @@ from cwcc.analysis.load import metrics_frame
 from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.analysis.selection import Found, read_runs
 from cwcc.analysis.style import save_figure
+from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
 from cwcc.errors import InputError, choice, whole
 from cwcc.store import Store
@@ -69,8 +70,7 @@ class Study:
             f"seed=range({FIRST_SEED},{FIRST_SEED + seeds})",
             *part.overrides,
         ]
-        path = str(self._output_dir).replace("'", r"\'")
-        return read_request([*words, *self._launcher, f"output_dir='{path}'"])
+        return read_request([*words, *self._launcher, f"output_dir={quoted(str(self._output_dir))}"])
 
     def _finished(self, name: str) -> Trial | None:
         """Runs are found by id, whichever command trained them."""

@@ -5,13 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cwcc.analysis.intervals import interval, share_interval
+from cwcc.analysis.intervals import Vector, interval, share_interval
 from cwcc.analysis.outcomes import Thresholds
-from cwcc.analysis.predictor import Forecaster, Vector, base_rate, from_diagnostics, labelled
+from cwcc.analysis.paper import CONDENSATION_BAND
+from cwcc.analysis.predictor import Forecaster, base_rate, from_diagnostics, labelled
 from cwcc.analysis.settings import Names, codes, names, require
 from cwcc.errors import InputError
-
-PAPER_BAND = (28, 36)
 
 
 def _by_category(column: str, known: pd.DataFrame, runs: pd.DataFrame) -> Vector:
@@ -39,7 +38,7 @@ def held_out_forecasts(
     """
     runs, keys = labelled(curves, thresholds), list(dict.fromkeys(["seed", *names(hold_out)]))
     require(runs, *keys)
-    runs["in_band"] = runs["early_condensation"].between(*PAPER_BAND)
+    runs["in_band"] = runs["early_condensation"].between(*CONDENSATION_BAND)
     runs["nominal_strength"] = runs["schedule.strength"].fillna(0.0) if "schedule.strength" in runs else 0.0
     values = np.column_stack([codes(runs, [key]) for key in keys])
     for _, fold in runs.groupby(codes(runs, keys)):

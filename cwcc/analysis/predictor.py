@@ -9,11 +9,11 @@ from importlib.resources import files
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from cwcc.analysis.intervals import Vector
 from cwcc.analysis.outcomes import UNFINISHED, Thresholds, classify
 from cwcc.analysis.settings import require, setting_columns
 from cwcc.analysis.statistics import final_with_early
@@ -24,7 +24,6 @@ DIAGNOSTICS = ("early_condensation", "early_bridge", "early_weight_norm_sq")
 REFERENCE = files("cwcc.analysis") / "predictor_runs.csv"
 _FREE_TO_DIFFER = ("schedule.strength", "model.gamma", "task.seed", "eval_every")
 
-Vector = NDArray[np.float64]
 # From the runs to learn from, which have `reasoned`, and other runs, to the probabilities of the others.
 Forecaster = Callable[[pd.DataFrame, pd.DataFrame], Vector]
 

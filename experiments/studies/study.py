@@ -15,6 +15,7 @@ from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.intervals import interval
 from cwcc.analysis.settings import setting_columns
 from cwcc.analysis.style import save_figure, styled
+from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
 from cwcc.search.probes import Unfinished
 from cwcc.store.files import write_atomically
@@ -30,8 +31,7 @@ class Lab(NamedTuple):
     overrides: Sequence[str] = ()
 
     def words(self, *words: str) -> list[str]:
-        path = str(self.output_dir).replace("'", r"\'")
-        return [*words, *self.overrides, f"output_dir='{path}'"]
+        return [*words, *self.overrides, f"output_dir={quoted(str(self.output_dir))}"]
 
     def train(self, request: Request, *more: Sweep) -> tuple[Path, ...]:
         """The directories of the request's sweeps and of `more`, after training whatever they lack."""
