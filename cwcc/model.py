@@ -12,17 +12,21 @@ class Block(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         d = spec.dim
-        self.heads, self.causal = spec.heads, spec.causal
+        self.heads = spec.heads
         self.norm1 = nn.LayerNorm(d)
         self.q, self.k, self.v, self.o = (nn.Linear(d, d, bias=spec.attention_bias) for _ in range(4))
         self.norm2 = nn.LayerNorm(d)
         self.up, self.down = nn.Linear(d, 4 * d), nn.Linear(4 * d, d)
 
-    def forward(self, x: Tensor, scored: Tensor | None = None) -> Tensor:
-        """[batch, length, d] to the same, or to [n, d] for the n positions that `scored` picks."""
+    def forward(self, x: Tensor, visible: Tensor | None, scored: Tensor | None = None) -> Tensor:
+        """Map [batch, length, d] to the same shape, or to [n, d] for the n positions that `scored` picks.
+
+        `visible` says which positions attend to which. None stands for the causal mask.
+        """
         h = self.norm1(x)
         q, k, v = (w(h).unflatten(-1, (self.heads, -1)).transpose(1, 2) for w in (self.q, self.k, self.v))
-        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=self.causal).transpose(1, 2).flatten(2)
+        mixed = F.scaled_dot_product_attention(q, k, v, visible, is_causal=visible is None)
+        mixed = mixed.transpose(1, 2).flatten(2)
         if scored is not None:
             x, mixed = (rows.flatten(0, 1).index_select(0, scored) for rows in (x, mixed))
         x = x + self.o(mixed)
@@ -33,6 +37,7 @@ class Transformer(nn.Module):
     def __init__(self, spec: ModelSpec, weights: Arrays) -> None:
         """A model that holds a copy of `weights`. It leaves torch's random state as it was."""
         super().__init__()
+        self.causal = spec.causal
         with torch.random.fork_rng(devices=[]):
             self.token = nn.Embedding(len(weights["token.weight"]), spec.dim)
             self.position = nn.Embedding(len(weights["position.weight"]), spec.dim)
@@ -41,13 +46,26 @@ class Transformer(nn.Module):
             self.head = None if spec.tied_head else nn.Linear(spec.dim, self.token.num_embeddings, bias=False)
         self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
-    def forward(self, tokens: Tensor, scored: Tensor | None = None) -> Tensor:
-        """Next-token logits [batch, length, vocabulary] for tokens [batch, length].
+    def visible(self, tokens: Tensor, prompts: Tensor | None = None) -> Tensor:
+        """Return whether position i attends to position j, as a mask [batch or 1, 1, i, j].
+
+        Every position sees itself and the earlier ones. Without the causal mask it also sees the whole
+        input, which is the first `prompts` [batch] tokens of each row, or the whole row if that is None.
+        """
+        position = torch.arange(tokens.shape[1], device=tokens.device)
+        if self.causal or prompts is None:
+            prompts = position.new_tensor([0 if self.causal else len(position)])
+        return (position <= position[:, None]) | (position < prompts[:, None, None, None])
+
+    def forward(self, tokens: Tensor, scored: Tensor | None = None, prompts: Tensor | None = None) -> Tensor:
+        """Return next-token logits [batch, length, vocabulary] for `tokens` [batch, length].
 
         With `scored`, n indices into the flattened tokens, only their logits [n, vocabulary] are computed.
+        Give `prompts`, the length of each row's input, when the rows also hold answer tokens or padding.
         """
+        visible = None if self.causal else self.visible(tokens, prompts)
         x = self.token(tokens) + self.position.weight[: tokens.shape[1]]
         *inner, last = self.blocks
         for block in inner:
-            x = block(x)
-        return F.linear(self.norm(last(x, scored)), (self.head or self.token).weight)
+            x = block(x, visible)
+        return F.linear(self.norm(last(x, visible, scored)), (self.head or self.token).weight)

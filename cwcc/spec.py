@@ -18,7 +18,7 @@ from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.own import OwnTask
 
 # Raise this whenever any bit of any run's numbers can change. It is part of every run id.
-NUMERICS_VERSION = 1
+NUMERICS_VERSION = 2
 
 ENGINES = ("native", "torch")
 DEVICES = ("cpu", "cuda", "mps")

@@ -1,9 +1,9 @@
-"""Tries each reading that the paper leaves open against its no-decay accuracy and Table 3, and nothing else.
+"""Tries each reading that the paper leaves open against the paper's Table 3, and nothing else.
 
     python -m experiments.calibrate_readings [READING ...]
 
 Finished runs are appended to results/readings_runs.csv and not trained again. A reading becomes the default
-only if it is closer to the paper on both counts, each by more than its 95% interval.
+only if its 95% intervals show it closer to the paper in accuracy, and do not show it further in condensation.
 """
 
 import csv
@@ -13,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy import stats
 
+from cwcc.decay import DecaySpec
 from cwcc.engines.trainer import Trainer
 from cwcc.schedules import Constant
 from cwcc.spec import ModelSpec, RunSpec
@@ -23,60 +25,51 @@ from cwcc.tasks.anchor import Anchor
 RESULTS = Path(__file__).parent / "results"
 RUNS = RESULTS / "readings_runs.csv"
 COLUMNS = ("reading", "seed", "strength", "condensation", "ood_acc")
-SEEDS = range(8)
+SEEDS = range(12)
 
-# Table 3: condensation at step 3,000 of 15,000 by constant λ, and the final OOD accuracy at λ = 0.
-PAPER_CONDENSATION = {0.0: 42.4, 3e-4: 38.2, 1e-3: 32.5, 3e-3: 25.6, 1e-2: 21.6}
-PAPER_ACCURACY = 0.137
+# Table 3, by constant λ: condensation at step 3,000, and OOD accuracy at the last step.
+PAPER = pd.DataFrame(
+    {"ood_acc": [0.137, 0.681, 0.925, 0.281, 0.105], "condensation": [42.4, 38.2, 32.5, 25.6, 21.6]},
+    index=[0.0, 3e-4, 1e-3, 3e-3, 1e-2],
+)
 EARLY, LAST = 3_000, 15_000
 
-BASE = ModelSpec(causal=True, attention_bias=False, tied_head=False, output_scale=1.0)
+BASE = ModelSpec(causal=False, attention_bias=False, tied_head=False)
 READINGS = {
-    "base": BASE,
-    "one_task_seed": BASE,
-    "attention_bias": replace(BASE, attention_bias=True),
-    "tied_head": replace(BASE, tied_head=True),
-    "output_scale": replace(BASE, output_scale=0.5),  # 1/√(2·depth), as in GPT-2
-    "no_causal_mask": replace(BASE, causal=False),
+    "base": RunSpec(model=BASE),
+    "attention_bias": RunSpec(model=replace(BASE, attention_bias=True)),
+    "tied_head": RunSpec(model=replace(BASE, tied_head=True)),
+    "one_task_seed": RunSpec(model=BASE),
+    "decay_all": RunSpec(model=BASE, decay=DecaySpec(targets="all")),
 }
 
 
-def measure(reading: str, seed: int, strength: float) -> tuple[float, float | None]:
-    model = READINGS[reading]
-    spec = RunSpec(
-        seed=seed,
-        engine="native" if model.causal else "torch",
-        task=Anchor(seed=0 if reading == "one_task_seed" else seed),
-        model=model,
-        schedule=Constant(strength),
-    )
-    trainer = Trainer(spec)
+def measure(reading: str, seed: int, strength: float) -> tuple[str, int, float, float, float]:
+    """Train one run, and return its row of the table."""
+    task = Anchor(seed=0 if reading == "one_task_seed" else seed)
+    trainer = Trainer(replace(READINGS[reading], seed=seed, task=task, schedule=Constant(strength)))
     trainer.advance(EARLY)
     condensation = trainer.metrics()["condensation"]
-    if strength:
-        return condensation, None
     trainer.advance(LAST)
-    return condensation, trainer.metrics()["ood_acc"]
+    return reading, seed, strength, condensation, trainer.metrics()["ood_acc"]
 
 
 def train(readings: list[str]) -> None:
+    """Train the runs that the table lacks, on every core, and append each as it finishes."""
     if not RUNS.exists():
         RUNS.write_text(",".join(COLUMNS) + "\n")
     done = set(pd.read_csv(RUNS)[list(COLUMNS[:3])].itertuples(index=False, name=None))
-    for run in (
-        (reading, seed, strength) for reading in readings for seed in SEEDS for strength in PAPER_CONDENSATION
-    ):
-        if run not in done:
-            row = [*run, *measure(*run)]
-            with RUNS.open("a", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerow(row)
+    runs = ((reading, seed, strength) for reading in readings for seed in SEEDS for strength in PAPER.index)
+    pending = (delayed(measure)(*run) for run in runs if run not in done)
+    for row in Parallel(n_jobs=-1, return_as="generator")(pending):
+        with RUNS.open("a", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerow(row)
 
 
 def misfit(runs: pd.DataFrame) -> pd.Series:
-    """Distances from the paper, of means over seeds: in accuracy, and root mean square in condensation."""
-    gaps = runs.groupby("strength")["condensation"].mean() - pd.Series(PAPER_CONDENSATION)
-    accuracy = abs(runs["ood_acc"].mean() - PAPER_ACCURACY)
-    return pd.Series({"accuracy": accuracy, "condensation": np.sqrt((gaps**2).mean())})
+    """The root mean square distance from the paper, over the five λ, of the means over seeds."""
+    gaps = runs.groupby("strength")[list(PAPER)].mean() - PAPER
+    return np.sqrt((gaps**2).mean())
 
 
 def gain(runs: pd.DataFrame, base: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -89,19 +82,21 @@ def gain(runs: pd.DataFrame, base: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def compare(runs: pd.DataFrame) -> pd.DataFrame:
-    whole = runs.groupby(["reading", "seed"]).filter(lambda group: len(group) == len(PAPER_CONDENSATION))
+    """A row for each reading: its means, its gains over `base`, and whether the rule adopts it."""
+    whole = runs.groupby(["reading", "seed"]).filter(lambda group: len(group) == len(PAPER))
     by_reading = dict(list(whole.groupby("reading")))
     rows = []
     for reading in (name for name in READINGS if name in by_reading):
         mine = by_reading[reading]
         closer, margin = gain(mine, by_reading["base"])
-        condensation = mine.groupby("strength")["condensation"].mean()
+        means = mine.groupby("strength")[list(PAPER)].mean().unstack()
+        adopted = closer.ood_acc > margin.ood_acc and closer.condensation >= -margin.condensation
         rows.append(
-            {"reading": reading, "seeds": mine["seed"].nunique(), "ood_acc": mine["ood_acc"].mean()}
-            | {f"condensation_{strength:g}": value for strength, value in condensation.items()}
+            {"reading": reading, "seeds": mine["seed"].nunique()}
+            | {f"{name}_{strength:g}": value for (name, strength), value in means.items()}
             | closer.add_suffix("_gain").to_dict()
             | margin.add_suffix("_margin").to_dict()
-            | {"clearly_better": bool((closer > margin).all())}
+            | {"adopted": bool(adopted)}
         )
     return pd.DataFrame(rows)
 

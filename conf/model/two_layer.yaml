@@ -4,7 +4,7 @@ heads: 2
 gamma: 0.8  # matrices start as N(0, gamma² / fan-in)
 
 # Choices that the paper leaves open.
-causal: true
+causal: ${task.recipe.causal}
 attention_bias: false
 tied_head: false
 output_scale: 1.0  # multiplies gamma for the two projections into the residual stream

@@ -9,3 +9,4 @@ recipe:
   dim: 64
   adamw_lr: 3e-3
   decay_mode: coupled
+  causal: true

@@ -10,3 +10,4 @@ recipe:
   dim: 64
   adamw_lr: 3e-3
   decay_mode: coupled
+  causal: false  # the input attends to itself in both directions

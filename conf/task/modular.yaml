@@ -9,3 +9,4 @@ recipe:
   dim: 128
   adamw_lr: 3e-3
   decay_mode: decoupled
+  causal: true

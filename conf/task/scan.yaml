@@ -6,3 +6,4 @@ recipe:
   dim: 32
   adamw_lr: 1e-4
   decay_mode: coupled
+  causal: true

@@ -37,6 +37,7 @@ _RECIPE = re.compile(r"\$\{(task\.recipe\.\w+)\}")
 _PLAIN_RECIPE = {
     "task.recipe.steps": RunSpec.steps,
     "task.recipe.dim": ModelSpec.dim,
+    "task.recipe.causal": ModelSpec.causal,
     "task.recipe.adamw_lr": AdamW.lr,
     "task.recipe.decay_mode": DecaySpec.mode,
 }

@@ -19,7 +19,6 @@ from cwcc.tasks.own import OwnTask
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
 _SHARE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*%")
-_SEQUENCE_TASKS = ("scan", "files", "own")
 _RUN_KEYS = [key for key in top_keys() if key not in ("output_dir", "max_runs")]
 
 
@@ -105,10 +104,6 @@ class SpecBuilder:
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, flat, steps) for part in PARTS}
-        if not getattr(parts["model"], "causal", True) and parts["task"].kind in _SEQUENCE_TASKS:
-            raise InputError(
-                f"model.causal=false cannot train task={parts['task'].kind}: it would read its own answers"
-            )
         run["engine"] = self._engine(str(run["engine"]), str(run["device"]), parts["model"])
         spec = RunSpec(**run, **parts)
         if isinstance(spec.model, OwnModel):

@@ -91,7 +91,7 @@ class OwnEngine(TorchEngine):
         # The fused kernel assumes dense, real parameters that are laid out as their moments are.
         self._attach(spec, dataset, module, decayed, fused=False)
 
-    def _logits(self, inputs: Tensor, scored: Tensor) -> Tensor:
+    def _logits(self, inputs: Tensor, scored: Tensor, prompts: Tensor | None = None) -> Tensor:
         logits, shape = self._model(inputs), [*inputs.shape, self._vocabulary]
         if not isinstance(logits, Tensor) or list(logits.shape) != shape:
             given = list(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"

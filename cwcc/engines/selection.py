@@ -27,7 +27,7 @@ def resolve_engine(requested: str, device: str, model: ModelSpec | OwnModel) -> 
 def _native_obstacle(model: ModelSpec | OwnModel) -> str | None:
     if isinstance(model, OwnModel):
         return "a model of your own runs on engine=torch"
-    return build.obstacle() if model.causal else "the native engine needs model.causal=true"
+    return build.obstacle()
 
 
 def _require_device(device: str) -> None:

@@ -41,8 +41,6 @@ def as_array(tensor: Tensor) -> NDArray[np.float32]:
 
 class TorchEngine:
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
-        if dataset.sequences and not spec.transformer.causal:
-            raise ValueError("without the causal mask, a model would read the answer that it predicts")
         model = Transformer(spec.transformer, weights).to(spec.device)
         decayed = [value for name, value in model.named_parameters() if spec.decay.reaches(name)]
         self._attach(spec, dataset, model, decayed, fused=True)
@@ -65,17 +63,17 @@ class TorchEngine:
         """Logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""
         columns = np.arange(examples.lengths.max())
         present = columns < examples.lengths[:, None]
-        padded = np.zeros(present.shape, np.int64)  # causal attention never sees the padding on the right
+        padded = np.zeros(present.shape, np.int64)  # attention never sees the padding on the right
         padded[present] = examples.tokens
         answer = (present & (columns >= examples.prompts[:, None]))[:, 1:]
-        inputs, scored, targets = (
+        inputs, scored, prompts, targets = (
             torch.as_tensor(array, device=self._spec.device)
-            for array in (padded[:, :-1], np.flatnonzero(answer), padded[:, 1:][answer])
+            for array in (padded[:, :-1], np.flatnonzero(answer), examples.prompts, padded[:, 1:][answer])
         )
-        return self._logits(inputs, scored), targets
+        return self._logits(inputs, scored, prompts), targets
 
-    def _logits(self, inputs: Tensor, scored: Tensor) -> Tensor:
-        return self._model(inputs, scored)
+    def _logits(self, inputs: Tensor, scored: Tensor, prompts: Tensor | None = None) -> Tensor:
+        return self._model(inputs, scored, prompts)
 
     def _backward(self, batch: NDArray[np.int32], step: int) -> Tensor:
         loss = F.cross_entropy(*self._predict(self._train.take(batch)))

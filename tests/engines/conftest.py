@@ -15,6 +15,7 @@ RAGGED = [
     "IN: a OUT: y",  # and contradicted
     "IN: a b OUT: x y z x y z",
     "IN: a b c a OUT: z",
+    "IN: a b OUT: y",
     "IN: c OUT: a b c a b c a b c a b c a b c a b c a b",
 ]
 

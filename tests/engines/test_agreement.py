@@ -27,7 +27,8 @@ def reference_loss(model, examples, batch):
     """An example at a time: no padding, no sharing and no skipped positions."""
     terms = []
     for prompt, answer in map(examples.pair, batch):
-        logits = model(torch.tensor([prompt + answer[:-1]]))[0, len(prompt) - 1 :]
+        logits = model(torch.tensor([prompt + answer[:-1]]), prompts=torch.tensor([len(prompt)]))
+        logits = logits[0, len(prompt) - 1 :]
         terms.append(F.cross_entropy(logits, torch.tensor(answer), reduction="none"))
     return torch.cat(terms).mean()
 
@@ -49,8 +50,16 @@ def assert_gradients_match(spec):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_gradients_match_autograd_on_every_task(task, engine):
-    assert_gradients_match(RunSpec(engine=engine, task=task, model=SMALL, batch_size=48))
+@pytest.mark.parametrize("causal", [True, False])
+def test_gradients_match_autograd_on_every_task(task, engine, causal):
+    model = replace(SMALL, causal=causal)
+    assert_gradients_match(RunSpec(engine=engine, task=task, model=model, batch_size=48))
+
+
+@pytest.mark.parametrize("depth", [1, 4])
+def test_gradients_match_autograd_without_the_mask_at_other_depths(task, depth):
+    model = replace(SMALL, causal=False, depth=depth)
+    assert_gradients_match(RunSpec(task=task, model=model, batch_size=24))
 
 
 @pytest.mark.parametrize(
@@ -63,12 +72,14 @@ def test_gradients_match_autograd_on_every_task(task, engine):
         (replace(PADDED, depth=3, attention_bias=True, tied_head=True, output_scale=0.5), 7),
     ],
 )
-def test_gradients_match_autograd_at_every_shape(model, batch_size):
-    assert_gradients_match(RunSpec(model=model, batch_size=batch_size))
+@pytest.mark.parametrize("causal", [True, False])
+def test_gradients_match_autograd_at_every_shape(model, batch_size, causal):
+    assert_gradients_match(RunSpec(model=replace(model, causal=causal), batch_size=batch_size))
 
 
-def test_gradients_match_autograd_on_long_examples(long_task):
-    assert_gradients_match(RunSpec(task=long_task, model=PADDED, batch_size=20))
+@pytest.mark.parametrize("causal", [True, False])
+def test_gradients_match_autograd_on_long_examples(long_task, causal):
+    assert_gradients_match(RunSpec(task=long_task, model=replace(PADDED, causal=causal), batch_size=20))
 
 
 def assert_engines_agree(spec):

@@ -8,8 +8,7 @@ from cwcc.spec import ModelSpec
 
 def test_auto_takes_the_native_engine_where_it_can():
     assert resolve_engine("auto", "cpu", ModelSpec()) == ("native", None)
-    engine, notice = resolve_engine("auto", "cpu", ModelSpec(causal=False))
-    assert engine == "torch" and "model.causal" in notice
+    assert resolve_engine("auto", "cpu", ModelSpec(causal=False)) == ("native", None)
 
 
 @pytest.mark.parametrize("compiler", ["no-such-compiler", "false", "true"])

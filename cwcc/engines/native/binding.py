@@ -19,7 +19,7 @@ ARRAYS = ("value", "gradient", "moment1", "moment2")
 class Settings(ctypes.Structure):
     _fields_ = tuple(
         (name, c_int32)
-        for name in ("depth", "vocabulary", "positions", "attention_bias", "tied_head", "adam")
+        for name in ("depth", "vocabulary", "positions", "causal", "attention_bias", "tied_head", "adam")
     )
 
 

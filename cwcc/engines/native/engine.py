@@ -39,14 +39,11 @@ class _Sorted:
 class NativeEngine:
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
         model, adam = spec.transformer, isinstance(spec.optimizer, AdamW)
-        if not model.causal:
-            raise ValueError("the native engine shares prefixes, which needs causal attention")
         self._spec, self._vocabulary, self._positions = spec, len(dataset.vocabulary), dataset.positions
         self._library = binding.load(prepare(model))
+        sizes = model.depth, self._vocabulary, self._positions
         self._network = self._library.cwcc_create(
-            binding.Settings(
-                model.depth, self._vocabulary, self._positions, model.attention_bias, model.tied_head, adam
-            )
+            binding.Settings(*sizes, model.causal, model.attention_bias, model.tied_head, adam)
         )
         if not self._network:
             raise MemoryError(f"no room for a model of depth {model.depth} and width {model.dim}")

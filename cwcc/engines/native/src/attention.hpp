@@ -1,4 +1,4 @@
-// Causal multi-head attention along the edges of a prefix tree.
+// Multi-head attention along the edges of a prefix tree.
 #pragma once
 
 #include "layers.hpp"

@@ -5,7 +5,7 @@
 
 // Mirrored in binding.py.
 struct Settings {
-  int32_t depth, vocabulary, positions, attention_bias, tied_head, adam;
+  int32_t depth, vocabulary, positions, causal, attention_bias, tied_head, adam;
 };
 
 class Network {
@@ -17,7 +17,7 @@ class Network {
   // False if memory ran out.
   bool allocate(const Settings& settings) {
     settings_ = settings;
-    tree_.allocate(arena, settings.positions);
+    tree_.allocate(arena, settings.positions, settings.causal);
     parameters = arena.array<Parameter>(16 * settings.depth + 5);
     blocks_ = arena.array<Block>(settings.depth);
     if (arena.exhausted()) return false;

@@ -1,5 +1,7 @@
-// Examples as a tree of their prefixes. Attention is causal, so examples that share a prefix share its
-// activations: the network computes one row for each distinct prefix, and nothing is padded.
+// Examples as a tree of their prefixes. The network computes one row for each node, and nothing is padded.
+//
+// With the causal mask, examples that share a prefix share its activations. Without it, each token of the
+// input attends to the whole input, so only examples with the same input share any.
 #pragma once
 
 #include "memory.hpp"
@@ -11,7 +13,7 @@ struct Examples {
   const int32_t* prompts;
 };
 
-// A row attends to itself and its ancestors: one edge for each. Edge e joins query[e] to key[e].
+// A row has one edge for each row that it attends to. Edge e joins query[e] to key[e].
 struct Edges {
   int32_t *query, *key;
 };
@@ -39,8 +41,9 @@ class PrefixTree {
   int target_count;
   Target* targets;
 
-  void allocate(Arena& arena, int positions) {
-    const int longest_edges = positions * (positions + 1) / 2;
+  void allocate(Arena& arena, int positions, bool causal) {
+    causal_ = causal;
+    const int longest_edges = edges_of(positions, causal ? 0 : positions);
     row_capacity = padded(positions > kRowBudget ? positions : kRowBudget);
     edge_capacity = row_capacity * (positions < kEdgesPerRow ? positions : kEdgesPerRow);
     if (edge_capacity < longest_edges) edge_capacity = longest_edges;
@@ -70,37 +73,44 @@ class PrefixTree {
 
   // Nodes are in depth-first order.
   struct Node {
-    int32_t token, position, targets, row;
+    int32_t token, position, keys, targets, row;  // it attends to the first `keys` positions
   };
   Node* nodes_;
   int32_t *path_, *cell_path_, *slots_;
   int slot_count_;
+  bool causal_;
+
+  // The edges of `length` rows, of which the first `open` all attend to each other.
+  static int edges_of(int length, int open) { return (length * (length + 1) + open * (open - 1)) / 2; }
 
   int grow(const Examples& examples, const int32_t* order, int count) {
     rows = target_count = 0;
-    int edges = 0, path_length = 0, taken = 0;
+    int edges = 0, path_length = 0, path_open = 0, taken = 0;
     for (; taken < count; ++taken) {
       const int32_t example = order[taken];
       const int32_t* tokens = examples.tokens + examples.offsets[example];
       const int length = static_cast<int>(examples.offsets[example + 1] - examples.offsets[example]) - 1;
-      const int first_scored = examples.prompts[example] - 1;
+      const int first_scored = examples.prompts[example] - 1, open = causal_ ? 0 : first_scored + 1;
       int shared = 0;
       while (shared < length && shared < path_length && nodes_[path_[shared]].token == tokens[shared])
         ++shared;
+      if (shared < open || open != path_open) shared = 0;
 
-      edges += (length * (length + 1) - shared * (shared + 1)) / 2;
+      edges += edges_of(length, open) - (shared ? edges_of(shared, open) : 0);
       if (rows + length - shared > row_capacity || edges > edge_capacity ||
           target_count + length - first_scored > 2 * row_capacity) {
         break;
       }
       for (int position = shared; position < length; ++position) {
-        nodes_[path_[position] = rows++] = {tokens[position], position, 0, 0};
+        nodes_[path_[position] = rows++] = {tokens[position], position, position < open ? open : position + 1,
+                                            0, 0};
       }
       for (int position = first_scored; position < length; ++position) {
         ++nodes_[path_[position]].targets;
         targets[target_count++] = {path_[position], tokens[position + 1], example};
       }
       path_length = length;
+      path_open = open;
     }
     return taken;
   }
@@ -114,7 +124,7 @@ class PrefixTree {
       node.row = node.targets ? next_scored++ : next_plain++;
       weight[node.row] = node.targets;
       cell_of_row[node.row] = cell(node.token, node.position);
-      first_edge[node.row + 1] = node.position + 1;
+      first_edge[node.row + 1] = node.keys;
     }
     for (int row = 0; row < rows; ++row) first_edge[row + 1] += first_edge[row];
     for (int t = 0; t < target_count; ++t) targets[t].row = nodes_[targets[t].row].row;
@@ -134,11 +144,13 @@ class PrefixTree {
 
   void connect() {
     for (int n = 0; n < rows; ++n) {
-      const int32_t row = nodes_[n].row, own_cell = cell_of_row[row], last = nodes_[n].position;
-      const int first = first_edge[row];
-      path_[last] = row;
-      cell_path_[last] = own_cell;
-      for (int position = 0; position <= last; ++position) {
+      const int32_t row = nodes_[n].row, own_cell = cell_of_row[row];
+      const int first = first_edge[row], own = nodes_[n].position, keys = nodes_[n].keys;
+      for (int position = own; position < keys; ++position) {  // the rest of an input follows at once
+        path_[position] = nodes_[n + position - own].row;
+        cell_path_[position] = cell_of_row[path_[position]];
+      }
+      for (int position = 0; position < keys; ++position) {
         row_edges.query[first + position] = row;
         row_edges.key[first + position] = path_[position];
         cell_edges.query[first + position] = own_cell;
