@@ -9,11 +9,11 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "Constant": "cwcc.schedules",
-    "NoDecay": "cwcc.schedules",
-    "Piecewise": "cwcc.schedules",
-    "ScheduledDecay": "cwcc.scheduled_decay",
-    "Window": "cwcc.schedules",
+    "Constant": "cwcc.spec.schedules",
+    "NoDecay": "cwcc.spec.schedules",
+    "Piecewise": "cwcc.spec.schedules",
+    "ScheduledDecay": "cwcc.loop.scheduled_decay",
+    "Window": "cwcc.spec.schedules",
 }
 
 __all__ = list(_EXPORTS)

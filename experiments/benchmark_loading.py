@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from cwcc.analysis.load import METRICS, load_metrics, load_runs
-from cwcc.schedules import Window
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Window
 from cwcc.store.writer import RunWriter
 from cwcc.tasks.anchor import Anchor
 

@@ -16,8 +16,8 @@ from unittest.mock import patch
 
 from cwcc.engines.native.build import prepare
 from cwcc.engines.trainer import Trainer
-from cwcc.schedules import NoDecay
 from cwcc.spec import ENGINES, ModelSpec, RunSpec
+from cwcc.spec.schedules import NoDecay
 from cwcc.sweep.launch import run_sweeps
 from cwcc.sweep.members import Member, Sweep
 from cwcc.tasks.anchor import Anchor
@@ -30,7 +30,7 @@ print(time.process_time(), re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/statu
 _BARE_RUN = """
 import cwcc.sweep.worker
 from cwcc.engines.trainer import Trainer
-from cwcc.schedules import NoDecay
+from cwcc.spec.schedules import NoDecay
 from cwcc.spec import RunSpec
 from cwcc.tasks.anchor import Anchor
 trainer = Trainer(RunSpec(seed={seed}, task=Anchor(anchors={anchors}), schedule=NoDecay()))

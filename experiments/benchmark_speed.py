@@ -20,8 +20,8 @@ import pandas as pd
 import torch
 
 from cwcc.engines.trainer import Trainer
-from cwcc.schedules import Constant
 from cwcc.spec import AdamW, ModelSpec, RunSpec
+from cwcc.spec.schedules import Constant
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan
 from experiments.speed.work import flops_per_step, peak_flops

@@ -16,10 +16,10 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 
-from cwcc.decay import DecaySpec
 from cwcc.engines.trainer import Trainer
-from cwcc.schedules import Constant
 from cwcc.spec import ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import Constant
 from cwcc.tasks.anchor import Anchor
 
 RESULTS = Path(__file__).parent / "results"

@@ -5,8 +5,8 @@ from scipy import linalg
 
 from cwcc.diagnostics import bridge_alignment, order_parameters, participation_ratio
 from cwcc.spec import ModelSpec
+from cwcc.spec.weights import initial_weights
 from cwcc.tasks.anchor import Anchor
-from cwcc.weights import initial_weights
 
 
 def test_the_participation_ratio_in_closed_form():

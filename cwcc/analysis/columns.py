@@ -7,10 +7,10 @@ from dataclasses import fields
 from typing import Any
 
 from cwcc.analysis.settings import BACKEND, FILE_NAMES
-from cwcc.decay import DecaySpec
 from cwcc.errors import InputError
-from cwcc.schedules import SCHEDULES
 from cwcc.spec import OPTIMIZERS, ModelSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import SCHEDULES
 from cwcc.tasks import TASKS
 
 Config = Mapping[str, Any]

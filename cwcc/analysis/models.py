@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from cwcc.analysis.labels import listed
 from cwcc.analysis.load import LoadWarning, metrics_frame
 from cwcc.analysis.selection import Directory, Found
+from cwcc.custom.parts import CustomModel
 from cwcc.engines.selection import resolve_engine
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError, whole
-from cwcc.own.parts import OwnModel
 from cwcc.spec import RunSpec
+from cwcc.spec.weights import Arrays, initial_weights
 from cwcc.store import Checkpoint, Run, Store
 from cwcc.store.checkpoints import checkpoint_name, read_checkpoint
 from cwcc.store.files import Unreadable, names
 from cwcc.tasks import Dataset
-from cwcc.weights import Arrays, initial_weights
 
 if TYPE_CHECKING:
     from torch import nn
@@ -84,14 +84,14 @@ def _states(
 
 
 def _module(spec: RunSpec, dataset: Dataset, state: Arrays | None) -> "nn.Module":
-    if isinstance(spec.model, OwnModel):
-        from cwcc.engines.own_engine import build_module, load_state
+    if isinstance(spec.model, CustomModel):
+        from cwcc.engines.torch.custom import build_module, load_state
 
         module = build_module(spec.model, dataset, spec.seed)
         if state:
             load_state(module, state)
         return module
-    from cwcc.model import Transformer
+    from cwcc.engines.torch.model import Transformer
 
     initial = initial_weights(spec.model, dataset, spec.seed)
     return Transformer(spec.model, {name: (state or initial)[name] for name in initial})

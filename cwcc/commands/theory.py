@@ -134,7 +134,7 @@ def _check(options: argparse.Namespace) -> None:
 def _simulate(options: argparse.Namespace) -> None:
     from cwcc.analysis.style import save_figure
     from cwcc.record import digest
-    from cwcc.schedules import Window
+    from cwcc.spec.schedules import Window
     from cwcc.store.files import write_json
     from cwcc.theory import figures, settings, simulate, tables
     from cwcc.theory.flow import LARGEST_GAMMA

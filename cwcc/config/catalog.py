@@ -24,10 +24,10 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.config.keys import KINDS, PARTS, flatten, keys_of, suggestion, top_keys
 from cwcc.config.launcher import require_extra
 from cwcc.config.yaml_files import read_text, syntax_error
-from cwcc.decay import DecaySpec
+from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError, choice
-from cwcc.own.parts import OWNABLE, TARGET
 from cwcc.spec import AdamW, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds conf/ inside the package; a checkout has it beside the package.
@@ -181,7 +181,7 @@ def _complete(stated: dict[str, Any]) -> dict[str, Any]:
     """Every key of the chosen kinds: what the files state, over the specs' own defaults."""
     flat, stated = dict(top_keys()), _PLAIN_RECIPE | stated
     for part in PARTS:
-        if f"{part}.{TARGET}" in stated and part in OWNABLE:
+        if f"{part}.{TARGET}" in stated and part in CUSTOMIZABLE:
             continue
         kind = None
         if part in KINDS:

@@ -7,8 +7,8 @@ from typing import Any
 from cwcc.config.interpolation import Resolver
 from cwcc.config.specs import SpecBuilder, nominal_budget
 from cwcc.errors import InputError
-from cwcc.schedules import Piecewise, Triggered, Window
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Piecewise, Triggered, Window
 from cwcc.sweep.arms import BUDGET, Grid
 from cwcc.sweep.members import Member
 

@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
-from cwcc.decay import DecaySpec
+from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError
-from cwcc.own.parts import OWNABLE, TARGET
-from cwcc.schedules import SCHEDULES
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import SCHEDULES
 from cwcc.tasks import TASKS
 
 REQUIRED = "???"  # OmegaConf's mark for a value that the user must give
@@ -78,7 +78,7 @@ def owners() -> dict[str, list[str]]:
 
 def own_keys(flat: Collection[str]) -> list[str]:
     """The keys of the parts that have a `_target_`. They are whatever the user states."""
-    parts = tuple(f"{part}." for part in OWNABLE if f"{part}.{TARGET}" in flat)
+    parts = tuple(f"{part}." for part in CUSTOMIZABLE if f"{part}.{TARGET}" in flat)
     return [key for key in flat if key.startswith(parts)] if parts else []
 
 

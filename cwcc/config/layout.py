@@ -10,8 +10,8 @@ from cwcc.config.interpolation import referenced
 from cwcc.config.keys import KINDS, PARTS, REQUIRED, keys_of, own_keys, owners, unknown_key
 from cwcc.config.overrides import CommandLine, read_overrides
 from cwcc.config.presets import Preset, read_preset
+from cwcc.custom.parts import CUSTOMIZABLE
 from cwcc.errors import InputError
-from cwcc.own.parts import OWNABLE
 from cwcc.sweep.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
 
 
@@ -117,7 +117,9 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     grids = {each.name: lay_out(each, typed, groups, defaults_for) for each in experiments}
     every = [grid for each in grids.values() for grid in each]
     # A preset may set the fields of a model or task of its own that the command line has replaced.
-    named = [{part: str(option)} for layer in layers for part in OWNABLE for option in layer.get(part, ())]
+    named = [
+        {part: str(option)} for layer in layers for part in CUSTOMIZABLE for option in layer.get(part, ())
+    ]
     flats = [*(grid.defaults for grid in every), *(map(catalog.defaults, named) if catalog.own else ())]
     own = {key for flat in flats for key in own_keys(flat)}
     known = {*owners(), *catalog.groups, *variables, *own}

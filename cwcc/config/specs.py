@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from cwcc.config.keys import PARTS, PATHS, REQUIRED, keys_of, nest, own_keys, top_keys
-from cwcc.decay import DecaySpec
+from cwcc.custom.parts import CUSTOMIZABLE, TARGET, CustomModel
 from cwcc.engines.selection import resolve_engine
 from cwcc.errors import InputError, number, whole
-from cwcc.own.parts import OWNABLE, TARGET, OwnModel
-from cwcc.schedules import SCHEDULES, Schedule
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import SCHEDULES, Schedule
 from cwcc.tasks import TASKS, Task
-from cwcc.tasks.own import OwnTask
+from cwcc.tasks.custom import CustomTask
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
 _SHARE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*%")
@@ -97,7 +97,7 @@ class SpecBuilder:
         self._tried: set[str] = set()
         self.notices: dict[str, None] = {}  # an ordered set
         self._parts: dict[str, Any] = {}
-        self._engines: dict[tuple[str, str, ModelSpec | OwnModel], str] = {}
+        self._engines: dict[tuple[str, str, ModelSpec | CustomModel], str] = {}
 
     def build(self, flat: Mapping[str, Any]) -> RunSpec:
         run = {key: scalar(flat[key]) for key in _RUN_KEYS}
@@ -106,13 +106,13 @@ class SpecBuilder:
         parts = {part: self._part(part, flat, steps) for part in PARTS}
         run["engine"] = self._engine(str(run["engine"]), str(run["device"]), parts["model"])
         spec = RunSpec(**run, **parts)
-        if isinstance(spec.model, OwnModel):
+        if isinstance(spec.model, CustomModel):
             self._try(spec)
         return spec
 
     def _try(self, spec: RunSpec) -> None:
         """Once for each model on each shape of task."""
-        from cwcc.engines.trial import try_model  # it imports torch
+        from cwcc.engines.torch.trial import try_model  # it imports torch
 
         task = {key: value for key, value in spec.task.to_dict().items() if key not in ("seed", "digest")}
         name = repr([spec.model, task, spec.optimizer.kind, spec.decay.targets, spec.device])
@@ -120,7 +120,7 @@ class SpecBuilder:
             self._tried.add(name)
             try_model(spec, spec.task.build())
 
-    def _own_part(self, part: str, flat: Mapping[str, Any]) -> OwnModel | OwnTask:
+    def _own_part(self, part: str, flat: Mapping[str, Any]) -> CustomModel | CustomTask:
         """Values reach the user's code as they were written, and are not read as ours would be."""
         keys = [key for key in own_keys(flat) if key.startswith(f"{part}.")]
         settings = {key: scalar(flat[key]) if key in PATHS else flat[key] for key in keys}
@@ -132,12 +132,14 @@ class SpecBuilder:
                 node = nest(settings)[part]
             except (TypeError, AttributeError):
                 raise InputError(f"a field of {part} is given both a value and fields of its own") from None
-            self._parts[name] = (OwnModel.read if part == "model" else OwnTask.read)(node, self._directories)
+            self._parts[name] = (CustomModel.read if part == "model" else CustomTask.read)(
+                node, self._directories
+            )
             self.notices |= dict.fromkeys(getattr(self._parts[name], "notices", list)())
         return self._parts[name]
 
     def _part(self, part: str, flat: Mapping[str, Any], steps: int) -> Any:
-        if part in OWNABLE and f"{part}.{TARGET}" in flat:
+        if part in CUSTOMIZABLE and f"{part}.{TARGET}" in flat:
             return self._own_part(part, flat)
         kind = flat.get(f"{part}.kind")
         keys = keys_of(part, kind)
@@ -169,7 +171,7 @@ class SpecBuilder:
         self.notices |= dict.fromkeys(getattr(task, "notices", list)())
         return task
 
-    def _engine(self, requested: str, device: str, model: ModelSpec | OwnModel) -> str:
+    def _engine(self, requested: str, device: str, model: ModelSpec | CustomModel) -> str:
         key = requested, device, model
         if key not in self._engines:
             self._engines[key], notice = resolve_engine(*key)

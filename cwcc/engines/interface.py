@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from cwcc.spec.weights import Arrays
 from cwcc.tasks import Examples
-from cwcc.weights import Arrays
 
 
 class Scores(NamedTuple):
@@ -34,7 +34,7 @@ class Engine(Protocol):
     def score(self, examples: Examples) -> Scores: ...
 
     def weights(self) -> Arrays:
-        """A copy of the parameters, under the names of `cwcc.weights.parameter_shapes`."""
+        """A copy of the parameters, under the names of `cwcc.spec.weights.parameter_shapes`."""
 
     def state(self) -> Arrays:
         """The weights, and the optimizer's moments as `moment1.<name>` and (AdamW) `moment2.<name>`."""

@@ -1,12 +1,12 @@
 """Which engine trains a run, decided and checked before any work starts."""
 
+from cwcc.custom.parts import CustomModel
 from cwcc.engines.native import build
 from cwcc.errors import InputError, choice
-from cwcc.own.parts import OwnModel
 from cwcc.spec import DEVICES, ENGINES, ModelSpec
 
 
-def resolve_engine(requested: str, device: str, model: ModelSpec | OwnModel) -> tuple[str, str | None]:
+def resolve_engine(requested: str, device: str, model: ModelSpec | CustomModel) -> tuple[str, str | None]:
     """The engine for `engine=requested`, and a line to show once if `auto` had to pass over native."""
     choice("engine", requested, ("auto", *ENGINES))
     if choice("device", device, DEVICES) != "cpu":
@@ -21,11 +21,11 @@ def resolve_engine(requested: str, device: str, model: ModelSpec | OwnModel) -> 
         return "native", None
     if requested == "native":
         raise InputError(f"engine=native cannot be used: {obstacle}")
-    return "torch", None if isinstance(model, OwnModel) else f"Using the slower torch engine: {obstacle}"
+    return "torch", None if isinstance(model, CustomModel) else f"Using the slower torch engine: {obstacle}"
 
 
-def _native_obstacle(model: ModelSpec | OwnModel) -> str | None:
-    if isinstance(model, OwnModel):
+def _native_obstacle(model: ModelSpec | CustomModel) -> str | None:
+    if isinstance(model, CustomModel):
         return "a model of your own runs on engine=torch"
     return build.obstacle()
 

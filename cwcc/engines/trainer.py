@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from cwcc.custom.parts import CustomModel
 from cwcc.diagnostics import module_order_parameters, order_parameters
 from cwcc.engines.interface import Engine, Scores
-from cwcc.own.parts import OwnModel
-from cwcc.schedules import Opening, Triggered
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Opening, Triggered
+from cwcc.spec.weights import Arrays, initial_weights
 from cwcc.streams import Stream, batches, generator
 from cwcc.tasks import Dataset, Examples
-from cwcc.weights import Arrays, initial_weights
 
 # A set of more tokens than this is evaluated on a fixed subsample of about this many, except at the end.
 EVALUATION_TOKENS = 12_000
@@ -22,16 +22,16 @@ _OPENING = "schedule:opening"  # a triggered schedule's state in a checkpoint; n
 
 
 def make_engine(spec: RunSpec, dataset: Dataset) -> Engine:
-    if isinstance(spec.model, OwnModel):
-        from cwcc.engines.own_engine import OwnEngine
+    if isinstance(spec.model, CustomModel):
+        from cwcc.engines.torch.custom import CustomEngine
 
-        return OwnEngine(spec, dataset)
+        return CustomEngine(spec, dataset)
     weights = initial_weights(spec.model, dataset, spec.seed)
     if spec.engine == "native":
         from cwcc.engines.native.engine import NativeEngine
 
         return NativeEngine(spec, dataset, weights)
-    from cwcc.engines.torch_engine import TorchEngine
+    from cwcc.engines.torch.engine import TorchEngine
 
     return TorchEngine(spec, dataset, weights)
 
@@ -127,7 +127,7 @@ class Trainer:
         if self.dataset.sequences:
             row["ood_token_acc"] = float(on_test.correct.sum() / test.answer_lengths.sum())
         with _thread_pools().limit(limits=1):  # LAPACK's last bits depend on its thread count
-            if isinstance(self.spec.model, OwnModel):
+            if isinstance(self.spec.model, CustomModel):
                 return row | module_order_parameters(
                     self.engine.weights(), getattr(self.engine, "matrices", ())
                 )

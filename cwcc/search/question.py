@@ -10,12 +10,12 @@ from cwcc.config.layout import read_layout
 from cwcc.config.request import Request, read_request
 from cwcc.config.specs import in_steps, scalar
 from cwcc.errors import InputError, number
-from cwcc.schedules import NoDecay, Window
 from cwcc.search.edges import Probe
 from cwcc.search.held_out import split_held_out
 from cwcc.search.onsets import Onsets
 from cwcc.search.rule import Rule, fewest_seeds, make_rule
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import NoDecay, Window
 
 SEEDS, LEVEL, CONFIDENCE = 16, 0.5, 0.95
 WIDTH, RECOVERY, RESOLUTION = "25%", "25%", "0.5%"

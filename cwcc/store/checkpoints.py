@@ -15,8 +15,8 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from cwcc.spec.weights import Arrays
 from cwcc.store.files import FORMAT, Unreadable, check_format
-from cwcc.weights import Arrays
 
 Rows = dict[int, dict[str, float]]  # metrics by step, less `step` and `lambda`
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
+from cwcc.spec.trajectory import segments, shared
 from cwcc.store.checkpoints import checkpoint_name, read_header
 from cwcc.store.files import TEMPORARY, NewerFormat, Unreadable, names, read_json
 from cwcc.store.launches import launches
 from cwcc.store.locks import holder
 from cwcc.store.outputs import Store
-from cwcc.store.prefixes import shared, stretches
 from cwcc.store.runs import Auditor, Run
 from cwcc.store.trunks import ENTRY, Finder
 
@@ -39,7 +39,7 @@ def unneeded(store: Store) -> list[Path]:
     wanted = {
         source.path
         for spec in _specs(config for run_id, config in configs.items() if run_id not in sound)
-        if (source := next(finder.sources(spec, stretches(spec), spec.steps, rows=True), None))
+        if (source := next(finder.sources(spec, segments(spec), spec.steps, rows=True), None))
     }
     busy = _busy_trunks(root)
 
@@ -94,7 +94,7 @@ def _busy_trunks(root: Path) -> set[str] | None:
                 return None
             if any(spec.run_id != job[0] for spec, job in zip(specs, jobs, strict=True)):
                 return None  # another version of cwcc, whose trunks have other names
-            busy |= {launch.name, *(stretch.trunk for spec in specs for stretch in stretches(spec))}
+            busy |= {launch.name, *(stretch.trunk for spec in specs for stretch in segments(spec))}
             busy |= {stretch.trunk for stretch in map(shared, specs) if stretch}
     return busy
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from cwcc.custom.parts import CustomModel
 from cwcc.errors import InputError
-from cwcc.own.parts import OwnModel
 from cwcc.spec import RunSpec
 from cwcc.store.files import NewerFormat, Unreadable, names, read_json, write_atomically, write_json
 from cwcc.store.locks import Lock, holder
@@ -115,7 +115,7 @@ def keep_datasets(store: Store, specs: Sequence[RunSpec]) -> None:
 def keep_sources(store: Store, specs: Sequence[RunSpec]) -> None:
     """Copy the source of a user's own models. Workers run the copy, so editing the files changes no run."""
     for model, spec in {spec.model: spec for spec in specs}.items():
-        if isinstance(model, OwnModel):
+        if isinstance(model, CustomModel):
             try:
                 store.with_source(spec)
             except InputError:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from cwcc.custom.parts import CustomModel
+from cwcc.custom.source import Source
 from cwcc.errors import InputError
-from cwcc.own.parts import OwnModel
-from cwcc.own.source import Source
 from cwcc.spec import RunSpec
+from cwcc.spec.trajectory import segments
 from cwcc.store.checkpoints import Checkpoint
 from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
 from cwcc.store.manifests import Manifest, read_manifest
-from cwcc.store.prefixes import stretches
 from cwcc.store.runs import METRICS, Run, check_size, read_checked, read_run, run_directory
 from cwcc.store.trunks import Finder
 from cwcc.tasks import Dataset
@@ -101,7 +101,7 @@ class Store:
 
     def nearest_checkpoint(self, spec: RunSpec, step: int) -> Checkpoint | None:
         """The latest state on the run's path at or before `step`. None means: start from step 0."""
-        return Finder(self.root, self.skip).load(spec, stretches(spec), step, rows=False)
+        return Finder(self.root, self.skip).load(spec, segments(spec), step, rows=False)
 
     def data_path(self, spec: RunSpec) -> Path | None:
         """Where the copy of an external task's examples is kept."""
@@ -119,12 +119,12 @@ class Store:
                 return dataset
         raise InputError(f"{path} is missing or damaged; train on the same files again to restore it")
 
-    def source_path(self, model: OwnModel) -> Path:
+    def source_path(self, model: CustomModel) -> Path:
         return self.root / "code" / f"{model.source_digest}.json"
 
     def with_source(self, spec: RunSpec) -> RunSpec:
         """A spec that can be trained: a user's own model gets the stored copy of its source."""
-        if not isinstance(spec.model, OwnModel):
+        if not isinstance(spec.model, CustomModel):
             return spec
         path = self.source_path(spec.model)
         with suppress(ValueError, Unreadable):

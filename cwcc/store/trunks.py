@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cwcc.schedules import Triggered
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Triggered
+from cwcc.spec.trajectory import Segment, shared, trunk_at
 from cwcc.store.checkpoints import Checkpoint, Header, checkpoint_name, read_checkpoint, read_header
 from cwcc.store.files import NewerFormat, Unreadable, names, write_atomically
-from cwcc.store.prefixes import Stretch, shared, trunk_at
 
 ENTRY = re.compile(r"step-(\d+)\.(safetensors|[0-9a-f]{16})")
 
@@ -58,7 +58,7 @@ class Finder:
         self._listings: dict[str, list[tuple[int, str]]] = {}
         self._headers: dict[Path, Header | None] = {}
 
-    def sources(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Iterator[Source]:
+    def sources(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Iterator[Source]:
         """Checkpoints on a run's path up to `stop`, latest first; if `rows`, only those with all its rows."""
         start = shared(spec)
         self._add_own(spec.run_id, path, start)
@@ -72,7 +72,7 @@ class Finder:
                     if source.step <= stop:
                         yield source
 
-    def _along(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Iterator[Source]:
+    def _along(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Iterator[Source]:
         for trunk, start, end in reversed(path):
             if start > stop:
                 continue
@@ -87,7 +87,7 @@ class Finder:
                 if header and (not rows or header.serves(spec.eval_every)):
                     yield Source(step, file, trunk)
 
-    def load(self, spec: RunSpec, path: list[Stretch], stop: int, *, rows: bool) -> Checkpoint | None:
+    def load(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Checkpoint | None:
         """The latest of `sources` that is whole."""
         return next(filter(None, map(self._read, self.sources(spec, path, stop, rows=rows))), None)
 
@@ -100,7 +100,7 @@ class Finder:
             self._on_damage(damage)
         return None
 
-    def _add_own(self, run_id: str, path: list[Stretch], start: Stretch | None) -> None:
+    def _add_own(self, run_id: str, path: list[Segment], start: Segment | None) -> None:
         """A run finds its own checkpoint without a pointer, so `trunks/` may be deleted at will."""
         for entry in filter(None, map(ENTRY.fullmatch, names(self._root.joinpath("runs", run_id)))):
             if (step := int(entry[1])) <= path[-1].end:

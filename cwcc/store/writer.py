@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from cwcc.schedules import Triggered
 from cwcc.spec import NUMERICS_VERSION, RunSpec
+from cwcc.spec.schedules import Triggered
+from cwcc.spec.trajectory import segments, segments_taken, trunk_at
 from cwcc.store.checkpoints import Checkpoint, Rows, checkpoint_name
 from cwcc.store.files import FORMAT, NewerFormat, Unreadable, checksum, names, write_atomically, write_json
-from cwcc.store.prefixes import stretches, stretches_taken, trunk_at
 from cwcc.store.provenance import provenance
 from cwcc.store.runs import CONFIG, LOG, METRICS, PROGRESS, RESULT, read_run, run_directory
 from cwcc.store.trunks import ENTRY, pointer_path
@@ -25,7 +25,7 @@ class RunWriter:
         """Takes over the account of steps and time from any earlier attempt."""
         self._root, self._spec, self._config = root, spec, spec.to_dict()
         self._launch = launch
-        self._path, self._schedule = stretches(spec), spec.schedule
+        self._path, self._schedule = segments(spec), spec.schedule
         self._directory = run_directory(root, spec.run_id)
         self._files: dict[str, dict[str, Any]] = {}
         try:
@@ -65,7 +65,7 @@ class RunWriter:
         """Make this the run's one checkpoint, and bring `metrics.csv` up to it."""
         if isinstance(rule := self._spec.schedule, Triggered):
             opening = rule.opening(rows, self._spec.eval_every)
-            self._path, self._schedule = stretches_taken(self._spec, opening), rule.realised(opening)
+            self._path, self._schedule = segments_taken(self._spec, opening), rule.realised(opening)
             self._realised = self._schedule.to_dict()
         own = {at: rows[at] for at in sorted(rows) if self._spec.evaluates(at)}
         self._metrics = {"lambda": self._schedule(max(own)), **own[max(own)]}

@@ -11,8 +11,8 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError
-from cwcc.own.parts import OWNABLE, TARGET
 
 STRENGTH, BUDGET = "schedule.strength", "schedule.budget"
 MATCHED = "matched"
@@ -125,7 +125,7 @@ def _arms_under(experiment: Experiment, schedules: Axis, default: str | None) ->
 
 def _retargeted(defaults: Defaults, settings: Settings) -> Defaults:
     """A `_target_` that is set over a built-in part replaces it, and has only the fields set beside it."""
-    for part in OWNABLE:
+    for part in CUSTOMIZABLE:
         if f"{part}.{TARGET}" in settings and f"{part}.{TARGET}" not in defaults:
             defaults = {key: value for key, value in defaults.items() if not key.startswith(f"{part}.")}
             defaults |= {key: None for key in settings if key.startswith(f"{part}.")}

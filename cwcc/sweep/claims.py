@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cwcc.spec import RunSpec
+from cwcc.spec.trajectory import Segment, segments, shared, trunk_at
 from cwcc.store import Checkpoint, Run
 from cwcc.store.checkpoints import read_header
 from cwcc.store.files import NewerFormat, Unreadable
 from cwcc.store.launches import Launch
 from cwcc.store.locks import Lock
-from cwcc.store.prefixes import Stretch, shared, stretches, trunk_at
 from cwcc.store.runs import RESULT, read_run, run_directory
 from cwcc.store.trunks import Finder, fork_path
 from cwcc.sweep.events import Emit, Event
@@ -23,7 +23,7 @@ from cwcc.sweep.plan import Job, Plan
 _ORPHAN_SECONDS = 5.0  # how long a killed worker's keeper gets to mark its run as failed
 
 
-def leg_name(path: list[Stretch], step: int) -> str:
+def leg_name(path: list[Segment], step: int) -> str:
     """The lock on training onward from a checkpoint. It keeps two sweeps from training one trunk twice."""
     return f"{trunk_at(path, step + 1)}-{step}"
 
@@ -31,7 +31,7 @@ def leg_name(path: list[Stretch], step: int) -> str:
 @dataclass
 class Claim:
     spec: RunSpec
-    path: list[Stretch]
+    path: list[Segment]
     checkpoint: Checkpoint | None
     run_lock: Lock
     leg_lock: Lock | None
@@ -102,7 +102,7 @@ class Queue:
             locks.enter_context(run_lock)
             if self._look(job.run_id)[0]:
                 return None
-            root, path, leg_lock = self._launch.root, stretches(spec), None
+            root, path, leg_lock = self._launch.root, segments(spec), None
             source = next(Finder(root, lambda _: None).sources(spec, path, spec.steps, rows=True), None)
             step = source.step if source else 0
             start = shared(spec)

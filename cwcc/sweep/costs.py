@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from cwcc.custom.parts import CustomModel
 from cwcc.engines.trainer import Trainer
-from cwcc.own.parts import OwnModel
 from cwcc.spec import RunSpec
 from cwcc.sweep.plan import step_work
 
@@ -30,7 +30,7 @@ def _shape(spec: RunSpec) -> str:
     task = {key: value for key, value in spec.task.identity().items() if key != "seed"}
     if "seed" in spec.task.identity():
         task.pop("digest", None)
-    model = spec.model if isinstance(spec.model, OwnModel) else step_work(spec)
+    model = spec.model if isinstance(spec.model, CustomModel) else step_work(spec)
     return repr([task, model, spec.batch_size, spec.engine, spec.device, spec.optimizer.kind])
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from cwcc.schedules import Triggered
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Triggered
 from cwcc.store import Store
 from cwcc.sweep.costs import Unmeasurable, costs
 from cwcc.sweep.launch import local_workers

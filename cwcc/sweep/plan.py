@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cwcc.spec import RunSpec
-from cwcc.store.prefixes import Stretch, shared, stretches
+from cwcc.spec.trajectory import Segment, segments, shared
 from cwcc.store.trunks import Source
 
 
@@ -54,10 +54,10 @@ def step_work(spec: RunSpec) -> float:
 
 
 def make_plan(
-    specs: Iterable[RunSpec], nearest: Callable[[RunSpec, list[Stretch]], Source | None] = lambda *_: None
+    specs: Iterable[RunSpec], nearest: Callable[[RunSpec, list[Segment]], Source | None] = lambda *_: None
 ) -> Plan:
     """`nearest` gives the checkpoint, if any, that earlier work left on a run's path."""
-    paths = [(spec, stretches(spec)) for spec in specs]
+    paths = [(spec, segments(spec)) for spec in specs]
     paths.sort(key=lambda pair: [-stretch.end for stretch in pair[1]])
     jobs: dict[str, Job] = {}
     trainers: dict[tuple[Source | None, str], str] = {}  # (checkpoint started from, trunk): run id

@@ -11,9 +11,9 @@ from threading import Event as Flag
 
 from cwcc.engines.trainer import Trainer, evaluation_sample
 from cwcc.spec import RunSpec
+from cwcc.spec.trajectory import Segment, segments_taken
 from cwcc.store import Checkpoint, Store
 from cwcc.store.launches import Launch
-from cwcc.store.prefixes import Stretch, stretches_taken
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.claims import Claim, leg_name
@@ -53,7 +53,7 @@ class Bench:
         if claim.checkpoint:
             trainer.restore(claim.checkpoint.state, claim.checkpoint.step)
             rows, claim.checkpoint = claim.checkpoint.rows, None
-        claim.path = stretches_taken(spec, trainer.opening())
+        claim.path = segments_taken(spec, trainer.opening())
         forks = self._forks(claim.path, trainer.step)
         # Rows on the grid of each run that will fork from this one, for as long as it shares the path.
         grids = Counter([spec.eval_every, *(grid for _, _, wanted in forks for grid in wanted)])
@@ -68,7 +68,7 @@ class Bench:
                 rows[step] = trainer.metrics()
             if (opening := trainer.opening()) and opening.start == step < spec.steps:
                 # A triggered run leaves the trunk here, and like any other keeps a checkpoint at its onset.
-                claim.path = stretches_taken(spec, opening)
+                claim.path = segments_taken(spec, opening)
                 wanted = [spec.eval_every, *(forks[0][2] if forks and forks[0][0] == step else [])]
                 forks = deque([(step, claim.path[0].trunk, wanted)] if step else [])
                 grids = Counter([spec.eval_every, *wanted])
@@ -103,7 +103,7 @@ class Bench:
         writer.finish(status, scores or trainer.final_scores())
         return Event(status, spec.run_id, step)
 
-    def _forks(self, path: list[Stretch], after: int) -> deque[tuple[int, str, list[int]]]:
+    def _forks(self, path: list[Segment], after: int) -> deque[tuple[int, str, list[int]]]:
         found: deque[tuple[int, str, list[int]]] = deque()
         for trunk, _, end in path:
             planned = self.plan.forks.get(trunk, [])

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cwcc.errors import InputError, whole
-from cwcc.schedules import NoDecay, Schedule, Window
+from cwcc.spec.schedules import NoDecay, Schedule, Window
 from cwcc.theory.flow import SETTLING, STEP, Trajectory, integrate, require_feasible, states
 from cwcc.theory.predictions import Predictions
 from cwcc.theory.problem import Array, Problem

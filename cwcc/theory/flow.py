@@ -10,7 +10,7 @@ import numpy as np
 from scipy.integrate import RK23
 
 from cwcc.errors import InputError, whole
-from cwcc.schedules import Piece, Schedule
+from cwcc.spec.schedules import Piece, Schedule
 from cwcc.theory.problem import Array, Problem, require_scale
 
 # The longest step, in units of N flow time: the lookup path of orthonormal keys relaxes in one such unit.

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cwcc.errors import InputError
-from cwcc.schedules import Window
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Window
+from cwcc.spec.weights import initial_weights
 from cwcc.tasks.anchor import Anchor
 from cwcc.theory.predictions import Predictions, least_eigenvalue
 from cwcc.theory.problem import require_room, require_scale, unit_rows
-from cwcc.weights import initial_weights
 
 
 class Reading(NamedTuple):

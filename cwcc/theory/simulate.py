@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cwcc.errors import InputError
-from cwcc.schedules import Constant, NoDecay, Schedule, Window
+from cwcc.spec.schedules import Constant, NoDecay, Schedule, Window
 from cwcc.theory.flow import Model, Trajectory, integrate, require_feasible
 from cwcc.theory.problem import Problem
 

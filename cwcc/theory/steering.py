@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcc.schedules import Constant, NoDecay
+from cwcc.spec.schedules import Constant, NoDecay
 from cwcc.theory.bench import Bench, window
 from cwcc.theory.flow import SETTLING, states
 from cwcc.theory.verdicts import MOST_SEEDS, NEGLIGIBLE, ONE, Finding, Range, exponent, mean, power, share

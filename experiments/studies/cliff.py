@@ -12,8 +12,8 @@ from cwcc.analysis import load_model, load_runs
 from cwcc.analysis.figures.canvas import GREY, figure_of, label_outer, make_axes
 from cwcc.analysis.style import PALETTE
 from cwcc.config.request import read_request
-from cwcc.decay import DecaySpec
-from cwcc.schedules import Window
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import Window
 from cwcc.sweep.members import Member, Sweep
 from experiments.studies.study import Lab, Study, accuracy, typical_difference
 

@@ -4,11 +4,11 @@ import pytest
 
 from cwcc.cli import main
 from cwcc.config.request import read_spec
-from cwcc.schedules import Window
 from cwcc.search import probes
 from cwcc.search.edges import Probe
 from cwcc.search.held_out import split_held_out
 from cwcc.search.question import read_question
+from cwcc.spec.schedules import Window
 from cwcc.store import Store
 from cwcc.sweep.launch import Outcome
 

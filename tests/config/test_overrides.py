@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from cwcc.config.overrides import axis_of, parse
 from cwcc.config.request import read_spec
 from cwcc.errors import InputError
-from cwcc.schedules import Constant, NoDecay, Piecewise, Window
 from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
 
 SCAN = "+experiment=window_scan"
 ONSETS = range(0, 15_001, 2500)

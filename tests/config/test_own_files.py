@@ -5,8 +5,8 @@ import codecs
 import pytest
 
 from cwcc.errors import InputError
-from cwcc.schedules import Constant, NoDecay, Window
 from cwcc.spec import AdamW, ModelSpec
+from cwcc.spec.schedules import Constant, NoDecay, Window
 
 MINE = "--config-dir my +experiment=mine"
 PRESET = """\

@@ -7,8 +7,8 @@ import pytest
 
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
-from cwcc.schedules import Constant, Triggered
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import Constant, Triggered
 
 MINE = """
 import importlib, sys

@@ -4,9 +4,9 @@ from itertools import product
 
 import pytest
 
-from cwcc.decay import DecaySpec
-from cwcc.schedules import Constant, NoDecay, Window
 from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import Constant, NoDecay, Window
 from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan

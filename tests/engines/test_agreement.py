@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 
 from cwcc import Constant, NoDecay, Window
-from cwcc.decay import MODES, DecaySpec
+from cwcc.engines.torch.model import Transformer
 from cwcc.engines.trainer import Trainer
-from cwcc.model import Transformer
 from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec.decay import MODES, DecaySpec
 from cwcc.streams import batches
 
 SMALL = ModelSpec(dim=16)

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from cwcc import NoDecay, Window
-from cwcc.decay import DecaySpec
 from cwcc.engines.trainer import Trainer
 from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
 from cwcc.tasks.scan import Scan
 
 SMALL = RunSpec(model=ModelSpec(dim=16), batch_size=9)

@@ -14,7 +14,7 @@ import yaml
 import cwcc.spec
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
-from cwcc.schedules import Window
+from cwcc.spec.schedules import Window
 from cwcc.store import Store
 from cwcc.store.manifests import portable
 from cwcc.store.runs import Auditor

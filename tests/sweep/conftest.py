@@ -17,8 +17,8 @@ import pytest
 import safetensors.numpy
 
 from cwcc.engines.trainer import Trainer
-from cwcc.schedules import NoDecay, Window
 from cwcc.spec import ModelSpec, RunSpec
+from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
 from cwcc.store.files import read_json
 from cwcc.sweep import launch

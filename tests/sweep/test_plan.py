@@ -3,9 +3,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cwcc.decay import DecaySpec
-from cwcc.schedules import Constant, NoDecay, Piecewise, Window
 from cwcc.spec import AdamW, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
 from cwcc.sweep.plan import make_plan
 
 strengths = st.sampled_from([0.0, 0.1, 0.2])

@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import cwcc.spec
-from cwcc.decay import DecaySpec
 from cwcc.errors import InputError
-from cwcc.schedules import Constant, Piecewise, Window
 from cwcc.spec import SGD
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import Constant, Piecewise, Window
 from cwcc.sweep.launch import run_sweeps
 from cwcc.tasks import TASKS
 from cwcc.tasks.files import FilesTask

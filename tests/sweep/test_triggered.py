@@ -13,7 +13,7 @@ from cwcc.analysis import load_metrics, load_model, load_runs, training_curves
 from cwcc.analysis.summary import summary_table
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
-from cwcc.schedules import NoDecay, Triggered, Window
+from cwcc.spec.schedules import NoDecay, Triggered, Window
 from cwcc.store import Store
 from cwcc.store.writer import RunWriter
 from cwcc.sweep import launch

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from cwcc.engines.torch.model import Transformer
 from cwcc.engines.trainer import Trainer, exact_match
-from cwcc.model import Transformer
-from cwcc.schedules import NoDecay
 from cwcc.spec import ModelSpec, RunSpec
+from cwcc.spec.schedules import NoDecay
 from cwcc.tasks.scan import commands
 from cwcc.tasks.sequences import END, sequence_dataset
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cwcc.schedules import Window
+from cwcc.spec.schedules import Window
 from cwcc.tasks.anchor import Anchor
 from cwcc.theory import steering, timescales
 from cwcc.theory.bench import Bench, fitted_rates

@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import quad
 from scipy.linalg import expm
 
-from cwcc.schedules import Constant, NoDecay, Piecewise, Window
+from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
 from cwcc.theory import flow
 from cwcc.theory.flow import integrate, states
 from cwcc.theory.stylized import Stylized

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.integrate import solve_ivp
 
-from cwcc.schedules import NoDecay, Piecewise, Window
+from cwcc.spec.schedules import NoDecay, Piecewise, Window
 from cwcc.tasks.anchor import Anchor
 from cwcc.theory.flow import integrate
 from cwcc.theory.problem import Problem

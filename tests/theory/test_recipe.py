@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from cwcc.analysis.columns import config_columns
-from cwcc.schedules import NoDecay, Window
 from cwcc.spec import SGD, ModelSpec, RunSpec
+from cwcc.spec.schedules import NoDecay, Window
+from cwcc.spec.weights import initial_weights
 from cwcc.tasks.anchor import Anchor
 from cwcc.theory.measured import measured_window
 from cwcc.theory.recipe import readings, recipe_window
 from cwcc.theory.tables import measured_text
-from cwcc.weights import initial_weights
 
 SPEC = RunSpec()
 

@@ -13,8 +13,8 @@ from cwcc.analysis.columns import Config, config_columns
 from cwcc.analysis.labels import printable
 from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.analysis.settings import setting_columns
-from cwcc.decay import DecaySpec
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan
 

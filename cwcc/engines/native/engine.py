@@ -7,13 +7,13 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.decay import split_strength
 from cwcc.engines.interface import Scores
 from cwcc.engines.native import binding
 from cwcc.engines.native.build import prepare
 from cwcc.spec import SGD, AdamW, RunSpec
+from cwcc.spec.decay import split_strength
+from cwcc.spec.weights import Arrays, parameter_shapes
 from cwcc.tasks import Dataset, Examples
-from cwcc.weights import Arrays, parameter_shapes
 
 
 class _Sorted:

@@ -11,7 +11,7 @@ struct Settings {
 class Network {
  public:
   Arena arena;
-  Parameter* parameters = nullptr;  // in the order of cwcc.weights.parameter_shapes
+  Parameter* parameters = nullptr;  // in the order of cwcc.spec.weights.parameter_shapes
   int parameter_count = 0;
 
   // False if memory ran out.

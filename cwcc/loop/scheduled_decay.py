@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cwcc.decay import MODES, split_strength
 from cwcc.errors import InputError, choice, number, whole
-from cwcc.module_targets import Targets, select_parameters
+from cwcc.loop.targets import Targets, select_parameters
+from cwcc.spec.decay import MODES, split_strength
 
 # The count lives in the optimizer's first group, as a scheduler's `initial_lr` does, so that a loop
 # which saves only its model and optimizer still resumes at the right λ.
@@ -21,7 +21,7 @@ _STEP_KEY = "scheduled_decay_step"
 class ScheduledDecay:
     """Makes each `optimizer.step()` apply weight decay of strength `schedule(t)`, t counting from 0.
 
-    `mode` is coupled, decoupled or shrink (see `cwcc.decay`). `targets` is "matrices", "all", or a
+    `mode` is coupled, decoupled or shrink (see `cwcc.spec.decay`). `targets` is "matrices", "all", or a
     function of a parameter's name and value. Embeddings, and weights tied to them, are never decayed.
     """
 

@@ -8,9 +8,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar
 
+from cwcc.custom.parts import SOURCE, CustomPart, call_of, freeze
+from cwcc.custom.source import Source
 from cwcc.errors import InputError
-from cwcc.own.parts import SOURCE, OwnPart, call_of, freeze
-from cwcc.own.source import Source
 from cwcc.tasks.archive import dataset_digest
 from cwcc.tasks.base import Dataset, Task
 from cwcc.tasks.files import comparisons
@@ -19,18 +19,18 @@ from cwcc.tasks.sequences import sequence_dataset
 
 
 @dataclass(frozen=True)
-class OwnTask(OwnPart, Task):
+class CustomTask(CustomPart, Task):
     external: ClassVar[bool] = True
     digest: str
     _dataset: Dataset | None = field(default=None, compare=False, repr=False)
     _notices: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "OwnTask":
-        from cwcc.own.execution import blamed, call, seeded
+    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "CustomTask":
+        from cwcc.custom.execution import blamed, call, seeded
 
         text, source = freeze("task", node, directories, reserved=("digest",))
-        part = OwnPart(text, source.digest)
+        part = CustomPart(text, source.digest)
         seed = node["seed"] if isinstance(node.get("seed"), int) else 0
         with blamed("task", part.target, source), seeded(seed), _torch_seeded(source, seed):
             train, test = _sets(call(source, part.node))
@@ -40,7 +40,7 @@ class OwnTask(OwnPart, Task):
         return cls(text, source.digest, dataset_digest(dataset), dataset, notices)
 
     @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> "OwnTask":
+    def from_dict(cls, content: Mapping[str, Any]) -> "CustomTask":
         return cls(call_of(content, "digest"), content[SOURCE], content["digest"])
 
     def build(self) -> Dataset:

@@ -13,16 +13,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from cwcc.custom.execution import call, seeded
+from cwcc.custom.parts import CustomModel
 from cwcc.engines.interface import Scores
-from cwcc.engines.torch_engine import TorchEngine, as_array, numerics
+from cwcc.engines.torch.engine import TorchEngine, as_array, numerics
 from cwcc.errors import InputError
-from cwcc.module_targets import select_parameters
-from cwcc.own.execution import call, seeded
-from cwcc.own.parts import OwnModel
+from cwcc.loop.targets import select_parameters
 from cwcc.spec import RunSpec
+from cwcc.spec.weights import Arrays
 from cwcc.streams import Stream, generator
 from cwcc.tasks import Dataset, Examples
-from cwcc.weights import Arrays
 
 _BUFFER = "buffer."
 
@@ -35,7 +35,7 @@ def _randomness(seed: int, device: str, stream: Stream, *key: int) -> Iterator[N
         yield
 
 
-def build_module(model: OwnModel, dataset: Dataset, seed: int) -> nn.Module:
+def build_module(model: CustomModel, dataset: Dataset, seed: int) -> nn.Module:
     if model.source is None:
         raise InputError(
             f"the source of {model.target} is not in a saved config: "
@@ -78,9 +78,9 @@ def _load_buffers(module: nn.Module, state: Arrays) -> None:
             module.get_submodule(owner).register_buffer(leaf, new)
 
 
-class OwnEngine(TorchEngine):
+class CustomEngine(TorchEngine):
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
-        assert isinstance(spec.model, OwnModel)
+        assert isinstance(spec.model, CustomModel)
         module = build_module(spec.model, dataset, spec.seed).to(spec.device)
         targeted = dict(select_parameters(module, spec.decay.targets))
         decayed = [value for value in module.parameters() if value in targeted and value.requires_grad]

@@ -22,9 +22,9 @@ from typing import Any
 
 import numpy as np
 
+from cwcc.custom.parts import TARGET
+from cwcc.custom.source import Source, is_installed
 from cwcc.errors import InputError
-from cwcc.own.parts import TARGET
-from cwcc.own.source import Source, is_installed
 
 _PACKAGE = "cwcc_own_"
 

@@ -283,7 +283,7 @@ def test_it_imports_neither_hydra_nor_pandas():
 
 
 def test_the_example_runs(capsys):
-    runpy.run_path(str(Path(__file__).parents[1] / "examples/own_loop.py"))["main"](steps=16)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/own_loop.py"))["main"](steps=16)
     header, *rows = (line.split() for line in capsys.readouterr().out.splitlines())
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
     assert [float(value) for value in columns["next_lambda"]] == [0, 0.004, 0.004, 0, 0, 0, 0, 0]

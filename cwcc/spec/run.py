@@ -8,14 +8,14 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.decay import DecaySpec
+from cwcc.custom.parts import TARGET, CustomModel
 from cwcc.errors import InputError, choice, flag, number, whole
-from cwcc.own.parts import TARGET, OwnModel
 from cwcc.record import Record, added, digest
-from cwcc.schedules import SCHEDULES, Schedule, Triggered, Window
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.schedules import SCHEDULES, Schedule, Triggered, Window
 from cwcc.tasks import TASKS, Task
 from cwcc.tasks.anchor import Anchor
-from cwcc.tasks.own import OwnTask
+from cwcc.tasks.custom import CustomTask
 
 # Raise this whenever any bit of any run's numbers can change. It is part of every run id.
 NUMERICS_VERSION = 2
@@ -127,7 +127,7 @@ class RunSpec(Record):
     engine: str = "native"
     device: str = "cpu"
     task: Task = field(default_factory=Anchor)
-    model: ModelSpec | OwnModel = field(default_factory=ModelSpec)
+    model: ModelSpec | CustomModel = field(default_factory=ModelSpec)
     optimizer: Optimizer = field(default_factory=AdamW)
     schedule: Schedule = field(default_factory=Window)
     decay: DecaySpec = field(default_factory=DecaySpec)
@@ -144,7 +144,7 @@ class RunSpec(Record):
         bridged = isinstance(self.model, ModelSpec) and self.model.depth > 1
         if isinstance(self.schedule, Triggered) and self.schedule.until == "bridge" and not bridged:
             raise InputError("schedule.until=bridge needs the built-in model, with two layers or more")
-        if isinstance(self.model, OwnModel):
+        if isinstance(self.model, CustomModel):
             choice(f"with a model.{TARGET}, decay.targets", self.decay.targets, ("matrices", "all"))
             return
         if self.decay.deepest_layer > self.model.depth:
@@ -157,8 +157,8 @@ class RunSpec(Record):
         """The inverse of `to_dict`."""
         task, model = content["task"], content["model"]
         parts = {
-            "task": OwnTask.from_dict(task) if TARGET in task else _of_kind("task", TASKS, task),
-            "model": OwnModel.from_dict(model) if TARGET in model else ModelSpec(**model),
+            "task": CustomTask.from_dict(task) if TARGET in task else _of_kind("task", TASKS, task),
+            "model": CustomModel.from_dict(model) if TARGET in model else ModelSpec(**model),
             "optimizer": _of_kind("optimizer", OPTIMIZERS, content["optimizer"]),
             "schedule": _of_kind("schedule", SCHEDULES, content["schedule"]),
             "decay": DecaySpec(**content["decay"]),
@@ -184,7 +184,7 @@ class RunSpec(Record):
     @property
     def transformer(self) -> ModelSpec:
         """`model`, for code that has no meaning with a user's own."""
-        if isinstance(self.model, OwnModel):
+        if isinstance(self.model, CustomModel):
             raise InputError(f"this needs the built-in model, not model.{TARGET}={self.model.target}")
         return self.model
 

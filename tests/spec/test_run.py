@@ -6,14 +6,14 @@ import pytest
 from scipy import stats
 
 from cwcc import Constant, Piecewise, Window
-from cwcc.decay import DecaySpec
 from cwcc.errors import InputError
 from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.weights import initial_weights, parameter_shapes
 from cwcc.streams import batches
 from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan
-from cwcc.weights import initial_weights, parameter_shapes
 
 PINNED = {
     "1e107b5a06d3048d": RunSpec(),

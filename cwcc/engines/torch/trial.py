@@ -4,26 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from cwcc.engines.own_engine import OwnEngine
+from cwcc.custom.execution import blamed
+from cwcc.custom.parts import CustomModel
+from cwcc.engines.torch.custom import CustomEngine
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
-from cwcc.own.execution import blamed
-from cwcc.own.parts import OwnModel
-from cwcc.schedules import NoDecay
 from cwcc.spec import RunSpec
+from cwcc.spec.schedules import NoDecay
+from cwcc.spec.weights import Arrays
 from cwcc.tasks import Dataset
-from cwcc.weights import Arrays
 
 _BATCH = 8
 
 
 def try_model(spec: RunSpec, dataset: Dataset) -> None:
     model = spec.model
-    assert isinstance(model, OwnModel) and model.source
+    assert isinstance(model, CustomModel) and model.source
     spec = replace(spec, batch_size=min(spec.batch_size, _BATCH), schedule=NoDecay())
     with blamed("model", model.target, model.source):
         alone, fork = Trainer(spec, dataset), Trainer(spec, dataset)
-        assert isinstance(alone.engine, OwnEngine)
+        assert isinstance(alone.engine, CustomEngine)
         if not _same(alone.state(), fork.state()):
             raise InputError("it starts from other weights each time: draw them from torch's own generator")
         if any(map(np.iscomplexobj, alone.engine.weights().values())):

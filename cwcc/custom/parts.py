@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from cwcc.custom.source import Source, collect
 from cwcc.errors import InputError
-from cwcc.own.source import Source, collect
 from cwcc.record import Record
 
 TARGET, SOURCE = "_target_", "_source_"
-OWNABLE = ("task", "model")  # the parts of a config that may have a target
+CUSTOMIZABLE = ("task", "model")  # the parts of a config that may have a target
 
 
 @dataclass(frozen=True)
-class OwnPart(Record):
+class CustomPart(Record):
     kind: ClassVar[str] = "own"
     call: str  # the config node, with its `_target_`, as JSON: a record must hash
     source_digest: str
@@ -36,16 +36,16 @@ class OwnPart(Record):
 
 
 @dataclass(frozen=True)
-class OwnModel(OwnPart):
+class CustomModel(CustomPart):
     source: Source | None = field(default=None, compare=False, repr=False)  # a saved config has none
 
     @classmethod
-    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "OwnModel":
+    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "CustomModel":
         call, source = freeze("model", node, directories, reserved=("vocabulary", "positions"))
         return cls(call, source.digest, source)
 
     @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> "OwnModel":
+    def from_dict(cls, content: Mapping[str, Any]) -> "CustomModel":
         return cls(call_of(content), content[SOURCE])
 
 
@@ -57,7 +57,7 @@ def call_of(content: Mapping[str, Any], *others: str) -> str:
 def freeze(
     part: str, node: Mapping[str, Any], directories: Sequence[Path], reserved: Sequence[str]
 ) -> tuple[str, Source]:
-    """A checked config node as `OwnPart.call`, and the source of every target in it."""
+    """A checked config node as `CustomPart.call`, and the source of every target in it."""
     for name in ("kind", SOURCE, *reserved):
         if name in node:
             raise InputError(f"{part}.{name} is set by cwcc when there is a {TARGET}: remove or rename it")

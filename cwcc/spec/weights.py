@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.spec import ModelSpec
+from cwcc.spec.run import ModelSpec
 from cwcc.streams import Stream, generator
 from cwcc.tasks import Dataset
 
@@ -13,7 +13,7 @@ Arrays = dict[str, NDArray[np.float32]]
 
 
 def parameter_shapes(model: ModelSpec, vocabulary: int, positions: int) -> dict[str, tuple[int, ...]]:
-    """Names and shapes as in `cwcc.model.Transformer`: matrices are [outputs, inputs]."""
+    """Names and shapes as in `cwcc.engines.torch.model.Transformer`: matrices are [outputs, inputs]."""
     d = model.dim
     block: dict[str, tuple[int, ...]] = {"norm1.weight": (d,), "norm1.bias": (d,)}
     for name in "qkvo":

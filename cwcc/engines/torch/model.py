@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cwcc.spec import ModelSpec
-from cwcc.weights import Arrays
+from cwcc.spec.weights import Arrays
 
 
 class Block(nn.Module):

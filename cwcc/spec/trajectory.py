@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cwcc.record import digest
-from cwcc.schedules import NoDecay, Opening, Triggered
-from cwcc.spec import RunSpec
+from cwcc.spec.run import RunSpec
+from cwcc.spec.schedules import NoDecay, Opening, Triggered
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """A run follows `trunk` from step `start` to step `end`: one piece of its schedule.
 
     A trunk is a prefix hash. It names all that came before and the piece itself, but not where the piece
@@ -20,11 +20,11 @@ class Stretch(NamedTuple):
     end: int
 
 
-def stretches(spec: RunSpec) -> list[Stretch]:
+def segments(spec: RunSpec) -> list[Segment]:
     """Where a triggered run leaves its `shared` stretch is not known beforehand, so this has only its own."""
     if start := shared(spec):
         rule = spec.schedule.identity(), spec.eval_every, spec.decay.identity()
-        return [Stretch(digest([start.trunk, *rule]), 0, spec.steps)]
+        return [Segment(digest([start.trunk, *rule]), 0, spec.steps)]
     settings = spec.identity()
     decay = settings.pop("decay")
     for name in ("steps", "eval_every", "schedule"):
@@ -35,24 +35,24 @@ def stretches(spec: RunSpec) -> list[Stretch]:
     path = []
     for piece, end in zip(pieces, [*(piece.start for piece in pieces[1:]), spec.steps], strict=True):
         before = trunk = digest([before, piece, decay if piece.strength or piece.slope else None])
-        path.append(Stretch(trunk, piece.start, end))
+        path.append(Segment(trunk, piece.start, end))
     return path
 
 
-def shared(spec: RunSpec) -> Stretch | None:
+def shared(spec: RunSpec) -> Segment | None:
     """The trunk with no decay, which a triggered run follows until it opens. None for any other run."""
-    return stretches(replace(spec, schedule=NoDecay()))[0] if isinstance(spec.schedule, Triggered) else None
+    return segments(replace(spec, schedule=NoDecay()))[0] if isinstance(spec.schedule, Triggered) else None
 
 
-def stretches_taken(spec: RunSpec, opening: Opening | None) -> list[Stretch]:
+def segments_taken(spec: RunSpec, opening: Opening | None) -> list[Segment]:
     """`stretches`, given what a triggered schedule has decided so far."""
     if (start := shared(spec)) is None:
-        return stretches(spec)
+        return segments(spec)
     if opening is None:
         return [start]
-    return [start._replace(end=opening.start), stretches(spec)[0]._replace(start=opening.start)]
+    return [start._replace(end=opening.start), segments(spec)[0]._replace(start=opening.start)]
 
 
-def trunk_at(path: list[Stretch], step: int) -> str:
+def trunk_at(path: list[Segment], step: int) -> str:
     """The trunk that holds the state after `step` updates."""
     return next(stretch.trunk for stretch in path if step <= stretch.end)

@@ -10,12 +10,12 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cwcc.decay import split_strength
 from cwcc.engines.interface import Scores
-from cwcc.model import Transformer
+from cwcc.engines.torch.model import Transformer
 from cwcc.spec import SGD, AdamW, RunSpec
+from cwcc.spec.decay import split_strength
+from cwcc.spec.weights import Arrays
 from cwcc.tasks import Dataset, Examples
-from cwcc.weights import Arrays
 
 _SCORE_TOKENS = 4096  # padded tokens in one forward pass of an evaluation
 

@@ -1,0 +1,1 @@
+"""Scheduled weight decay for a training loop of your own."""

@@ -1,0 +1,25 @@
+"""A run as frozen data: its model, optimizer, schedule and decay, and the trajectory that they describe."""
+
+from cwcc.spec.run import (
+    DEVICES,
+    ENGINES,
+    NUMERICS_VERSION,
+    OPTIMIZERS,
+    SGD,
+    AdamW,
+    ModelSpec,
+    Optimizer,
+    RunSpec,
+)
+
+__all__ = [
+    "DEVICES",
+    "ENGINES",
+    "NUMERICS_VERSION",
+    "OPTIMIZERS",
+    "SGD",
+    "AdamW",
+    "ModelSpec",
+    "Optimizer",
+    "RunSpec",
+]
