@@ -19,7 +19,7 @@ from cwcc.engines.trainer import Trainer
 from cwcc.spec import ENGINES, ModelSpec, RunSpec
 from cwcc.spec.schedules import NoDecay
 from cwcc.sweep.launch import run_sweeps
-from cwcc.sweep.members import Member, Sweep
+from cwcc.sweep.sweep import Member, Sweep
 from cwcc.tasks.anchor import Anchor
 
 # Each prints its CPU seconds and peak memory. A child's own figure counts from its exec, unlike ru_maxrss.

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from cwcc.config.request import read_request
 from cwcc.engines.trainer import Trainer
 from cwcc.store.provenance import provenance
-from cwcc.sweep.wording import table
+from cwcc.sweep.text import table
 
 ONSETS = 100
 SHORT = ("-m", "steps=10", "schedule=constant")

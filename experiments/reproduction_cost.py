@@ -9,7 +9,7 @@ import pandas as pd
 from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.config.request import read_request
 from cwcc.store import Store
-from cwcc.sweep.survey import survey
+from cwcc.sweep.inventory import take_inventory
 
 FIRST_SEED = 1000
 # The shapes of experiments/benchmark_speed.py. Every other experiment has the shape `anchor`.
@@ -37,7 +37,7 @@ def planned_steps(seeds: Mapping[str, int]) -> pd.DataFrame:
                 for name, count in seeds.items()
                 if _shape(name) == shape
             ]
-            found = survey(sweeps, Store(Path(empty)))
+            found = take_inventory(sweeps, Store(Path(empty)))
             listed = sum(member.spec.steps for sweep in sweeps for member in sweep.members)
             rows[shape] = {"listed": listed, "distinct": found.nominal_steps, "tree": found.plan.steps}
     return pd.DataFrame(rows).T

@@ -6,7 +6,7 @@ from pathlib import Path
 from cwcc.errors import InputError
 from cwcc.store import Store
 from cwcc.store.cleaning import disk_use, tidy, unneeded
-from cwcc.sweep.wording import count, printable, size
+from cwcc.sweep.text import count, printable, size
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from cwcc.config.arguments import command_line, parse_arguments
 from cwcc.errors import InputError
-from cwcc.sweep.wording import printable
+from cwcc.sweep.text import printable
 
 if TYPE_CHECKING:
     from cwcc.search.answer import Answer

@@ -8,7 +8,7 @@ from cwcc.store import STATUSES, Run, Store
 from cwcc.store.cleaning import disk_use
 from cwcc.store.launches import launches
 from cwcc.store.runs import LOG, Auditor
-from cwcc.sweep.wording import count, labels, printable, size, table
+from cwcc.sweep.text import count, labels, printable, size, table
 
 _MOST_LISTED = 20  # runs of one status
 

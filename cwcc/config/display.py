@@ -8,6 +8,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from cwcc.config.arguments import PROGRAM, make_parser
+from cwcc.config.arms import BUDGET, MATCHED, STRENGTH, Axis, Grid, Span
 from cwcc.config.catalog import Catalog, one_line_errors
 from cwcc.config.interpolation import Resolver
 from cwcc.config.keys import nest
@@ -15,7 +16,6 @@ from cwcc.config.layout import Layout, read_layout
 from cwcc.config.overrides import quoted
 from cwcc.config.request import hydra_config
 from cwcc.errors import InputError
-from cwcc.sweep.arms import BUDGET, MATCHED, STRENGTH, Axis, Grid, Span
 
 _INTRODUCTION = f"""\
 Train one run, or a sweep: {PROGRAM} [key=value …] [flags]

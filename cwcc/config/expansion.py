@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
+from cwcc.config.arms import BUDGET, Grid
 from cwcc.config.interpolation import Resolver
 from cwcc.config.specs import SpecBuilder, nominal_budget
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 from cwcc.spec.schedules import Piecewise, Triggered, Window
-from cwcc.sweep.arms import BUDGET, Grid
-from cwcc.sweep.members import Member
+from cwcc.sweep.sweep import Member
 
 
 def _listed(values: Collection[int]) -> str:

@@ -1,12 +1,13 @@
 """The launcher that `hydra/launcher=…` chose, checked before any work starts."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from importlib.util import find_spec
 from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 
 from cwcc.errors import InputError
+from cwcc.sweep.launcher import Launcher
 
 _NAME_OF_CLASS = {
     "JoblibLauncher": "joblib",
@@ -21,13 +22,6 @@ _EXTRAS = {
     "submitit_local": ("slurm", "submitit"),
     "ray": ("ray", "ray"),
 }
-
-
-@dataclass(frozen=True)
-class Launcher:
-    name: str  # joblib, basic, submitit_slurm, submitit_local or ray
-    settings: dict[str, Any]  # the resolved hydra.launcher node
-    hydra_config: DictConfig  # the composed config with its hydra node, for the stock launcher plugins
 
 
 def require_extra(name: str, *, plugin_found: bool) -> None:

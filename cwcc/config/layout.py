@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cwcc.config.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
 from cwcc.config.catalog import Catalog
 from cwcc.config.interpolation import referenced
 from cwcc.config.keys import KINDS, PARTS, REQUIRED, keys_of, own_keys, owners, unknown_key
@@ -12,7 +13,6 @@ from cwcc.config.overrides import CommandLine, read_overrides
 from cwcc.config.presets import Preset, read_preset
 from cwcc.custom.parts import CUSTOMIZABLE
 from cwcc.errors import InputError
-from cwcc.sweep.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
 
 
 @dataclass(frozen=True)

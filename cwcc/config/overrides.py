@@ -13,10 +13,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
+from cwcc.config.arms import Axis, Span
 from cwcc.config.catalog import Catalog
 from cwcc.config.keys import KINDS, PATHS, flatten
 from cwcc.errors import InputError
-from cwcc.sweep.arms import Axis, Span
 
 
 @cache

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cwcc.config.arms import BUDGET, STRENGTH, Axis, Experiment, Settings, Span, layered, yielding
 from cwcc.config.catalog import Catalog
 from cwcc.config.keys import LISTS, PATHS, flatten, suggestion
 from cwcc.config.overrides import axis_of, check_hydra, parse, quoted, settings_of
 from cwcc.config.specs import scalar
 from cwcc.config.yaml_files import load_as_text
 from cwcc.errors import InputError, whole
-from cwcc.sweep.arms import BUDGET, STRENGTH, Axis, Experiment, Settings, Span, layered, yielding
 
 
 @dataclass

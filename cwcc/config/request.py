@@ -10,16 +10,17 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from cwcc.config.arguments import PROGRAM, command_line, parse_arguments
+from cwcc.config.arms import size
 from cwcc.config.catalog import one_line_errors
 from cwcc.config.expansion import Expansion
 from cwcc.config.interpolation import Resolver
-from cwcc.config.launcher import Launcher, read_launcher
+from cwcc.config.launcher import read_launcher
 from cwcc.config.layout import Layout, read_layout
 from cwcc.config.specs import SpecBuilder, path_of, scalar
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
-from cwcc.sweep.arms import size
-from cwcc.sweep.members import Sweep
+from cwcc.sweep.launcher import Launcher
+from cwcc.sweep.sweep import Sweep
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from cwcc.config.arguments import PROGRAM, command_line
 from cwcc.search.confirmation import Confirmation
 from cwcc.search.edges import Edge, Finding
 from cwcc.search.question import Question
-from cwcc.sweep.wording import count, table
+from cwcc.sweep.text import count, table
 
 
 def _seeds(seeds: Sequence[int]) -> str:

@@ -13,7 +13,7 @@ from cwcc.search.question import Question
 from cwcc.spec import RunSpec
 from cwcc.store import Store
 from cwcc.sweep.launch import run_sweeps
-from cwcc.sweep.members import Member, Sweep
+from cwcc.sweep.sweep import Member, Sweep
 from cwcc.tasks import Dataset, Examples
 
 

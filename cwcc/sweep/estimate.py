@@ -10,13 +10,13 @@ from cwcc.spec import RunSpec
 from cwcc.spec.schedules import Triggered
 from cwcc.store import Store
 from cwcc.sweep.costs import Unmeasurable, costs
+from cwcc.sweep.inventory import Inventory, take_inventory
 from cwcc.sweep.launch import local_workers
-from cwcc.sweep.members import Sweep
-from cwcc.sweep.survey import Survey, survey
-from cwcc.sweep.wording import count, duration, labels, printable, size, table
+from cwcc.sweep.sweep import Sweep
+from cwcc.sweep.text import count, duration, labels, printable, size, table
 
 if TYPE_CHECKING:
-    from cwcc.config.launcher import Launcher
+    from cwcc.sweep.launcher import Launcher
 
 _MOST_ROWS = 40  # past this, a sweep gets a row for each arm and not for each setting
 _ROW_BYTES = 250  # a row of metrics, as text and in the checkpoint
@@ -24,7 +24,7 @@ _RECORD_BYTES = 8000
 
 
 def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | None" = None) -> str:
-    found = survey(sweeps, Store(output_dir))
+    found = take_inventory(sweeps, Store(output_dir))
     plan, nominal = found.plan, found.nominal_steps
     to_train = {job.run_id: job.steps for job in plan.jobs}
     lines = [f"{_arms(sweep, to_train)}\n" for sweep in sweeps]
@@ -65,7 +65,7 @@ def _budgets(spec: RunSpec) -> list[float]:
     return [spec.schedule.budget(spec.steps)]
 
 
-def _cost(found: Survey, launcher: "Launcher | None") -> list[str]:
+def _cost(found: Inventory, launcher: "Launcher | None") -> list[str]:
     plan = found.plan
     if not plan.jobs:
         return []

@@ -18,17 +18,17 @@ from cwcc.store.launches import Launch, keep_datasets, keep_sources, open_launch
 from cwcc.store.manifests import write_manifest
 from cwcc.store.runs import Auditor, read_run
 from cwcc.store.writer import RunWriter
-from cwcc.sweep.claims import damage_notice
-from cwcc.sweep.crew import Crew
 from cwcc.sweep.events import STOPPED, Emit, Event
-from cwcc.sweep.members import Sweep
+from cwcc.sweep.inventory import Inventory, take_inventory
+from cwcc.sweep.pool import Pool
 from cwcc.sweep.progress import Progress
+from cwcc.sweep.queue import damage_notice
 from cwcc.sweep.signals import counted
-from cwcc.sweep.survey import Survey, survey
-from cwcc.sweep.wording import count, duration
+from cwcc.sweep.sweep import Sweep
+from cwcc.sweep.text import count, duration
 
 if TYPE_CHECKING:
-    from cwcc.config.launcher import Launcher
+    from cwcc.sweep.launcher import Launcher
 
 CHECKPOINT_SECONDS = 20.0
 _BARREN_ROUNDS = 3  # rounds of workers in a row that advance no run
@@ -64,7 +64,7 @@ def run_sweeps(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | 
 
         check_cluster(launcher)
     with open_launch(store.root) as launch:
-        found = survey(sweeps, store)
+        found = take_inventory(sweeps, store)
         with writable(store.root):
             directories = tuple(_write_manifest(store.root, sweep) for sweep in sweeps)
             keep_datasets(store, list(found.specs.values()))
@@ -89,7 +89,7 @@ def _write_manifest(root: Path, sweep: Sweep) -> Path:
     return write_manifest(root, sweep.experiment, sweep.command, members)
 
 
-def _reopen(launch: Launch, found: Survey, run_id: str) -> None:
+def _reopen(launch: Launch, found: Inventory, run_id: str) -> None:
     if (lock := launch.lock(run_id)) is None:
         return
     with lock:
@@ -100,7 +100,7 @@ def _reopen(launch: Launch, found: Survey, run_id: str) -> None:
 
 
 def _train(
-    launch: Launch, launcher: "Launcher | None", found: Survey, progress: Progress, signals: list[int]
+    launch: Launch, launcher: "Launcher | None", found: Inventory, progress: Progress, signals: list[int]
 ) -> None:
     plan, workers = found.plan, local_workers(launcher)
     place = count(min(workers, len(plan.jobs)), "worker") if workers else getattr(launcher, "name", "")
@@ -129,10 +129,10 @@ def _train(
 
 
 def _workforce(
-    launch: Launch, launcher: "Launcher | None", found: Survey, pending: list[str], emit: Emit
+    launch: Launch, launcher: "Launcher | None", found: Inventory, pending: list[str], emit: Emit
 ) -> Workforce:
     if workers := local_workers(launcher):
-        return Crew(launch, min(workers, len(pending)), emit)
+        return Pool(launch, min(workers, len(pending)), emit)
     from cwcc.sweep.cluster.batch import Batch
 
     assert launcher is not None
@@ -170,7 +170,7 @@ def _follow(
         running.result()
 
 
-def _conclude(sweeps: Sequence[Sweep], progress: Progress, found: Survey, *, interrupted: bool) -> int:
+def _conclude(sweeps: Sequence[Sweep], progress: Progress, found: Inventory, *, interrupted: bool) -> int:
     unfinished = len(progress.pending) + list(progress.statuses.values()).count("failed")
     if not found.plan.jobs:
         progress.say(f"Nothing to train: {progress.tally()}")

@@ -17,8 +17,8 @@ from rich.text import Text
 
 from cwcc.store.runs import FINISHED, LOG, run_directory
 from cwcc.sweep.events import Event
-from cwcc.sweep.survey import Survey
-from cwcc.sweep.wording import count, duration, labels, printable
+from cwcc.sweep.inventory import Inventory
+from cwcc.sweep.text import count, duration, labels, printable
 
 _LINE_SECONDS = (
     10.0  # between plain lines; a tenth of the time so far once that is longer, up to five minutes
@@ -28,7 +28,7 @@ _LINE_SECONDS = (
 class Progress:
     """Everything goes to standard error, and leaves standard output to the results."""
 
-    def __init__(self, root: Path, directories: Sequence[Path], found: Survey) -> None:
+    def __init__(self, root: Path, directories: Sequence[Path], found: Inventory) -> None:
         self._root, self._directories, self._found = root, directories, found
         self._jobs = {job.run_id: job for job in found.plan.jobs}
         self._total = found.plan.steps

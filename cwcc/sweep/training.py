@@ -16,9 +16,9 @@ from cwcc.store import Checkpoint, Store
 from cwcc.store.launches import Launch
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
-from cwcc.sweep.claims import Claim, leg_name
 from cwcc.sweep.events import Emit, Event, Kind
 from cwcc.sweep.plan import Plan
+from cwcc.sweep.queue import Claim, leg_name
 from cwcc.tasks import Dataset
 
 _BEAT_SECONDS = 0.2  # between looks at the stop flag, and between reports

@@ -1,6 +1,6 @@
 """A worker process: it claims runs from a launch's plan until none is left.
 
-Its standard input is a pipe from its keeper. When that closes, by choice or because the keeper has died,
+Its standard input is a pipe from its supervisor. When that closes, by choice or because the supervisor has died,
 the worker checkpoints and exits.
 """
 
@@ -18,9 +18,9 @@ from pathlib import Path
 from cwcc.store.files import read_json
 from cwcc.store.launches import Launch
 from cwcc.store.writer import RunWriter
-from cwcc.sweep.claims import Queue
 from cwcc.sweep.events import STOPPED, Event
 from cwcc.sweep.plan import Job, Plan
+from cwcc.sweep.queue import Queue
 from cwcc.sweep.training import Bench
 
 _GRACE_SECONDS = 20.0  # to checkpoint in, once told to stop
@@ -94,7 +94,7 @@ def _emit(event: Event) -> None:
         os.write(1, event.encode())
 
 
-def _watch_keeper(stop: threading.Event) -> None:
+def _watch_supervisor(stop: threading.Event) -> None:
     while os.read(0, 4096):
         pass
     stop.set()
@@ -111,9 +111,9 @@ def main(root: str, name: str) -> int:
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         signal.signal(number, on_signal)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the keeper decides
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the keeper held signals back until now
-    threading.Thread(target=_watch_keeper, args=[stop], daemon=True).start()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the supervisor decides
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the supervisor held signals back until now
+    threading.Thread(target=_watch_supervisor, args=[stop], daemon=True).start()
 
     launch = Launch(Path(root), name)
     if (content := read_json(launch.plan_path)) is None:

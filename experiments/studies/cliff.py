@@ -14,7 +14,7 @@ from cwcc.analysis.style import PALETTE
 from cwcc.config.request import read_request
 from cwcc.spec.decay import DecaySpec
 from cwcc.spec.schedules import Window
-from cwcc.sweep.members import Member, Sweep
+from cwcc.sweep.sweep import Member, Sweep
 from experiments.studies.study import Lab, Study, accuracy, typical_difference
 
 GRID = {

@@ -20,7 +20,7 @@ from cwcc.config.request import Request, read_request
 from cwcc.search.probes import Unfinished
 from cwcc.store.files import write_atomically
 from cwcc.sweep.launch import run_sweeps
-from cwcc.sweep.members import Sweep
+from cwcc.sweep.sweep import Sweep
 from experiments.pages import markdown, write_blocks
 
 

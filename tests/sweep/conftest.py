@@ -22,8 +22,8 @@ from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
 from cwcc.store.files import read_json
 from cwcc.sweep import launch
-from cwcc.sweep.members import Member, Sweep
 from cwcc.sweep.plan import Plan
+from cwcc.sweep.sweep import Member, Sweep
 from cwcc.sweep.training import Bench
 from cwcc.sweep.worker import Worker
 from cwcc.tasks.anchor import Anchor
@@ -169,4 +169,4 @@ def inline(monkeypatch):
         def stop(self, force=False):
             pass
 
-    monkeypatch.setattr(launch, "Crew", Inline)
+    monkeypatch.setattr(launch, "Pool", Inline)

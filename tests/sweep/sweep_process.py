@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cwcc.spec import RunSpec
 from cwcc.sweep import launch
-from cwcc.sweep.members import Member, Sweep
+from cwcc.sweep.sweep import Member, Sweep
 
 if __name__ == "__main__":
     launch.CHECKPOINT_SECONDS = 0.05

@@ -16,12 +16,12 @@ from cwcc.errors import InputError
 from cwcc.store.files import names, write_json
 from cwcc.store.launches import Launch
 from cwcc.sweep.costs import Unmeasurable, costs
-from cwcc.sweep.crew import child_environment
 from cwcc.sweep.events import Emit, Event, decode
-from cwcc.sweep.survey import Survey
+from cwcc.sweep.inventory import Inventory
+from cwcc.sweep.pool import child_environment
 
 if TYPE_CHECKING:
-    from cwcc.config.launcher import Launcher
+    from cwcc.sweep.launcher import Launcher
 
 LEAST_SECONDS = 60.0  # of estimated work for each Slurm worker
 
@@ -41,7 +41,7 @@ def slurm_jobs(runs: int, seconds: float, settings: dict[str, Any]) -> int:
     return max(1, min(useful, settings["array_parallelism"]))
 
 
-def _seconds(found: Survey, pending: set[str]) -> float:
+def _seconds(found: Inventory, pending: set[str]) -> float:
     jobs = [job for job in found.plan.jobs if job.run_id in pending]
     try:
         cost = costs(found.specs[job.run_id] for job in jobs)
@@ -52,7 +52,7 @@ def _seconds(found: Survey, pending: set[str]) -> float:
 
 class Batch:
     def __init__(
-        self, launch: Launch, launcher: "Launcher", found: Survey, pending: list[str], emit: Emit
+        self, launch: Launch, launcher: "Launcher", found: Inventory, pending: list[str], emit: Emit
     ) -> None:
         self._emit, self._offsets = emit, dict[str, int]()
         self._directory = launch.directory / f"round-{secrets.token_hex(4)}"

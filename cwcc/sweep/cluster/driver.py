@@ -29,7 +29,7 @@ from cwcc.sweep.cluster.job import Frozen, Journal, Shift, any_running
 from cwcc.sweep.cluster.schedulers import SCHEDULERS
 from cwcc.sweep.events import Event
 from cwcc.sweep.signals import counted
-from cwcc.sweep.wording import count
+from cwcc.sweep.text import count
 
 _GRACE_SECONDS = 30.0
 

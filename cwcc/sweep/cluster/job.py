@@ -1,4 +1,4 @@
-"""What a cluster job runs: a crew, until the work is done, its time is up or the sweep has gone."""
+"""What a cluster job runs: a pool, until the work is done, its time is up or the sweep has gone."""
 
 import copy
 import os
@@ -15,8 +15,8 @@ from omegaconf import DictConfig
 from cwcc.store.files import names
 from cwcc.store.launches import Launch
 from cwcc.store.locks import Lock, holder
-from cwcc.sweep.crew import Crew
 from cwcc.sweep.events import Event
+from cwcc.sweep.pool import Pool
 from cwcc.sweep.signals import counted
 
 _REPORT_SECONDS = 2.0  # between reports on one run's progress, to spare the shared file system
@@ -61,12 +61,12 @@ class Shift:
             raise FileNotFoundError(f"{self.launch.root} is not on a file system that this node shares")
         os.environ.update(self.environment)
         journal = Journal(self.directory)
-        crew = Crew(self.launch, self.workers, journal)
+        pool = Pool(self.launch, self.workers, journal)
         presence = Lock.take(self.directory / "jobs" / journal.name)
         assert presence is not None  # the name is new
         # Slurm warns of pre-emption with SIGTERM, and submitit of the time limit with SIGUSR2.
         with presence, counted(signal.SIGTERM, signal.SIGUSR2) as signals, ThreadPoolExecutor(1) as thread:
-            running = thread.submit(crew.run)
+            running = thread.submit(pool.run)
             try:
                 while wait([running], 0.5).not_done:
                     if signals:
@@ -76,7 +76,7 @@ class Shift:
                     if signals or self.launch.stop_path.exists() or not self.launch.alive:
                         break
             finally:
-                crew.stop()
+                pool.stop()
             running.result()
 
 

@@ -20,7 +20,7 @@ from cwcc.store.trunks import Finder, fork_path
 from cwcc.sweep.events import Emit, Event
 from cwcc.sweep.plan import Job, Plan
 
-_ORPHAN_SECONDS = 5.0  # how long a killed worker's keeper gets to mark its run as failed
+_ORPHAN_SECONDS = 5.0  # how long a killed worker's supervisor gets to mark its run as failed
 
 
 def leg_name(path: list[Segment], step: int) -> str:

@@ -1,6 +1,6 @@
-"""The workers of one machine. Every launcher ends here: a laptop runs one crew, a cluster one in each job.
+"""The workers of one machine. Every launcher ends here: a laptop runs one pool, a cluster one in each job.
 
-joblib runs a keeper for each core. The keepers are threads, and each has a worker process of its own,
+joblib runs a supervisor for each core. The supervisors are threads, and each has a worker process of its own,
 because a pool of processes gives up all its work when one of them is killed.
 """
 
@@ -33,7 +33,7 @@ def child_environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
-class Crew:
+class Pool:
     def __init__(self, launch: Launch, size: int, emit: Emit) -> None:
         self._launch, self._size, self._emit = launch, size, emit
         self._workers: set[subprocess.Popen[bytes]] = set()

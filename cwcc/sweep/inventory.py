@@ -9,12 +9,12 @@ from cwcc.store import Run, Store
 from cwcc.store.files import NewerFormat, Unreadable
 from cwcc.store.runs import Auditor, read_run
 from cwcc.store.trunks import Finder
-from cwcc.sweep.members import Sweep
 from cwcc.sweep.plan import Plan, make_plan
+from cwcc.sweep.sweep import Sweep
 
 
 @dataclass
-class Survey:
+class Inventory:
     specs: dict[str, RunSpec]  # every distinct run
     finished: dict[str, Run] = field(default_factory=dict)
     damaged_runs: list[str] = field(default_factory=list)
@@ -31,8 +31,8 @@ class Survey:
         self.damage.setdefault(str(damage.path), damage)
 
 
-def survey(sweeps: Sequence[Sweep], store: Store) -> Survey:
-    found = Survey({member.spec.run_id: member.spec for sweep in sweeps for member in sweep.members})
+def take_inventory(sweeps: Sequence[Sweep], store: Store) -> Inventory:
+    found = Inventory({member.spec.run_id: member.spec for sweep in sweeps for member in sweep.members})
     auditor = Auditor(store.root)
     for run_id in found.specs:
         try:
