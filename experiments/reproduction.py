@@ -14,19 +14,19 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cwcc.analysis.claims import exhibits
-from cwcc.analysis.claims.catalogue import LATE_CONTROL
-from cwcc.analysis.claims.sweeps import Trial
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.load import metrics_frame
-from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.analysis.selection import Found, read_runs
 from cwcc.analysis.style import save_figure
 from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
 from cwcc.errors import InputError, choice, whole
+from cwcc.paper.claims import figures
+from cwcc.paper.claims.catalogue import LATE_CONTROL
+from cwcc.paper.claims.sweeps import Trial
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
 from cwcc.sweep.launch import run_sweeps
@@ -83,9 +83,7 @@ class Study:
         return Trial.of(preset, name, [Found(store, runs[m.spec.run_id], preset, m.arm) for m in members])
 
     def _draw(self, name: str, trial: Trial) -> None:
-        sharing = [
-            other for other, figure in exhibits.FIGURES.items() if figure == exhibits.FIGURES.get(name)
-        ]
+        sharing = [other for other, figure in figures.FIGURES.items() if figure == figures.FIGURES.get(name)]
         others = [
             self._finished(other) for other in sharing if other != name and self._published_seeds(other)
         ]
@@ -96,7 +94,7 @@ class Study:
             if name == LATE_CONTROL:
                 figure = training_curves(metrics_frame(trial.members))
             else:
-                figure = exhibits.draw([trial, *filter(None, others)])
+                figure = figures.draw([trial, *filter(None, others)])
         _, pdf = save_figure(figure, self._places.figure(name).with_suffix(""))
         pdf.unlink()
 

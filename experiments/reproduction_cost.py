@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.config.request import read_request
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Store
 from cwcc.sweep.inventory import take_inventory
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from cwcc.analysis.claims import CLAIMS, judge, wording
-from cwcc.analysis.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
-from cwcc.analysis.claims.exhibits import FIGURES
-from cwcc.analysis.claims.verdicts import overridden
 from cwcc.analysis.export import to_csv
-from cwcc.analysis.paper import EXPERIMENTS
+from cwcc.paper.claims import CLAIMS, judge
+from cwcc.paper.claims import text as wording
+from cwcc.paper.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
+from cwcc.paper.claims.figures import FIGURES
+from cwcc.paper.claims.verdicts import overridden
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store.files import write_atomically
 from experiments.pages import markdown, write_blocks
 from experiments.reproduction_cost import compare

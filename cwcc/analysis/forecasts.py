@@ -7,10 +7,10 @@ import pandas as pd
 
 from cwcc.analysis.intervals import Vector, interval, share_interval
 from cwcc.analysis.outcomes import Thresholds
-from cwcc.analysis.paper import CONDENSATION_BAND
 from cwcc.analysis.predictor import Forecaster, base_rate, from_diagnostics, labelled
 from cwcc.analysis.settings import Names, codes, names, require
 from cwcc.errors import InputError
+from cwcc.paper.values import CONDENSATION_BAND
 
 
 def _by_category(column: str, known: pd.DataFrame, runs: pd.DataFrame) -> Vector:

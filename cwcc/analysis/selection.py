@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from cwcc.analysis.columns import run_key
 from cwcc.analysis.labels import count, listed
-from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.analysis.settings import Names, names
 from cwcc.errors import InputError
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import names as listing
 from cwcc.store.manifests import MANIFEST

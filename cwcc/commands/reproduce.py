@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.config.arguments import command_line, parse_arguments
 from cwcc.errors import InputError
+from cwcc.paper.values import EXPERIMENTS
 
 _BY_NAME = {word.lower(): name for name, about in EXPERIMENTS.items() for word in (name, about.label)}
 _EXAMPLES = """\
@@ -62,8 +62,8 @@ def _as_training(given: argparse.Namespace) -> list[str]:
 
 
 def _finish(output_dir: Path, directories: Sequence[Path]) -> str:
-    from cwcc.analysis.claims.publish import publish
     from cwcc.analysis.summary import summarise
+    from cwcc.paper.claims.publish import publish
 
     _warn("Drawing the figures and writing the report\n")
     for directory in directories:
@@ -81,8 +81,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--cfg and --info go with training: python -m cwcc.train +experiment=NAME --cfg job")
     training = _as_training(given)
 
-    from cwcc.analysis.claims.forewarning import forewarn
     from cwcc.config.request import read_request
+    from cwcc.paper.claims.warnings import forewarn
 
     request = read_request(training)
     sweeps = [replace(sweep, command=command_line("cwcc reproduce", words)) for sweep in request.sweeps]

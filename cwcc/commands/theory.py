@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from threadpoolctl import threadpool_limits
 
-    import cwcc.theory.flow  # noqa: F401  (loads the BLAS libraries that are to be limited)
+    import cwcc.paper.theory.flow  # noqa: F401  (loads the BLAS libraries that are to be limited)
 
     try:
         with threadpool_limits(1):  # the matrices are too small to gain from threads
@@ -103,12 +103,12 @@ def _write_csv(frame: "pd.DataFrame", path: Path) -> None:
 
 
 def _check(options: argparse.Namespace) -> None:
-    from cwcc.theory import settings, tables
-    from cwcc.theory.bench import Bench
-    from cwcc.theory.check import check
-    from cwcc.theory.predictions import Predictions
-    from cwcc.theory.problem import Problem
-    from cwcc.theory.recipe import anchor_task
+    from cwcc.paper.theory import settings, tables
+    from cwcc.paper.theory.bench import Bench
+    from cwcc.paper.theory.check import check
+    from cwcc.paper.theory.predictions import Predictions
+    from cwcc.paper.theory.problem import Problem
+    from cwcc.paper.theory.recipe import anchor_task
 
     spec = settings.stylized_spec(options.overrides, settings.PROBLEM_KEYS, {})
     problem = Problem.draw(anchor_task(spec), spec.transformer.dim, spec.seed)
@@ -133,15 +133,15 @@ def _check(options: argparse.Namespace) -> None:
 
 def _simulate(options: argparse.Namespace) -> None:
     from cwcc.analysis.style import save_figure
+    from cwcc.paper.theory import figures, settings, simulate, tables
+    from cwcc.paper.theory.flow import LARGEST_GAMMA
+    from cwcc.paper.theory.problem import Problem, require_scale
+    from cwcc.paper.theory.recipe import anchor_task
+    from cwcc.paper.theory.repaired import Repaired
+    from cwcc.paper.theory.stylized import Stylized
     from cwcc.record import digest
     from cwcc.spec.schedules import Window
     from cwcc.store.files import write_json
-    from cwcc.theory import figures, settings, simulate, tables
-    from cwcc.theory.flow import LARGEST_GAMMA
-    from cwcc.theory.problem import Problem, require_scale
-    from cwcc.theory.recipe import anchor_task
-    from cwcc.theory.repaired import Repaired
-    from cwcc.theory.stylized import Stylized
 
     spec = settings.flow_spec(options.overrides, options.model)
     task, gamma, quarter = anchor_task(spec), spec.transformer.gamma, max(spec.steps // 4, 1)
@@ -186,10 +186,10 @@ def _simulate(options: argparse.Namespace) -> None:
 
 def _window(options: argparse.Namespace) -> None:
     from cwcc.analysis import load_runs
+    from cwcc.paper.theory import settings, tables
+    from cwcc.paper.theory.measured import measured_window
+    from cwcc.paper.theory.recipe import readings
     from cwcc.store import Store
-    from cwcc.theory import settings, tables
-    from cwcc.theory.measured import measured_window
-    from cwcc.theory.recipe import readings
 
     spec, directory = settings.config_spec(options.overrides), settings.output_dir(options.overrides)
     found = readings(spec, options.delta)

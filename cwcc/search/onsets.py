@@ -22,7 +22,7 @@ class Onsets:
         return self._onset(index * self._cell(self.last) // 10)
 
     @cached_property
-    def take_inventory(self) -> tuple[int, ...]:
+    def survey(self) -> tuple[int, ...]:
         """Probed first. They crowd towards 0, where training changes fastest.
 
         >>> Onsets(15_000, 100).survey

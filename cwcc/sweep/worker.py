@@ -1,7 +1,7 @@
 """A worker process: it claims runs from a launch's plan until none is left.
 
-Its standard input is a pipe from its supervisor. When that closes, by choice or because the supervisor has died,
-the worker checkpoints and exits.
+Its standard input is a pipe from its supervisor. When that closes, by choice or because the supervisor has
+died, the worker checkpoints and exits.
 """
 
 import errno

@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from cwcc.analysis.claims.wording import figure
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.intervals import interval
@@ -17,6 +16,7 @@ from cwcc.analysis.settings import setting_columns
 from cwcc.analysis.style import save_figure, styled
 from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
+from cwcc.paper.claims.text import figure
 from cwcc.search.probes import Unfinished
 from cwcc.store.files import write_atomically
 from cwcc.sweep.launch import run_sweeps

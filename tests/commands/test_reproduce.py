@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from cwcc.analysis import load_metrics, load_runs
-from cwcc.analysis.claims import CLAIMS, judge
-from cwcc.analysis.claims.page import claims_page
 from cwcc.analysis.selection import read_runs
 from cwcc.cli import main
+from cwcc.paper.claims import CLAIMS, judge
+from cwcc.paper.claims.page import claims_page
 from cwcc.store import Store
 
 TINY = ["steps=40", "model.dim=16", "eval_every=8", "hydra/launcher=basic"]

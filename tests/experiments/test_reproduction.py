@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cwcc.analysis.claims import judge
 from cwcc.analysis.export import to_csv
-from cwcc.analysis.paper import EXPERIMENTS
+from cwcc.paper.claims import judge
+from cwcc.paper.values import EXPERIMENTS
 from experiments import reproduction
 from experiments.reproduction_cost import FIRST_SEED, compare, measured_seconds
 from experiments.reproduction_page import Places, results

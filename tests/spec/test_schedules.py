@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cwcc import Constant, NoDecay, Piecewise, Window, schedules
+from cwcc import Constant, NoDecay, Piecewise, Window
 from cwcc.errors import InputError
+from cwcc.spec import schedules
 
 strengths = st.sampled_from([0.0, 1e-3, 4e-3, 0.5])
 windows = st.builds(Window, st.integers(0, 40), st.integers(1, 40), strengths)

@@ -29,7 +29,7 @@ NONE, WINDOW, DIVERGED, FAILED = (
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    monkeypatch.setattr(cwcc.spec, "NUMERICS_VERSION", 1)
+    monkeypatch.setattr(cwcc.spec.run, "NUMERICS_VERSION", 1)
     return Store.open(shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "outputs"))
 
 

@@ -100,7 +100,7 @@ def test_several_sweeps_are_one_tree(lab):
 
 def test_a_new_numerics_version_reuses_nothing(lab, monkeypatch):
     lab.run([lab.spec(), lab.spec(20)])
-    monkeypatch.setattr(cwcc.spec, "NUMERICS_VERSION", cwcc.spec.NUMERICS_VERSION + 1)
+    monkeypatch.setattr(cwcc.spec.run, "NUMERICS_VERSION", cwcc.spec.NUMERICS_VERSION + 1)
     assert lab.run([lab.spec(20)]).steps_trained == 40
 
 

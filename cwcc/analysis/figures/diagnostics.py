@@ -13,10 +13,10 @@ from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
 from cwcc.analysis.labels import axis_name, count, describe
 from cwcc.analysis.outcomes import finished
-from cwcc.analysis.paper import CONDENSATION_BAND, SPEARMAN, stated
 from cwcc.analysis.settings import Names, essential, groups, identify, names, require
 from cwcc.analysis.statistics import final_with_early, spearman
 from cwcc.analysis.style import styled
+from cwcc.paper.values import CONDENSATION_BAND, SPEARMAN, stated
 
 _MARKERS = "osD^vP"
 

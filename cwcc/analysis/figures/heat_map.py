@@ -13,10 +13,10 @@ from cwcc.analysis.figures.axis import set_ticks
 from cwcc.analysis.figures.canvas import INK, literal
 from cwcc.analysis.labels import axis_name, count, describe, value_text
 from cwcc.analysis.outcomes import finished, left_out
-from cwcc.analysis.paper import stated
 from cwcc.analysis.settings import essential, groups, identify, in_order, require, varying
 from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
 from cwcc.analysis.style import COLORMAP, styled
+from cwcc.paper.values import stated
 
 _MOST_WRITTEN = 13  # cells along a side; past that, only colours fit
 

@@ -18,10 +18,10 @@ from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
 from cwcc.analysis.intervals import interval
 from cwcc.analysis.labels import axis_name, describe
 from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.paper import Value, stated
 from cwcc.analysis.settings import essential, groups, identify, require, varying
 from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
 from cwcc.analysis.style import styled
+from cwcc.paper.values import Value, stated
 
 _MARKERS = "osD^vP"
 _MOST_SERIES = 6

@@ -6,14 +6,15 @@ from contextlib import suppress
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cwcc.analysis.figures import canvas, numbered
+from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.figures.diagnostics import figure_9
 from cwcc.analysis.figures.heat_map import heat_map
-from cwcc.analysis.figures.numbered import ONSET, Target
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.settings import identify, require
 from cwcc.errors import InputError
+from cwcc.paper import figures as numbered
+from cwcc.paper.figures import ONSET, Target
 
 # experiment: its figure, and whether that is drawn from curves
 PRESETS: dict[str, tuple[Callable[..., Figure], bool]] = {

@@ -15,7 +15,6 @@ import jinja2
 import pandas as pd
 
 from cwcc import __version__
-from cwcc.analysis.claims.page import claims_page
 from cwcc.analysis.export import as_text, is_words, to_csv, to_latex
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.outcomes import Thresholds, classify
@@ -24,6 +23,7 @@ from cwcc.analysis.selection import Directory, Found, Selection, each_once, read
 from cwcc.analysis.settings import BACKEND, essential, identify, setting_columns, varying
 from cwcc.analysis.style import save_figure, styled
 from cwcc.errors import InputError
+from cwcc.paper.claims.page import claims_page
 from cwcc.store import Manifest, Store
 from cwcc.store.files import write_atomically
 

@@ -10,20 +10,20 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cwcc.analysis import tables
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.curves import training_curves
-from cwcc.analysis.figures.numbered import onset_width_map
 from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
 from cwcc.analysis.figures.sweeps import sweep_figure
 from cwcc.analysis.labels import describe
 from cwcc.analysis.load import PENDING, groups_frame, metrics_frame, runs_frame, sweep_members
 from cwcc.analysis.outcomes import Thresholds
-from cwcc.analysis.paper import EXPERIMENTS
 from cwcc.analysis.selection import Found
 from cwcc.analysis.settings import essential, identify, varying
 from cwcc.analysis.summary import footnotes, readable, sweep_table
 from cwcc.errors import InputError
+from cwcc.paper import tables
+from cwcc.paper.figures import onset_width_map
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Manifest, Run, Store
 
 _MOST_PANELS = 12  # in a figure that is only an extra

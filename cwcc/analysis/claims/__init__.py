@@ -1,6 +1,0 @@
-"""The paper's claims as data, and the rules that turn tables of runs into verdicts."""
-
-from cwcc.analysis.claims.catalogue import CLAIMS
-from cwcc.analysis.claims.verdicts import judge
-
-__all__ = ["CLAIMS", "judge"]

@@ -1,0 +1,6 @@
+"""The paper's claims as data, and the rules that turn tables of runs into verdicts."""
+
+from cwcc.paper.claims.catalogue import CLAIMS
+from cwcc.paper.claims.verdicts import judge
+
+__all__ = ["CLAIMS", "judge"]

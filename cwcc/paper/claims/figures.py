@@ -1,0 +1,51 @@
+"""The paper's figures and tables, under their numbers there, from the sweeps that were judged."""
+
+import textwrap
+import warnings
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cwcc.analysis.figures.canvas import offscreen
+from cwcc.analysis.figures.sweeps import sweep_figure
+from cwcc.analysis.load import metrics_frame, runs_frame
+from cwcc.analysis.style import PALETTE, styled
+from cwcc.paper import tables
+from cwcc.paper.claims.sweeps import Trial
+
+# By experiment. The paper has no figure of E9.
+FIGURES = {
+    "phase_diagram": "figure_1",
+    "window_scan": "figure_2",
+    "budget": "figure_3",
+    "onset_coarse": "figure_4",
+    "onset_fine": "figure_4",
+    "gamma_scan": "figure_5",
+    "basin": "figure_6",
+    "depth": "figure_7",
+    "optimizers": "figure_8",
+    "condensation": "figure_9",
+    "grokking": "figure_10",
+    "scan_jump": "scan_jump",
+}
+TABLES = {"basin": "table_1", "optimizers": "table_2", "condensation": "table_3"}
+
+
+def draw(shown: Sequence[Trial]) -> Figure:
+    """One figure's sweeps. It carries the paper's values, or else says how the runs depart from it."""
+    members = [member for trial in shown for member in trial.members]
+    overridden = " ".join(dict.fromkeys(word for trial in shown for word in trial.overridden.split()))
+    with offscreen(), warnings.catch_warnings(action="ignore"):
+        figure = sweep_figure(runs_frame(members), lambda: metrics_frame(members), paper=not overridden)
+        if overridden:
+            with styled():
+                text = textwrap.fill(f"Not the paper's settings: {overridden}", 100)
+                figure.text(0.01, 0, text, va="top", size=8, color=PALETTE[1], parse_math=False)
+    return figure
+
+
+def tabulate(trial: Trial) -> pd.DataFrame:
+    frame = metrics_frame if trial.experiment == "condensation" else runs_frame
+    table = getattr(tables, TABLES[trial.experiment])(frame(trial.members), paper=not trial.overridden)
+    return table.assign(overridden=trial.overridden) if trial.overridden else table

@@ -1,0 +1,97 @@
+"""The paper's tables, by their numbers there: a row for each setting, with its seeds and intervals.
+
+`paper=True` adds the paper's values as `paper_…` columns. Given an `ax`, the table is drawn in it too.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from cwcc.analysis.export import as_text
+from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds
+from cwcc.analysis.settings import essential, identify, require
+from cwcc.analysis.statistics import estimate, final_with_early, share_reasoning
+from cwcc.errors import InputError
+from cwcc.paper.values import stated
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _settings(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """A row for each group, in the order that every statistic with this `by` has them."""
+    require(runs, *by)
+    if runs.empty:
+        raise InputError("the frame has no runs to tabulate")
+    runs, keys = identify(runs, by)
+    return estimate(runs, by=by)[[*by, *essential(runs, keys, given=by)]]
+
+
+def _paper_columns(table: pd.DataFrame, experiment: str, **metrics: str) -> pd.DataFrame:
+    for column, metric in metrics.items():
+        values = [stated(experiment, row, metric) for row in table.to_dict("records")]
+        table[f"paper_{column}"] = [value.value if value else math.nan for value in values]
+    return table
+
+
+def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
+    if not table[UNFINISHED].any():
+        table = table.drop(columns=UNFINISHED)
+    if ax is not None:
+        from cwcc.analysis.figures.canvas import literal
+
+        cells = as_text(table).map(literal).rename(columns=literal)
+        ax.set_axis_off()
+        drawn = ax.table(cells.to_numpy().tolist(), colLabels=list(cells), loc="center", edges="horizontal")
+        drawn.scale(1, 1.5)
+        drawn.auto_set_column_width(range(cells.shape[1]))
+    return table
+
+
+def table_1(
+    runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, thresholds: Thresholds | None = None
+) -> pd.DataFrame:
+    """E8: at each initial scale, the share of seeds that reason (exact interval), and OOD accuracy."""
+    by = ["model.gamma"]
+    table, shares = _settings(runs, by), share_reasoning(runs, thresholds, by=by, method="exact")
+    table = table.join(shares[["seeds", "reasoning", "share", "low", "high"]])
+    for statistic in ("mean", "median"):
+        table[statistic] = estimate(runs, statistic=statistic, by=by)[statistic]
+    table = table.join(shares[["diverged", UNFINISHED]])
+    if paper:
+        table = _paper_columns(table, "basin", share="reasoning", mean="ood_acc", median="ood_acc_median")
+        table["paper_share"] /= 12
+    return _finish(table, ax)
+
+
+def table_2(runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False) -> pd.DataFrame:
+    """E11: final OOD accuracy by optimizer and schedule."""
+    by = ["optimizer.kind", "arm"]
+    columns = ["seeds", "mean", "sd", "low", "high", "diverged", UNFINISHED]
+    table = _settings(runs, by).join(estimate(runs, by=by)[columns])
+    return _finish(_paper_columns(table, "optimizers", mean="ood_acc") if paper else table, ax)
+
+
+def table_3(
+    curves: pd.DataFrame,
+    ax: "Axes | None" = None,
+    *,
+    paper: bool = False,
+    thresholds: Thresholds | None = None,
+) -> pd.DataFrame:
+    """E3: at each strength, condensation at a fifth of training, and the final OOD accuracy and outcomes.
+
+    The frame comes from `load_metrics` or `with_early_diagnostics`.
+    """
+    by, runs = ["schedule.strength"], final_with_early(curves)
+    table, accuracy = _settings(runs, by), estimate(runs, by=by)
+    table["seeds"], table["condensation"] = (
+        accuracy["seeds"],
+        estimate(runs, "early_condensation", by=by)["mean"],
+    )
+    table = table.join(accuracy[["mean", "low", "high"]].rename(columns={"mean": "ood_acc"}))
+    table = table.join(share_reasoning(runs, thresholds, by=by)[[*OUTCOMES, UNFINISHED]])
+    if paper:
+        table = _paper_columns(table, "condensation", condensation="early_condensation", ood_acc="ood_acc")
+    return _finish(table, ax)

@@ -1,0 +1,163 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from cwcc.paper.claims import CLAIMS, judge, rules
+from cwcc.paper.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
+from cwcc.paper.values import EXPERIMENTS, VALUES
+
+
+def verdicts(experiment, table):
+    claims = [claim for claim in CLAIMS if claim.experiment == experiment]
+    return judge({experiment: table}, claims).set_index("claim")
+
+
+def at(table, start):
+    return table["schedule.start"] == start
+
+
+def test_the_claims_cover_the_paper():
+    assert len({claim.name for claim in CLAIMS}) == len(CLAIMS) >= 25
+    assert {claim.experiment for claim in CLAIMS} == set(EXPERIMENTS)
+    for finding in ("(i)", "(ii)", "(iii)", "(iv)"):
+        assert any(claim.primary and finding in claim.section for claim in CLAIMS)
+    assert [claim.name for claim in CLAIMS if claim.calibration] == ["E2a.none_level", "E3.table_3"]
+    assert not any(math.isnan(claim.paper) for claim in CLAIMS if claim.rule.kind != "direction")
+
+
+def test_the_pooled_spread_is_the_papers():
+    stated = [value.sd for values in VALUES.values() for value in values if not math.isnan(value.sd)]
+    assert math.sqrt(np.mean(np.square(stated))) == pytest.approx(rules.PAPER_SD, abs=1e-3)
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+@pytest.mark.parametrize("real", [True, False])
+def test_every_claim_follows_its_effect(made_up, experiment, real):
+    found = verdicts(experiment, made_up(experiment, 100, real))["verdict"]
+    expected = dict.fromkeys(found.index, "reproduced" if real else "not reproduced")
+    if experiment == "window_scan":  # the paper's two values for the late window cannot both hold
+        expected["E2a.late_level_introduction"] = "not reproduced" if real else "reproduced"
+    assert found.to_dict() == expected
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+def test_one_seed_leaves_every_claim_inconclusive(made_up, experiment):
+    found = verdicts(experiment, made_up(experiment, 1))
+    assert set(found["verdict"]) == {"inconclusive"}
+    assert found["note"].str.contains("one seed").all()
+
+
+def test_three_seeds_cannot_settle_a_bimodal_outcome(made_up):
+    assert set(verdicts("window_scan", made_up("window_scan", 3))["verdict"]) == {"inconclusive"}
+
+
+def test_an_effect_of_the_wrong_size_keeps_its_direction(made_up):
+    table = made_up("budget")
+    table.loc[table["arm"].str.startswith("early"), "ood_acc"] += 0.4
+    found = verdicts("budget", table)["verdict"]
+    assert found["E2b.middle_beats_early"] == "reproduced"
+    assert found["E2b.wide_ratio"] == found["E2b.narrow_ratio"] == "not reproduced"
+
+
+def test_a_failed_significance_test_is_not_equivalence(made_up):
+    table = made_up("window_scan")
+    none = table["arm"] == "none"
+    table.loc[none, "ood_acc"] = 0.5
+    table.loc[at(table, 0), "ood_acc"] = [0.1, 0.9] * 6
+    assert stats.ttest_rel(table.loc[at(table, 0), "ood_acc"], table.loc[none, "ood_acc"]).pvalue > 0.9
+    assert verdicts("window_scan", table).loc["E2a.early_matches_none", "verdict"] == "inconclusive"
+
+
+def test_a_window_does_not_match_constant_decay_where_neither_does_anything(made_up):
+    table = made_up("window_scan").assign(ood_acc=0.15)
+    row = verdicts("window_scan", table).loc["E2a.window_matches_constant"]
+    assert (row["low"], row["high"], row["verdict"]) == (0, 0, "not reproduced")
+    assert "E2a.window_beats_none" in row["note"]
+
+
+def test_a_primary_claim_needs_more_evidence(made_up):
+    table = made_up("onset_fine")
+    table.loc[at(table, 100) & (table["seed"] < 2), "ood_acc"] = 0.05
+    table.loc[at(table, 400) & table["seed"].isin([2, 3]), "ood_acc"] = 0.05
+    found = verdicts("onset_fine", table)  # each effect shows in 10 seeds of 12
+    assert 0.05 / 6 < stats.binomtest(10, 12).pvalue < 0.05
+    assert found.loc["E7.100_beats_0", "confidence"] == pytest.approx(1 - 0.05 / 6)
+    assert found.loc["E7.100_beats_0", "verdict"] == "inconclusive"
+    assert found.loc["E7.400_beats_100", "verdict"] == "reproduced"
+
+
+def test_a_size_allows_for_the_papers_error():
+    ranges = {
+        claim.name: (claim.rule.least, claim.rule.most) for claim in CLAIMS if claim.rule.kind == "size"
+    }
+    stated, usual = 1.96 * 0.27 / math.sqrt(3), 1.96 * 0.156 / math.sqrt(3) + 0.1
+    assert ranges["E7.100_level"] == pytest.approx((0.607 - stated, 0.607 + stated), abs=1e-3)
+    assert ranges["E7.400_level"] == pytest.approx((0.928 - usual, 1), abs=1e-3)
+
+
+def test_an_experiment_that_was_not_run_has_no_verdict(made_up):
+    found = judge({"budget": made_up("budget")})
+    ran = found["experiment"] == "E2b"
+    assert (found.loc[ran, "verdict"] != "").all()
+    assert set(zip(found.loc[~ran, "verdict"], found.loc[~ran, "note"], strict=True)) == {("", "not run")}
+
+
+def test_a_missing_arm_is_named(made_up):
+    table = made_up("window_scan")
+    found = verdicts("window_scan", table[~at(table, 7500)])
+    assert list(found.index[found["verdict"] == ""]) == ["E2a.every_middle_window_helps"]
+    assert found.loc["E2a.every_middle_window_helps", "note"] == "no run has schedule.start=7500"
+
+
+def test_a_diverged_run_counts_at_chance_and_an_unfinished_one_is_left_out(made_up):
+    table = made_up("window_scan", 4).assign(ood_acc=0.9)
+    table.loc[at(table, 5000) & (table["seed"] == 0), ["status", "ood_acc"]] = "diverged", math.nan
+    table.loc[at(table, 5000) & (table["seed"] == 1), "status"] = "interrupted"
+    row = verdicts("window_scan", table).loc["E2a.middle_level"]
+    assert (row["seeds"], row["ours"]) == (3, pytest.approx((1 / 16 + 1.8) / 3))
+    assert "1 of 4 runs diverged" in row["note"]
+    assert "1 of 4 runs failed or did not finish" in row["note"]
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+@pytest.mark.parametrize("status", ["diverged", "failed"])
+def test_nothing_is_decided_where_no_run_finished(made_up, experiment, status):
+    found = verdicts(experiment, made_up(experiment).assign(status=status, ood_acc=math.nan))
+    assert set(found["verdict"]) <= {"", "inconclusive"}
+    assert found["note"].str.contains(status).all()
+
+
+def test_two_settings_are_never_pooled(made_up):
+    found = verdicts("budget", pd.concat([made_up("budget"), made_up("budget", real=False)]))
+    assert set(found["verdict"]) == {""}
+    assert found["note"].str.contains("several runs").all()
+
+
+def test_a_shorter_version_is_judged_by_shares_and_says_so(made_up):
+    table = made_up("window_scan")
+    short = table.assign(
+        steps=2000, overridden="steps=2000", **{"schedule.start": table["schedule.start"] / 10}
+    )
+    found = verdicts("window_scan", short)
+    assert found["ours"].equals(verdicts("window_scan", table)["ours"])
+    assert set(found["overridden"]) == {"steps=2000"}
+
+
+def test_grokking_is_compared_at_the_best_constant_strength(made_up):
+    table = made_up("grokking", 3)
+    table.loc[table["schedule.strength"] == 0.3, "grok_step"] = [500] * 3 + [math.inf] * 3
+    row = verdicts("grokking", table).loc["E4.delay"]
+    assert row["ours"] == pytest.approx(20_000 / 500)
+    assert "λ=0.3" in row["note"]
+    assert "3 of 6 runs never grokked" in row["note"]
+
+
+@pytest.mark.parametrize(("accuracy", "verdict"), [(0.93, "reproduced"), (0.7, "not reproduced")])
+def test_the_late_control(made_up, accuracy, verdict):
+    table = made_up("window_scan")
+    continued = table[at(table, 15_000)].assign(steps=30_000, ood_acc=accuracy)
+    found = judge({LATE_CONTROL: pd.concat([table, continued])}, LATE_CONTROL_CLAIMS)
+    assert list(found["verdict"]) == [verdict, verdict]
