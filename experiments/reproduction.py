@@ -2,8 +2,8 @@
 
     python -m experiments.reproduction [NAME ...] --output-dir DIR [--seeds N] [--no-train]
 
-As each finishes, its runs go to results/reproduction/, its figure to docs/figures/, and the verdicts from
-every table there to claims.csv and docs/reproduction.md. The same command again resumes.
+As each finishes, its runs go to results/reproduction/, its figure to docs/findings/figures/, and the verdicts from
+every table there to claims.csv and docs/findings/reproduction.md. The same command again resumes.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The study's verdicts and the generated parts of docs/reproduction.md, from the published tables alone."""
+"""The study's verdicts and the generated parts of docs/findings/reproduction.md, from the published tables alone."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,5 +1,5 @@
 kind: files
-train: ???  # paths; docs/tasks.md has the formats
+train: ???  # paths; docs/reference/tasks.md has the formats
 test: ???
 
 recipe:

@@ -1,4 +1,4 @@
-"""`cwcc theory check|simulate|window [overrides]`: the paper's stylized model. See docs/theory.md."""
+"""`cwcc theory check|simulate|window [overrides]`: the paper's stylized model. See docs/findings/theory.md."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""The outputs directory: runs, trunks and sweeps as plain files. See docs/outputs.md.
+"""The outputs directory: runs, trunks and sweeps as plain files. See docs/reference/outputs.md.
 
 Nothing here imports torch, Hydra or pandas.
 """

@@ -1,4 +1,4 @@
-"""Sizes past which a task is refused before any work starts. docs/tasks.md states them."""
+"""Sizes past which a task is refused before any work starts. docs/reference/tasks.md states them."""
 
 MAX_EXAMPLE_TOKENS = 2048  # attention's memory grows with the square
 MAX_VOCABULARY = 50_000

@@ -1,4 +1,4 @@
-"""A task of one's own: docs/own-model.md runs it."""
+"""A task of one's own: docs/how-to/own-model.md runs it."""
 
 import random
 from itertools import product

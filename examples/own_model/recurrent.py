@@ -1,4 +1,4 @@
-"""A model of one's own: docs/own-model.md runs it."""
+"""A model of one's own: docs/how-to/own-model.md runs it."""
 
 from torch import Tensor, nn
 

@@ -130,4 +130,4 @@ def draw(runs: pd.DataFrame) -> Figure:
     return figure_of(axes[0])
 
 
-STUDY = Study("docs/cliff.md", "experiments/results/cliff.csv", collect, tables, draw)
+STUDY = Study("docs/findings/cliff.md", "experiments/results/cliff.csv", collect, tables, draw)

@@ -40,4 +40,4 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-STUDY = Study("docs/find-window.md", "experiments/results/dense_scan.csv", collect, tables)
+STUDY = Study("docs/how-to/find-window.md", "experiments/results/dense_scan.csv", collect, tables)

@@ -59,4 +59,4 @@ def draw(runs: pd.DataFrame) -> Figure:
     return figure_of(axes[0])
 
 
-STUDY = Study("docs/predictor.md", "cwcc/analysis/predictor_runs.csv", collect, tables, draw)
+STUDY = Study("docs/findings/predictor.md", "cwcc/analysis/predictor_runs.csv", collect, tables, draw)

@@ -60,4 +60,4 @@ def draw(probes: pd.DataFrame) -> Figure:
     return figure_of(axes[0])
 
 
-STUDY = Study("docs/travel.md", "experiments/results/travel.csv", collect, tables, draw)
+STUDY = Study("docs/findings/travel.md", "experiments/results/travel.csv", collect, tables, draw)

@@ -60,4 +60,4 @@ def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-STUDY = Study("docs/triggered.md", "experiments/results/triggered.csv", collect, tables)
+STUDY = Study("docs/findings/triggered.md", "experiments/results/triggered.csv", collect, tables)

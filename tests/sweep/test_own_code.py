@@ -161,7 +161,7 @@ def test_reading_a_directory_runs_none_of_it(lab, specs, monkeypatch):
 
 @pytest.mark.extended
 def test_the_how_to(lab):
-    (command,) = re.findall(r"```sh\npython (.*)\n", (ROOT / "docs/own-model.md").read_text())
+    (command,) = re.findall(r"```sh\npython (.*)\n", (ROOT / "docs/how-to/own-model.md").read_text())
     words = [sys.executable, *shlex.split(command), f"output_dir={lab.root}"]
     done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0 and "warning" not in done.stdout + done.stderr, done.stdout + done.stderr
