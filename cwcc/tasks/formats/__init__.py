@@ -4,11 +4,11 @@ from pathlib import Path
 
 from cwcc.errors import InputError
 from cwcc.tasks.formats.dialect import find_header
-from cwcc.tasks.formats.encoding import read_text, require_readable
 from cwcc.tasks.formats.example_file import ExampleFile
 from cwcc.tasks.formats.json_lines import is_json, read_json
 from cwcc.tasks.formats.marked_lines import is_marked, read_marked
 from cwcc.tasks.formats.table import read_table
+from cwcc.tasks.formats.text import read_text, require_readable
 
 
 def read_examples(*paths: Path) -> list[ExampleFile]:

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from cwcc.tasks.formats.columns import DOUBTFUL, INPUTS, OUTPUTS, canonical
-from cwcc.tasks.formats.encoding import numbered_lines
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt
+from cwcc.tasks.formats.text import numbered_lines
 
 DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 _HEADER_SEARCH_LINES = 30

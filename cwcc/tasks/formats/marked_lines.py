@@ -6,8 +6,8 @@ A token that is itself `IN:` or `OUT:` is written with a backslash before it.
 import re
 from itertools import islice
 
-from cwcc.tasks.formats.encoding import numbered_lines
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt
+from cwcc.tasks.formats.text import numbered_lines
 from cwcc.tasks.sequences import Pair
 
 _IN = re.compile(r"\s*in:", re.IGNORECASE)

@@ -17,8 +17,8 @@ from cwcc.tasks.formats.columns import (
     describe_columns,
 )
 from cwcc.tasks.formats.dialect import DELIMITERS, Header, Row
-from cwcc.tasks.formats.encoding import numbered_lines
 from cwcc.tasks.formats.example_file import ExampleFile, excerpts
+from cwcc.tasks.formats.text import numbered_lines
 
 _SAMPLE_ROWS = 1000
 _MOST_TITLE_ROWS = 3  # of those as wide as an example; more than this are examples, above a stray header
