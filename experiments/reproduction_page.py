@@ -29,7 +29,7 @@ class Places:
 
     @property
     def page(self) -> Path:
-        return self.root / "docs" / "reproduction.md"
+        return self.root / "docs" / "findings" / "reproduction.md"
 
     @property
     def speed(self) -> Path:
@@ -39,7 +39,7 @@ class Places:
         return self.root / "experiments" / "results" / "reproduction" / f"{name}.csv"
 
     def figure(self, name: str) -> Path:
-        return self.root / "docs" / "figures" / f"reproduction_{FIGURES.get(name, name)}.png"
+        return self.root / "docs" / "findings" / "figures" / f"reproduction_{FIGURES.get(name, name)}.png"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         present = (name for name in (*EXPERIMENTS, AS_PRINTED, LATE_CONTROL) if self.table(name).exists())

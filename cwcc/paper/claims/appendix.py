@@ -29,7 +29,6 @@ def condensation() -> Iterator[Claim]:
         Misfit(rows, [about.stated([row], "early_condensation") for row in rows]),
         rules.size(0, rules.sampling_error(_CONDENSATION_SD, _TABLE_3_SEEDS), _CONDENSATION_MARGIN, (0, 64)),
         0.0,
-        calibration=True,
     )
     yield about.claim(
         "middle_beats_both_ends",

@@ -24,8 +24,8 @@ class Claim:
     paper: float  # NaN where the paper gives no number
     section: str
     primary: bool = False
-    calibration: bool = False  # the defaults were compared with this number, so it is no independent test
-    given: "Claim | None" = None  # without which the claim would hold for an empty reason
+    calibration: bool = False  # it rests on a value that chose a reading, so it is no independent test
+    given: "Claim | None" = None  # a claim that must hold too, or this one would be true but empty
 
 
 def onsets(*starts: int, gamma: float | None = None) -> list[Cell]:

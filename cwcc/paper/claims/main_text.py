@@ -65,7 +65,7 @@ def window_scan() -> Iterator[Claim]:
     )
     yield about.beats("middle_beats_late", "A window from step 5,000 beats one from 15,000", MIDDLE, LATE)
     yield about.beats("late_beats_none", "A window from step 15,000 beats no decay", LATE, NONE)
-    yield about.level("none_level", "No decay", NONE, calibration=True)
+    yield about.level("none_level", "No decay", NONE)
     yield about.level("early_level", "A window from step 0", EARLY)
     yield about.level("middle_level", "A window from step 5,000", MIDDLE, section="abstract (i), 5.2")
     yield about.level("constant_level", "Constant decay", CONSTANT, section="abstract (i), 5.2")

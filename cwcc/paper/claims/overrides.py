@@ -5,6 +5,7 @@ This is stated apart from the presets on purpose: an edited preset must show up 
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,7 +15,6 @@ from cwcc.analysis.settings import setting_columns
 from cwcc.paper.claims.grokking import STRENGTHS
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
-from cwcc.spec.decay import DecaySpec
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan
 
@@ -44,7 +44,7 @@ _ARMS: dict[str, Mapping[str, Allowed]] = {
         "late_wide": _window([15_000]),
     },
     "condensation": {"constant": _constant(0, 3e-4, 1e-3, 3e-3, 1e-2)},
-    "grokking": {"constant": _constant(*STRENGTHS), "window": _window([2000], 10_000, STRENGTHS)},
+    "grokking": {"constant": _constant(*STRENGTHS), "window": _window([3000], 15_000, STRENGTHS)},
     "gamma_scan": _SCAN,
     "onset_coarse": {"window": _window(range(0, 6001, 500))},
     "onset_fine": {"window": _window(range(0, 1001, 100))},
@@ -58,15 +58,18 @@ _ARMS: dict[str, Mapping[str, Allowed]] = {
     "depth": _SCAN,
     "optimizers": {**_SCAN, "early": _window([0]), "middle": _window([5000]), "late": _window([15_000])},
 }
+_MODEL = ModelSpec(causal=False)
+_ANCHOR = RunSpec(model=_MODEL)
 _SPECS = {
-    "grokking": RunSpec(task=Modular(), model=ModelSpec(dim=128), decay=DecaySpec(mode="decoupled")),
-    "scan_jump": RunSpec(task=Scan(), model=ModelSpec(dim=32)),
-    "depth": RunSpec(model=ModelSpec(depth=4)),
+    "grokking": RunSpec(steps=30_000, task=Modular(), model=ModelSpec(dim=128, causal=False)),
+    "scan_jump": RunSpec(task=Scan(), model=ModelSpec(dim=32, causal=True)),
+    "depth": RunSpec(model=replace(_MODEL, depth=4)),
 }
 _OTHER: dict[str, Allowed] = {
     "phase_diagram": {"model.gamma": (0.3, 0.5, 0.7, 0.8, 0.9, 1.1)},
     "gamma_scan": {"model.gamma": (0.5, 0.8, 1.1)},
     "basin": {"model.gamma": (0.5, 0.7, 0.9, 1.1)},
+    "grokking": {"optimizer.lr": [1e-3]},
     "scan_jump": {"optimizer.lr": [1e-4]},
     "optimizers": {"optimizer.kind": ("adamw", "sgd")},
 }
@@ -75,7 +78,7 @@ _READ_FROM_CURVES = ("condensation", "grokking")  # elsewhere, `eval_every` chan
 
 @cache
 def _allowed(experiment: str, arm: str | None, optimizer: str) -> Allowed:
-    spec = _SPECS.get(experiment, RunSpec())
+    spec = _SPECS.get(experiment, _ANCHOR)
     # Another optimizer is one departure, and not one for each of its fields.
     own = OPTIMIZERS.get(optimizer, type(spec.optimizer))().to_dict() | {"kind": spec.optimizer.kind}  # type: ignore[call-arg]
     steps = EXPERIMENTS[experiment].steps or spec.steps

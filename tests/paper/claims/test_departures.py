@@ -44,7 +44,9 @@ def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_nee
         ("budget", "schedule.start=7500", "schedule.start=7500"),  # the paper's, but for one arm only
         ("condensation", "eval_every=500", "eval_every=500"),
         ("optimizers", "optimizer.momentum=0.5", "optimizer.momentum=0.5"),
-        ("grokking", "decay.mode=coupled", "decay.mode=coupled"),
+        ("grokking", "decay.mode=decoupled optimizer.lr=3e-3", "decay.mode=decoupled optimizer.lr=0.003"),
+        ("window_scan", "model.causal=true", "model.causal=true"),
+        ("scan_jump", "model.causal=false", "model.causal=false"),
     ],
 )
 def test_a_departure_is_named(tmp_path, experiment, overrides, expected):

@@ -24,7 +24,6 @@ def test_the_claims_cover_the_paper():
     assert {claim.experiment for claim in CLAIMS} == set(EXPERIMENTS)
     for finding in ("(i)", "(ii)", "(iii)", "(iv)"):
         assert any(claim.primary and finding in claim.section for claim in CLAIMS)
-    assert [claim.name for claim in CLAIMS if claim.calibration] == ["E2a.none_level", "E3.table_3"]
     assert not any(math.isnan(claim.paper) for claim in CLAIMS if claim.rule.kind != "direction")
 
 
