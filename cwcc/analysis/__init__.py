@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "analysis.load": ("LoadWarning", "load_groups", "load_metrics", "load_runs", "load_sweeps"),
+    "analysis.load": ("LoadWarning", "load_sweeps"),
     "analysis.outcomes": ("Thresholds", "classify"),
     "analysis.statistics": (
         "estimate",
@@ -19,21 +19,24 @@ _MODULES = {
     ),
     "analysis.comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
     "analysis.predictor": ("predict_reasoning",),
-    "analysis.forecasts": ("calibration", "forecast_scores", "held_out_forecasts"),
-    "paper.values": ("paper_values",),
     "analysis.summary": ("summary_table",),
-    "paper.tables": ("table_1", "table_2", "table_3"),
     "analysis.models": ("load_dataset", "load_model", "replay"),
     "analysis.spectra": ("matrix_norms", "matrix_spectra"),
-    "analysis.report.page": ("write_report",),
     "analysis.tensorboard": ("export_tensorboard",),
     "analysis.export": ("save_table",),
     "analysis.style": ("save_figure", "styled"),
-    "paper.figures": (*(f"figure_{number}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 10)), "onset_width_map"),
-    "analysis.figures.diagnostics": ("figure_9",),
+    "analysis.figures.heat_map": ("onset_width_map",),
     "analysis.figures.curves": ("training_curves",),
     "analysis.figures.pairs": ("pair_accuracy",),
     "analysis.figures.sweeps": ("auto_figure",),
+    # Programs import these from here. They are the only way in which this package reaches `cwcc.paper`.
+    "paper.load": ("load_groups", "load_metrics", "load_runs"),
+    "paper.report": ("write_report",),
+    "paper.values": ("paper_values",),
+    "paper.tables": ("table_1", "table_2", "table_3"),
+    "paper.figures": tuple(f"figure_{number}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 10)),
+    "paper.diagnostics_figure": ("figure_9",),
+    "paper.forecasts": ("calibration", "forecast_scores", "held_out_forecasts"),
 }
 _EXPORTS = {name: module for module, exported in _MODULES.items() for name in exported}
 

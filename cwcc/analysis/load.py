@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cwcc.analysis.columns import config_columns
-from cwcc.analysis.selection import Directory, Found, Selection, open_stores, read_runs, select
+from cwcc.analysis.selection import Aliases, Directory, Found, Selection, open_stores, read_runs, select
 from cwcc.analysis.settings import Names
 from cwcc.store import Manifest, Run, Store
 
@@ -155,13 +155,14 @@ def load_runs(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    aliases: Aliases = None,
 ) -> pd.DataFrame:
     """A row for each run that has begun: its config as dotted columns, `status`, and its last metrics.
 
     Naming an `experiment` (over all its sweeps) or a `sweep` adds `arm`. Runs of the same settings and seed
     count once, unless `keep_duplicates`. A `LoadWarning` names skipped files, and copies that disagree.
     """
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates)
+    selection = select(_paths(directories), experiment, sweep, keep_duplicates, aliases)
     return _warned(runs_frame(selection.found), selection)
 
 
@@ -170,9 +171,10 @@ def load_metrics(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    aliases: Aliases = None,
 ) -> pd.DataFrame:
     """As `load_runs`, with a row for each run and evaluated step."""
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates)
+    selection = select(_paths(directories), experiment, sweep, keep_duplicates, aliases)
     return _warned(metrics_frame(selection.found), selection)
 
 
@@ -181,12 +183,13 @@ def load_groups(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    aliases: Aliases = None,
 ) -> pd.DataFrame:
     """As `load_runs`, with the final `accuracy` on each `group` of examples, such as an anchor pair.
 
     `split` is `train` or `ood`.
     """
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates)
+    selection = select(_paths(directories), experiment, sweep, keep_duplicates, aliases)
     return _warned(groups_frame(selection.found), selection)
 
 

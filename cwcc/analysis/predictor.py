@@ -16,10 +16,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from cwcc.analysis.intervals import Vector
 from cwcc.analysis.outcomes import UNFINISHED, Thresholds, classify
 from cwcc.analysis.settings import require, setting_columns
-from cwcc.analysis.statistics import final_with_early
+from cwcc.analysis.statistics import EARLY_SHARE, final_with_early
 from cwcc.errors import InputError
 
-SHARE = 0.2
 DIAGNOSTICS = ("early_condensation", "early_bridge", "early_weight_norm_sq")
 REFERENCE = files("cwcc.analysis") / "predictor_runs.csv"
 _FREE_TO_DIFFER = ("schedule.strength", "model.gamma", "task.seed", "eval_every")
@@ -35,7 +34,7 @@ def early_view(frame: pd.DataFrame) -> pd.DataFrame:
         runs = runs.drop_duplicates("run_id", ignore_index=True)
     require(runs, *DIAGNOSTICS)
     if {"step", "steps"} <= set(runs):
-        runs.loc[runs["step"] < np.floor(SHARE * runs["steps"]), list(DIAGNOSTICS)] = np.nan
+        runs.loc[runs["step"] < np.floor(EARLY_SHARE * runs["steps"]), list(DIAGNOSTICS)] = np.nan
     return runs
 
 

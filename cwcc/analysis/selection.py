@@ -1,7 +1,7 @@
 """Which runs a request means: in which directories, of which experiment or sweep, and each one once."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -10,14 +10,12 @@ from cwcc.analysis.columns import run_key
 from cwcc.analysis.labels import count, listed
 from cwcc.analysis.settings import Names, names
 from cwcc.errors import InputError
-from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import names as listing
 from cwcc.store.manifests import MANIFEST
 
 Directory = str | PathLike[str]
-
-_BY_LABEL = {experiment.label.lower(): name for name, experiment in EXPERIMENTS.items()}
+Aliases = Mapping[str, str] | None  # experiments' names, by other names in lower case
 
 
 class Found(NamedTuple):
@@ -42,12 +40,12 @@ def open_stores(directories: Iterable[Directory]) -> tuple[list[Store], list[str
     return list(stores.values()), sweeps
 
 
-def _of_experiment(manifests: list[Manifest], name: str, place: str) -> list[Manifest]:
+def _of_experiment(manifests: list[Manifest], name: str, aliases: Aliases, place: str) -> list[Manifest]:
     present = sorted({manifest.experiment for manifest in manifests if manifest.experiment})
-    name = name if name in present else _BY_LABEL.get(name.lower(), name)
+    name = name if name in present else (aliases or {}).get(name.lower(), name)
     if name not in present:
         has = f"it has {', '.join(present)}" if present else "it has no sweep of any experiment"
-        hint = f". To run it: python -m cwcc.train +experiment={name}" if name in EXPERIMENTS else ""
+        hint = f". If it is a preset, run it with: python -m cwcc.train +experiment={name}"
         raise InputError(f"{place} has no experiment {name!r}; {has}{hint}")
     return [manifest for manifest in manifests if manifest.experiment == name]
 
@@ -133,7 +131,7 @@ class Selection(NamedTuple):
             f"and of sweeps {listed(listing(store.root / 'sweeps'))}"
             for store in self.stores
         )
-        hint = "To make some: python -m cwcc.train +experiment=window_scan"
+        hint = "To make some: python -m cwcc.train"
         return InputError(". ".join([f"no runs to read: {'; '.join(contents)}", *self.notices(), hint]))
 
 
@@ -142,6 +140,7 @@ def select(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    aliases: Aliases = None,
 ) -> Selection:
     stores, sweeps = open_stores(directories)
     place = " and ".join(str(store.root) for store in stores)
@@ -152,7 +151,9 @@ def select(
         manifests = [manifest for store in stores for manifest in store.manifests()]
         try:
             if experiment is not None:
-                manifests = [m for name in names(experiment) for m in _of_experiment(manifests, name, place)]
+                manifests = [
+                    m for name in names(experiment) for m in _of_experiment(manifests, name, aliases, place)
+                ]
             if wanted:
                 manifests = [m for name in wanted for m in _of_sweep(manifests, name, place)]
         except InputError as error:

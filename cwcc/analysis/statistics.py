@@ -16,6 +16,7 @@ from cwcc.analysis.settings import Names, groups, identify, names, require
 from cwcc.errors import InputError, number
 
 GROKKED = 0.95
+EARLY_SHARE = 0.2  # of a run's steps: where its early diagnostics are read
 
 
 def bounds_of(metric: str) -> Bounds:
@@ -119,7 +120,9 @@ def spearman(
     return _for_each_group(runs, by, [*names(across), x], row)
 
 
-def with_early_diagnostics(runs: pd.DataFrame, curves: pd.DataFrame, share: float = 0.2) -> pd.DataFrame:
+def with_early_diagnostics(
+    runs: pd.DataFrame, curves: pd.DataFrame, share: float = EARLY_SHARE
+) -> pd.DataFrame:
     """`runs` with `early_condensation`, `early_bridge` and `early_weight_norm_sq`.
 
     They are read at `early_step`: the last evaluation within the first `share` of each run's steps.
@@ -184,15 +187,3 @@ def time_to_grok(
         return counts | extras | interval_columns("median", result, confidence)
 
     return _for_each_group(grok_steps(curves, threshold), by, (), row)
-
-
-def best_strength(curves: pd.DataFrame) -> float:
-    """The λ at which constant decay groks soonest; where none does, the λ of the best final accuracy."""
-    require(curves, "schedule.kind", "schedule.strength")
-    runs = grok_steps(curves).dropna(subset="schedule.strength")
-    if runs.empty:
-        raise InputError("no run has a schedule.strength")
-    if (runs["schedule.kind"] == "constant").any():
-        runs = runs[runs["schedule.kind"] == "constant"]
-    scores = runs.groupby("schedule.strength").agg({"grok_step": "median", "ood_acc": "mean"})
-    return float(scores.sort_values(["grok_step", "ood_acc"], ascending=[True, False]).index[0])

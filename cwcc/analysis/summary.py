@@ -1,28 +1,18 @@
-"""What a sweep ends with: its table, summary.csv and its figure."""
+"""The summary of a sweep: a row for each arm and setting, as a frame and as people read it."""
 
 import math
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cwcc.analysis.export import to_aligned, to_csv
 from cwcc.analysis.intervals import interval
-from cwcc.analysis.labels import MISSING, count, printable, short_name, value_text
-from cwcc.analysis.load import metrics_frame, runs_frame, sweep_members
+from cwcc.analysis.labels import MISSING, count, short_name, value_text
 from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds, classify
-from cwcc.analysis.selection import Found, read_runs
 from cwcc.analysis.settings import codes, essential, identify, in_order, require, varying
 from cwcc.analysis.statistics import GROKKED, one_row_a_run, time_to_grok
-from cwcc.store import Store
-from cwcc.store.files import read_bytes, write_atomically
-from cwcc.store.manifests import read_manifest
 
-SUMMARY, FIGURE = "summary.csv", "figure"
 _WINDOW = ("schedule.start", "schedule.width", "schedule.strength")
-_MOST_ROWS_PRINTED = 120
 
 
 def summary_table(
@@ -119,53 +109,6 @@ def footnotes(table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def sweep_table(
-    members: list[Found], runs: pd.DataFrame, thresholds: Thresholds | None = None
-) -> pd.DataFrame:
-    about_grokking = (runs["task.kind"] == "modular").any()
-    return summary_table(runs, metrics_frame(members) if about_grokking else None, thresholds)
-
-
-def _draw(members: list[Found], runs: pd.DataFrame, stem: Path) -> None:
-    from cwcc.analysis.figures.canvas import offscreen
-    from cwcc.analysis.figures.sweeps import sweep_figure
-    from cwcc.analysis.style import save_figure
-
-    with offscreen(), warnings.catch_warnings(action="ignore"):
-        save_figure(sweep_figure(runs, lambda: metrics_frame(members)), stem)
-
-
-def _write(members: list[Found], runs: pd.DataFrame, table: pd.DataFrame, directory: Path) -> list[str]:
-    """The results are safe in the runs' own directories, so nothing that goes wrong here is fatal."""
-    summary, content = directory / SUMMARY, to_csv(table).encode()
-    images = [directory / f"{FIGURE}.{kind}" for kind in ("png", "pdf")]
-    try:
-        if read_bytes(summary) != content:
-            for image in images:
-                image.unlink(missing_ok=True)
-            write_atomically(summary, content)
-    except Exception as error:
-        return [f"warning: {SUMMARY} was not written: {printable(error)}"]
-    try:
-        if not all(image.is_file() for image in images):
-            _draw(members, runs, directory / FIGURE)
-    except Exception as error:
-        return [f"Table:  {summary}", f"warning: no figure was drawn: {printable(error)}"]
-    return [f"Table:  {summary}", f"Figure: {images[0]} (and .pdf)"]
-
-
-def summarise(output_dir: Path, sweep_directory: Path) -> str:
-    """Write summary.csv and the figure into the sweep's directory, and return the table to print."""
-    store, manifest = Store(output_dir), read_manifest(sweep_directory)
-    if manifest is None or not manifest.members:
-        return f"{sweep_directory} lists no runs."
-    members = sweep_members(store, manifest, read_runs(store, manifest.run_ids))
-    runs = runs_frame(members)
-    table = sweep_table(members, runs)
-    lines = [to_aligned(readable(table).head(_MOST_ROWS_PRINTED))]
-    if len(table) > _MOST_ROWS_PRINTED:
-        lines.append(f"… and {count(len(table) - _MOST_ROWS_PRINTED, 'more row')} in {SUMMARY}")
-    lines += ["", *footnotes(table), *_write(members, runs, table, sweep_directory)]
-    return "\n".join(
-        [*lines, *(f"warning: skipped {printable(line)}" for line in dict.fromkeys(store.skipped))]
-    )
+def summarise(*sweep: Any) -> str:
+    """Call `cwcc.paper.report.summarise`, to which this has moved."""
+    return __import__("importlib").import_module("cwcc.paper.report").summarise(*sweep)

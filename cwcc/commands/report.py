@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.tensorboard:
         require_tensorboard()
 
-    from cwcc.analysis.report.page import write_report
+    from cwcc.paper.report import write_report
 
     def tell(line: str) -> None:
         print(printable(line), file=sys.stderr)

@@ -1,4 +1,4 @@
-"""`cwcc theory check|simulate|window [overrides]`: the paper's stylized model. See docs/findings/theory.md."""
+"""`cwcc theory check|simulate|window [overrides]`: run the paper's stylized model and check it."""
 
 import argparse
 import os
@@ -104,28 +104,28 @@ def _write_csv(frame: "pd.DataFrame", path: Path) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     from cwcc.paper.theory import settings, tables
-    from cwcc.paper.theory.bench import Bench
     from cwcc.paper.theory.check import check
     from cwcc.paper.theory.predictions import Predictions
     from cwcc.paper.theory.problem import Problem
     from cwcc.paper.theory.recipe import anchor_task
+    from cwcc.paper.theory.simulations import Simulations
 
     spec = settings.stylized_spec(options.overrides, settings.PROBLEM_KEYS, {})
     problem = Problem.draw(anchor_task(spec), spec.transformer.dim, spec.seed)
     paper = Predictions.of(problem, options.delta)
-    bench = Bench(problem, paper, spec.transformer.gamma, options.seeds, options.step)
-    bench.require_measurable()
+    sims = Simulations(problem, paper, spec.transformer.gamma, options.seeds, options.step)
+    sims.require_measurable()
     if path := options.csv and options.csv.expanduser():
         if path.is_dir():
             raise InputError(f"--csv must name a file, and {path} is a directory")
         _make_writable(path.parent)
     print(
         f"Definition 1 with K = {len(problem.keys)}, P = {problem.trained}, d = {problem.dim}, "
-        f"δ = {paper.delta:g}, σₑ = {paper.sigma_e:.3g}, {bench.seeds} seeds and γ = {bench.gamma:g}; "
-        f"γ → 0 is {', '.join(f'{gamma:g}' for gamma in bench.ladder)}.\n",
+        f"δ = {paper.delta:g}, σₑ = {paper.sigma_e:.3g}, {sims.seeds} seeds and γ = {sims.gamma:g}; "
+        f"γ → 0 is {', '.join(f'{gamma:g}' for gamma in sims.ladder)}.\n",
         flush=True,
     )
-    findings = check(bench)
+    findings = check(sims)
     print(tables.findings_text(findings))
     if path:
         _write_csv(tables.findings_frame(findings), path)

@@ -1,43 +1,38 @@
 """The paper's figures, by their numbers there. `paper=True` overlays the values that its text states.
 
-Figure 9 is in `diagnostics`. It and Figure 10 take `load_metrics`' frame, and the rest `load_runs`'.
+Figure 9 is in `diagnostics_figure`. It and Figure 10 take `load_metrics`' frame, and the rest `load_runs`'.
 """
 
 import math
-from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.canvas import Target
 from cwcc.analysis.figures.curves import Marks, draw_curves
 from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.labels import value_text
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.settings import essential, identify, require, varying
-from cwcc.analysis.statistics import GROKKED, best_strength
+from cwcc.analysis.statistics import GROKKED, grok_steps
 from cwcc.analysis.style import styled
 from cwcc.errors import InputError
-from cwcc.paper.values import EXPERIMENTS, GROK_STEP
+from cwcc.paper.values import EXPERIMENTS, GROK_STEP, stated_in
 
-Target = Axes | Sequence[Axes] | None
 ONSET, STRENGTH, GAMMA = "schedule.start", "schedule.strength", "model.gamma"
-
-
-def _overlay(paper: bool, experiment: str) -> str | None:
-    return experiment if paper else None
 
 
 def figure_1(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E1: OOD accuracy over initial scale and constant strength."""
-    return heat_map(runs, GAMMA, STRENGTH, ax, paper=_overlay(paper, "phase_diagram"))
+    return heat_map(runs, GAMMA, STRENGTH, ax, stated=stated_in("phase_diagram", paper))
 
 
 def figure_2(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E2a: OOD accuracy by the window's onset, beside no decay and constant decay."""
-    return scan(runs, ONSET, ax, paper=_overlay(paper, "window_scan"))
+    return scan(runs, ONSET, ax, stated=stated_in("window_scan", paper))
 
 
 def figure_3(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
@@ -46,19 +41,19 @@ def figure_3(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
     place = runs["arm"].astype(str).str.extract(r"^(early|middle|late)_(?:narrow|wide)$")[0]
     x = "Placement" if place.notna().all() and varying(runs, ["schedule.width"]) else "arm"
     shown = runs.assign(Placement=place.to_numpy())
-    return scan(shown, x, ax, hue="schedule.width" if x != "arm" else None, paper=_overlay(paper, "budget"))
+    return scan(shown, x, ax, hue="schedule.width" if x != "arm" else None, stated=stated_in("budget", paper))
 
 
 def figure_4(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E6 and E7: the window's early edge. A frame that holds both gets a panel for each."""
     both = ("onset_coarse", "onset_fine")
     if isinstance(ax, Axes) or "experiment" not in runs or not set(both) <= set(runs["experiment"]):
-        return scan(runs, ONSET, ax, paper=_overlay(paper, "onset_fine"))
+        return scan(runs, ONSET, ax, stated=stated_in("onset_fine", paper))
     with styled():
         axes = canvas.make_axes(ax, 2, (5.8, 2.6), columns=1)
         for each, name in zip(axes, both, strict=True):
             rows = runs[runs["experiment"] == name]
-            scan(rows, ONSET, each, paper=_overlay(paper, name))
+            scan(rows, ONSET, each, stated=stated_in(name, paper))
             each.set_title(f"{EXPERIMENTS[name].label}: {EXPERIMENTS[name].title.lower()}")
         axes[0].set_xlabel("")
     return canvas.figure_of(axes[0])
@@ -66,7 +61,7 @@ def figure_4(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
 
 def figure_5(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E5: OOD accuracy by onset, at each initial scale."""
-    return scan(runs, ONSET, ax, hue=GAMMA, paper=_overlay(paper, "gamma_scan"))
+    return scan(runs, ONSET, ax, hue=GAMMA, stated=stated_in("gamma_scan", paper))
 
 
 def figure_6(
@@ -74,19 +69,31 @@ def figure_6(
 ) -> Figure:
     """E8: every seed at each initial scale, under the count of those that reason."""
     runs = classify(runs, thresholds)
-    return scan(runs, GAMMA, ax, paper=_overlay(paper, "basin"), joined=False, tally=True)
+    return scan(runs, GAMMA, ax, stated=stated_in("basin", paper), joined=False, tally=True)
 
 
 def figure_7(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E10: Figure 2 at four layers."""
-    return scan(runs, ONSET, ax, hue="model.depth", paper=_overlay(paper, "depth"))
+    return scan(runs, ONSET, ax, hue="model.depth", stated=stated_in("depth", paper))
 
 
 def figure_8(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
     """E11: OOD accuracy by schedule and optimizer."""
     require(runs, "arm")
     shown = runs.assign(Schedule=runs["arm"])
-    return scan(shown, "Schedule", ax, hue="optimizer.kind", paper=_overlay(paper, "optimizers"))
+    return scan(shown, "Schedule", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper))
+
+
+def best_strength(curves: pd.DataFrame) -> float:
+    """The λ at which constant decay groks soonest; where none does, the λ of the best final accuracy."""
+    require(curves, "schedule.kind", "schedule.strength")
+    runs = grok_steps(curves).dropna(subset="schedule.strength")
+    if runs.empty:
+        raise InputError("no run has a schedule.strength")
+    if (runs["schedule.kind"] == "constant").any():
+        runs = runs[runs["schedule.kind"] == "constant"]
+    scores = runs.groupby("schedule.strength").agg({"grok_step": "median", "ood_acc": "mean"})
+    return float(scores.sort_values(["grok_step", "ood_acc"], ascending=[True, False]).index[0])
 
 
 def figure_10(
@@ -108,8 +115,3 @@ def figure_10(
         figure = draw_curves(rows, ax, "ood_acc", overlay=not crowded, marks=marks)
         (figure.suptitle if crowded else (ax or figure.axes[0]).set_title)(f"λ = {value_text(chosen)}")
     return figure
-
-
-def onset_width_map(runs: pd.DataFrame, ax: Target = None) -> Figure:
-    """OOD accuracy over the window's onset and width."""
-    return heat_map(runs, ONSET, "schedule.width", ax)

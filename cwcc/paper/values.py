@@ -3,10 +3,12 @@
 Only numbers that its text or tables state are here: none is read off a figure.
 """
 
-import math
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cwcc.analysis.stated import Stated
+from cwcc.analysis.stated import Value as Value
 from cwcc.errors import choice
 
 if TYPE_CHECKING:
@@ -19,20 +21,6 @@ class Experiment(NamedTuple):
     title: str
     steps: int | None  # None where the paper does not say
     seeds: int | None
-
-
-class Value(NamedTuple):
-    """A mean over seeds. Where the paper gives only a range for several settings, each has that range."""
-
-    where: Mapping[str, Any]  # the runs it is about, by the columns of `load_runs`
-    value: float = math.nan
-    sd: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    metric: str = "ood_acc"
-
-    def text(self) -> str:
-        return f"{self.low:g}–{self.high:g}" if math.isnan(self.value) else f"{self.value:.2f}"
 
 
 EXPERIMENTS = {
@@ -154,6 +142,11 @@ def stated(experiment: str, settings: Mapping[str, Any], metric: str = "ood_acc"
         if value.metric == metric and all(settings.get(key) == wanted for key, wanted in value.where.items()):
             return value
     return None
+
+
+def stated_in(experiment: str, wanted: bool = True) -> Stated | None:
+    """Return the function that looks up this experiment's values for a figure, or None if not `wanted`."""
+    return partial(stated, experiment) if wanted else None
 
 
 def paper_values(experiment: str) -> "pd.DataFrame":

@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 
 from cwcc import analysis
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.figures.sweeps import PRESETS, sweep_figure, swept_fields
+from cwcc.analysis.figures.sweeps import swept_fields
 from cwcc.errors import InputError
+from cwcc.paper.presets import FROM_CURVES, preset_figure
 
 
 @pytest.fixture(autouse=True)
@@ -129,8 +130,8 @@ def test_other_settings_get_colours_and_panels(made_up):
 @pytest.mark.parametrize("experiment", ["window_scan", "phase_diagram", "basin", "condensation", "grokking"])
 def test_all_runs_diverged_on_one_seed_still_draws(made_up, experiment):
     words = f"+experiment={experiment}", "seed=0", "steps=1000"
-    curves = made_up(*words, status="diverged", curves=True) if PRESETS[experiment][1] else None
-    figure = sweep_figure(made_up(*words, status="diverged"), lambda: curves)
+    curves = made_up(*words, status="diverged", curves=True) if experiment in FROM_CURVES else None
+    figure = preset_figure(made_up(*words, status="diverged"), lambda: curves)
     assert not dots(figure)
     said = figure.axes[-1].get_ylabel() if experiment == "phase_diagram" else " ".join(legend(figure))
     assert "diverged" in said
@@ -142,7 +143,7 @@ def test_missing_arms_give_a_figure_or_a_message(made_up):
     baselines = runs[runs["arm"] != "window"]
     with pytest.raises(InputError, match=r"no runs with a schedule\.start"):
         analysis.figure_2(baselines)
-    assert len(dots(sweep_figure(baselines, list))) == 2
+    assert len(dots(preset_figure(baselines, list))) == 2
 
 
 def test_a_name_is_never_read_as_mathematics(made_up):
@@ -155,7 +156,7 @@ def test_a_name_is_never_read_as_mathematics(made_up):
 def test_a_baseline_stands_only_beside_runs_of_its_own_optimizer(made_up):
     runs = made_up("+experiment=cliff", "seed=0")
     adam, sgd = runs[runs["arm"] == "none"].sort_values("optimizer.kind")["ood_acc"]
-    for ax in sweep_figure(runs, list).axes:
+    for ax in preset_figure(runs, list).axes:
         drawn = {
             y for each in ax.collections if isinstance(each, PathCollection) for _, y in each.get_offsets()
         }

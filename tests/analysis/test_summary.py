@@ -7,8 +7,9 @@ import pytest
 
 from cwcc.analysis import load_runs, save_table, summary_table, table_1, table_2, table_3
 from cwcc.analysis.export import to_aligned
-from cwcc.analysis.figures import sweeps
-from cwcc.analysis.summary import readable, summarise
+from cwcc.analysis.summary import readable
+from cwcc.paper import presets
+from cwcc.paper.report import summarise
 
 
 def sweep(root, prefix):
@@ -17,10 +18,10 @@ def sweep(root, prefix):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise RuntimeError("no fonts")
 
-    monkeypatch.setattr(sweeps, "sweep_figure", fail)
+    monkeypatch.setattr(presets, "preset_figure", fail)
 
 
 def test_a_sweep_ends_with_its_table_and_figure_and_is_not_redrawn(copy, request):

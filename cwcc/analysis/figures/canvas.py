@@ -26,6 +26,7 @@ MOST_PANELS = 64
 _LONGEST_LABEL = 48
 
 Legend = dict[str, Artist]
+Target = Axes | Sequence[Axes] | None  # where to draw; None makes a new figure
 
 _offscreen = ContextVar("offscreen", default=False)
 
@@ -54,7 +55,7 @@ def panel_title(settings: Mapping[str, Any], letters: int = 30) -> str:
 
 
 def make_axes(
-    ax: Axes | Sequence[Axes] | None,
+    ax: Target,
     panels: int,
     size: tuple[float, float],
     *,
@@ -123,14 +124,14 @@ def of_schedule(key: str) -> bool:
 
 def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
     """Each panel's settings, its runs of `main`, and the baselines of `side` that belong beside them."""
-    panels, setup = [], [name for name in main if str(name).startswith(("model.", "optimizer.", "task."))]
+    # `keys` leaves out what the others imply, as an arm may imply its optimizer.
+    setup = [name for name in main if str(name).startswith(("model.", "optimizer.", "task."))]
+    setup += [key for key in keys if not of_schedule(key)]
+    panels = []
     for settings, rows in groups(main, keys):
         beside = side
-        for key in setup:  # `keys` leaves out what the others imply, as an arm may imply its optimizer
+        for key in setup:  # a baseline is left out if its value belongs to another panel
             beside = beside[~beside[key].isin(main[key].dropna()) | beside[key].isin(rows[key])]
-        for key, value in settings.items():
-            if not of_schedule(key):
-                beside = beside[(beside[key] == value) | beside[key].isna()]
         panels.append((settings, rows, beside))
     return panels
 

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -14,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from cwcc.analysis.columns import decay_spans
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
+from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
 from cwcc.analysis.labels import axis_name, describe
 from cwcc.analysis.outcomes import finished, statuses
 from cwcc.analysis.settings import essential, groups, identify, require
@@ -69,9 +68,7 @@ def _draw_mean(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: A
     return done["seed"].nunique()
 
 
-def training_curves(
-    curves: pd.DataFrame, ax: Axes | Sequence[Axes] | None = None, *, metric: str = "ood_acc"
-) -> Figure:
+def training_curves(curves: pd.DataFrame, ax: Target = None, *, metric: str = "ood_acc") -> Figure:
     """`metric` by step, from `load_metrics`, and beside an OOD metric its training counterpart.
 
     Each arm and setting has a panel. In one `ax` they differ in colour.
@@ -79,9 +76,7 @@ def training_curves(
     return draw_curves(curves, ax, metric, overlay=False, marks={})
 
 
-def draw_curves(
-    curves: pd.DataFrame, ax: Axes | Sequence[Axes] | None, metric: str, *, overlay: bool, marks: Marks
-) -> Figure:
+def draw_curves(curves: pd.DataFrame, ax: Target, metric: str, *, overlay: bool, marks: Marks) -> Figure:
     require(curves, "step", metric)
     canvas.need_runs(curves, "metrics")
     curves, keys = identify(curves)

@@ -1,7 +1,5 @@
 """A final metric over two settings. Each cell has the mean, and under it a dot for each seed."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -10,13 +8,13 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.axis import set_ticks
-from cwcc.analysis.figures.canvas import INK, literal
+from cwcc.analysis.figures.canvas import INK, Target, literal
 from cwcc.analysis.labels import axis_name, count, describe, value_text
 from cwcc.analysis.outcomes import finished, left_out
 from cwcc.analysis.settings import essential, groups, identify, in_order, require, varying
+from cwcc.analysis.stated import Stated
 from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
 from cwcc.analysis.style import COLORMAP, styled
-from cwcc.paper.values import stated
 
 _MOST_WRITTEN = 13  # cells along a side; past that, only colours fit
 
@@ -56,10 +54,10 @@ def heat_map(
     runs: pd.DataFrame,
     x: str,
     y: str,
-    ax: Axes | Sequence[Axes] | None = None,
+    ax: Target = None,
     *,
     metric: str = "ood_acc",
-    paper: str | None = None,
+    stated: Stated | None = None,
 ) -> Figure:
     """Any other setting that varies gets panels. Runs that lack `x` or `y` are listed above the map."""
     require(runs, x, y, metric)
@@ -77,7 +75,7 @@ def heat_map(
     written, counts = max(len(xs), len(ys)) <= _MOST_WRITTEN, []
     with styled():
         size = (
-            min(max((0.78 if paper else 0.68) * len(xs), 2.4) + 0.8, 9),
+            min(max((0.78 if stated else 0.68) * len(xs), 2.4) + 0.8, 9),
             min(max(0.5 * len(ys), 2) + 0.5, 7),
         )
         axes = canvas.make_axes(ax, len(panels), size, margin=1.0, apart=apart)
@@ -90,7 +88,7 @@ def heat_map(
                 means[row, column] = values.mean()
                 counts += [len(values)] if len(values) else []
                 lines = [f"{values.mean():.2f}" if abs(high) < 100 else f"{values.mean():.3g}"][: len(values)]
-                if paper and (value := stated(paper, cell.iloc[0], metric)):
+                if stated and (value := stated(cell.iloc[0], metric)):
                     lines.append(f"({value.text()})")
                 notes.append((column, row, cell, ((values - low) / (high - low or 1)).to_numpy(), lines))
             figure.set_visible(False)  # or seaborn renders the whole figure once for every panel
@@ -112,8 +110,13 @@ def heat_map(
         canvas.label_outer(axes, axis_name(x), axis_name(y))
         key_lines = [axis_name(metric), f"mean of {canvas.seed_counts(counts)}" + "; dots: seeds" * written]
         remarks = [f"{number} {cause}" for cause, number in left_out(runs).items() if number]
-        remarks += ["in brackets: the paper"] * bool(paper)
+        remarks += ["in brackets: the paper"] * bool(stated)
         bar = figure.colorbar(axes[0].collections[0], ax=axes, aspect=25, pad=0.03)
         bar.set_label("\n".join(filter(None, [*key_lines, "; ".join(remarks)])), size=8.5)
         canvas.finish_colour_bar(bar, main, metric)
     return figure
+
+
+def onset_width_map(runs: pd.DataFrame, ax: Target = None) -> Figure:
+    """OOD accuracy over the window's onset and width."""
+    return heat_map(runs, "schedule.start", "schedule.width", ax)

@@ -1,14 +1,11 @@
 """Accuracy by anchor pair: which held-out compositions a run got right."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import literal
+from cwcc.analysis.figures.canvas import Target, literal
 from cwcc.analysis.labels import printable
 from cwcc.analysis.outcomes import statuses
 from cwcc.analysis.settings import essential, groups, identify, require
@@ -20,7 +17,7 @@ def has_pairs(accuracies: pd.DataFrame) -> bool:
     return bool(len(accuracies)) and all(len(label.split()) == 2 for label in accuracies["group"].unique())
 
 
-def pair_accuracy(accuracies: pd.DataFrame, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+def pair_accuracy(accuracies: pd.DataFrame, ax: Target = None) -> Figure:
     """Final accuracy on each anchor pair, from `load_groups`. A dot marks the held-out pairs.
 
     Each run has its own panel, because each seed draws its own permutations and holds out its own pairs.

@@ -3,7 +3,6 @@
 Runs that lack the setting, such as the baselines of an onset scan, stand in a margin of their own.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +13,14 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.axis import lay_out, set_ticks
-from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
+from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
 from cwcc.analysis.intervals import interval
 from cwcc.analysis.labels import axis_name, describe
 from cwcc.analysis.outcomes import left_out
 from cwcc.analysis.settings import essential, groups, identify, require, varying
+from cwcc.analysis.stated import Stated, Value
 from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
 from cwcc.analysis.style import styled
-from cwcc.paper.values import Value, stated
 
 _MARKERS = "osD^vP"
 _MOST_SERIES = 6
@@ -31,7 +30,7 @@ class _Panel(NamedTuple):
     ax: Axes
     inches: float  # about how wide it will be
     metric: str
-    paper: str | None
+    stated: Stated | None
     tally: bool
     legend: Legend  # this and `counts` gather what was drawn
     counts: list[int]
@@ -59,7 +58,7 @@ class _Panel(NamedTuple):
                     place, 1.01, text, color=colour, ha="center", size=8.5, transform=ax.get_xaxis_transform()
                 )
                 self.legend["above: seeds that reason"] = mark()
-            if self.paper and (value := stated(self.paper, runs.iloc[0], self.metric)):
+            if self.stated and (value := self.stated(runs.iloc[0], self.metric)):
                 self._overlay(place + spread / 2 + min(0.2 * room, 0.08), value, colour)
         x, mean, low, high = np.array(means).T
         if not dots:
@@ -138,15 +137,15 @@ def _matching(runs: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
 def scan(
     runs: pd.DataFrame,
     x: str,
-    ax: Axes | Sequence[Axes] | None = None,
+    ax: Target = None,
     *,
     hue: str | None = None,
     metric: str = "ood_acc",
-    paper: str | None = None,
+    stated: Stated | None = None,
     joined: bool = True,
     tally: bool = False,
 ) -> Figure:
-    """Any other setting that varies gets the colours, or panels. `paper` names the experiment to overlay."""
+    """Any other setting that varies gets the colours, or panels. `stated` gives the values to overlay."""
     require(runs, x, metric)
     runs, keys = identify(runs)
     one_row_a_run(runs, keys)
@@ -165,7 +164,7 @@ def scan(
         axes = canvas.make_axes(ax, len(panels), size, apart=apart)
         for each, (settings, rows, beside) in zip(axes, panels, strict=True):
             inches = size[0] - 0.4 if ax is None else each.bbox.width / canvas.figure_of(each).dpi
-            panel = _Panel(each, inches, metric, paper, tally, extras, counts)
+            panel = _Panel(each, inches, metric, stated, tally, extras, counts)
             _draw(panel, rows, _baselines(beside, keys, series), x, looks, joined)
             canvas.draw_accuracy_axis(each, rows, metric, extras)
             if settings:

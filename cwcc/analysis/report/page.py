@@ -6,7 +6,7 @@ import io
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,20 +16,24 @@ import pandas as pd
 
 from cwcc import __version__
 from cwcc.analysis.export import as_text, is_words, to_csv, to_latex
-from cwcc.analysis.load import runs_frame
+from cwcc.analysis.load import runs_frame, sweep_members
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.report.sections import Drawing, Section, sweep_section
+from cwcc.analysis.results import Presenter, SweepResults
 from cwcc.analysis.selection import Directory, Found, Selection, each_once, read_runs
 from cwcc.analysis.settings import BACKEND, essential, identify, setting_columns, varying
 from cwcc.analysis.style import save_figure, styled
 from cwcc.errors import InputError
-from cwcc.paper.claims.page import claims_page
-from cwcc.store import Manifest, Store
+from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import write_atomically
 
 _DPI = 160
 _SHOWN_DPI = 105
 _SCORES = ("train_acc", "ood_acc", "ood_token_acc", "condensation", "step", "cpu_seconds")
+
+# A section's anchor, its title, and a function from the store, its sweeps and its runs to HTML.
+# The HTML goes into the page as it is, so the function must escape users' text. An empty section is left out.
+ExtraSection = tuple[str, str, Callable[[Store, Sequence[Manifest], Mapping[str, Run]], str]]
 
 
 def _data_url(kind: str, content: bytes) -> str:
@@ -133,18 +137,20 @@ def _render(context: dict[str, Any]) -> str:
     return environment.from_string(page).render(context, style=style, script=script, script_hash=script_hash)
 
 
-def write_report(
+def write_page(
     directory: Directory = "outputs",
     path: Directory | None = None,
     *,
     thresholds: Thresholds | None = None,
-    paper: bool = False,
     export: Directory | None = None,
     tell: Callable[[str], None] = lambda line: None,
+    presenter: Presenter = SweepResults,
+    extra_sections: Sequence[ExtraSection] = (),
 ) -> Path:
     """Write the page to `path`, by default report.html in `directory`, and return its path.
 
     `export` names a directory for every figure (PNG, PDF) and table (CSV, LaTeX). `tell` hears of progress.
+    `presenter` makes each sweep's tables and figure, and `extra_sections` follow the sweeps.
     """
     store, thresholds = Store.open(directory), thresholds or Thresholds()
     manifests, begun = store.manifests(), read_runs(store)
@@ -162,14 +168,25 @@ def write_report(
     sections = []
     for number, manifest in enumerate(reversed(manifests), start=1):
         tell(f"[{number}/{len(manifests)}] {manifest.name}")
-        sections.append(_section(sweep_section(store, manifest, begun, thresholds, paper), exports))
+        results = presenter(manifest, sweep_members(store, manifest, begun), thresholds)
+        sections.append(_section(sweep_section(results), exports))
     runs = _runs_table(found, manifests, thresholds) if found else None
     if exports and runs:
         write_atomically(exports / "runs.csv", to_csv(runs["data"]).encode())
-    context = {"name": store.root.resolve().name, "version": __version__, "thresholds": str(thresholds)}
-    context["claims"] = claims_page(store, manifests, begun)
+    context: dict[str, Any] = {
+        "name": store.root.resolve().name,
+        "version": __version__,
+        "thresholds": str(thresholds),
+    }
+    extras = [(anchor, title, write(store, manifests, begun)) for anchor, title, write in extra_sections]
+    context["extras"] = [extra for extra in extras if extra[2]]
     page = _render(context | {"sections": sections, "runs": runs, "notices": selection.notices()})
     write_atomically(target, page.encode(errors="replace"))
     for notice in selection.notices():
         tell(f"warning: {notice}")
     return target
+
+
+def write_report(*arguments: Any, **options: Any) -> Path:
+    """Call `cwcc.paper.report.write_report`, to which this has moved."""
+    return __import__("importlib").import_module("cwcc.paper.report").write_report(*arguments, **options)

@@ -2,9 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
@@ -12,29 +11,15 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.curves import training_curves
+from cwcc.analysis.figures.heat_map import onset_width_map
 from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
-from cwcc.analysis.figures.sweeps import sweep_figure
 from cwcc.analysis.labels import describe
-from cwcc.analysis.load import PENDING, groups_frame, metrics_frame, runs_frame, sweep_members
-from cwcc.analysis.outcomes import Thresholds
-from cwcc.analysis.selection import Found
+from cwcc.analysis.load import PENDING, groups_frame
+from cwcc.analysis.results import SweepResults, Table
 from cwcc.analysis.settings import essential, identify, varying
-from cwcc.analysis.summary import footnotes, readable, sweep_table
-from cwcc.errors import InputError
-from cwcc.paper import tables
-from cwcc.paper.figures import onset_width_map
-from cwcc.paper.values import EXPERIMENTS
-from cwcc.store import Manifest, Run, Store
+from cwcc.store import Manifest
 
 _MOST_PANELS = 12  # in a figure that is only an extra
-
-
-class Table(NamedTuple):
-    name: str  # of its files
-    title: str
-    data: pd.DataFrame
-    shown: pd.DataFrame
-    notes: list[str]
 
 
 class Drawing(NamedTuple):
@@ -72,13 +57,12 @@ def _troubles(runs: pd.DataFrame) -> Iterator[Trouble]:
         yield Trouble(run["run_id"], describe({key: run[key] for key in named}), what)
 
 
-def _extras(
-    members: list[Found], runs: pd.DataFrame, curves: Callable[[], pd.DataFrame]
-) -> Iterator[Drawing]:
+def _extras(results: SweepResults) -> Iterator[Drawing]:
+    members, runs = results.members, results.runs
     identified, keys = identify(runs)
     settings = len(identified[keys].drop_duplicates()) if keys else 1
     if 1 < settings <= _MOST_PANELS:  # with one, the curves are the main figure
-        yield Drawing("curves", "Training curves", lambda: training_curves(curves()))
+        yield Drawing("curves", "Training curves", lambda: training_curves(results.curves))
     windows = runs[runs["schedule.kind"] == "window"]
     if len(varying(windows, ["schedule.start", "schedule.width"])) == 2:
         widths = windows.groupby("schedule.start")["schedule.width"].nunique()
@@ -92,38 +76,14 @@ def _extras(
             yield Drawing("pairs", f"Accuracy by anchor pair, seed {seed}", lambda: pair_accuracy(pairs))
 
 
-def sweep_section(
-    store: Store, manifest: Manifest, begun: Mapping[str, Run], thresholds: Thresholds, paper: bool
-) -> Section:
-    known = EXPERIMENTS.get(manifest.experiment or "")
-    title = f"{manifest.experiment} ({known.label}: {known.title})" if known else manifest.experiment
-    members = sweep_members(store, manifest, begun)
-    statuses = {member.run.run_id: member.run.status.replace(PENDING, "not begun") for member in members}
-    section = Section(manifest, title or manifest.name, Counter(statuses.values()))
-    if not members:
-        return section
-    runs, curves = runs_frame(members), cache(lambda: metrics_frame(members))
-    summary = sweep_table(members, runs, thresholds)
-    section.tables.append(Table("summary", "Summary", summary, readable(summary), footnotes(summary)))
-    numbered = {
-        "basin": (1, lambda: tables.table_1(runs, paper=paper, thresholds=thresholds)),
-        "optimizers": (2, lambda: tables.table_2(runs, paper=paper)),
-        "condensation": (3, lambda: tables.table_3(curves(), paper=paper, thresholds=thresholds)),
-    }
-    if manifest.experiment in numbered:
-        number, make = numbered[manifest.experiment]
-        try:
-            table = make()
-        except InputError as obstacle:
-            section.tables[0].notes.append(f"There is no Table {number}: {obstacle}.")
-        else:
-            notes = [
-                f"low and high bound a 95% interval on the {'share' if number == 1 else 'OOD accuracy'}."
-            ]
-            title = f"These runs as the paper's Table {number}"
-            section.tables.append(Table(f"table_{number}", title, table, table, notes))
-    section.drawings.append(Drawing("figure", "Results", lambda: sweep_figure(runs, curves, paper=paper)))
-    if runs["ood_acc"].notna().any():
-        section.drawings += _extras(members, runs, curves)
-    section.troubles += _troubles(runs)
+def sweep_section(results: SweepResults) -> Section:
+    """Return the tables, figures and troubled runs that the report shows for one sweep."""
+    statuses = {each.run.run_id: each.run.status.replace(PENDING, "not begun") for each in results.members}
+    section = Section(results.manifest, results.title(), Counter(statuses.values()))
+    if results.members:
+        section.tables += results.tables()
+        section.drawings.append(Drawing("figure", "Results", results.figure))
+        if results.runs["ood_acc"].notna().any():
+            section.drawings += _extras(results)
+        section.troubles += _troubles(results.runs)
     return section

@@ -1,13 +1,13 @@
-"""Every check, in the paper's order. A new check is a function from a bench to findings, listed here."""
+"""Every check, in the paper's order. A check is a function from `Simulations` to findings."""
 
 import re
 from collections.abc import Callable, Iterator
 
 from cwcc.paper.theory import steering, timescales
-from cwcc.paper.theory.bench import Bench
+from cwcc.paper.theory.simulations import Simulations
 from cwcc.paper.theory.verdicts import Finding
 
-CHECKS: tuple[Callable[[Bench], Iterator[Finding]], ...] = (
+CHECKS: tuple[Callable[[Simulations], Iterator[Finding]], ...] = (
     timescales.definition_1,
     timescales.theorem_2,
     steering.before_the_window,
@@ -24,6 +24,6 @@ CHECKS: tuple[Callable[[Bench], Iterator[Finding]], ...] = (
 )
 
 
-def check(bench: Bench) -> list[Finding]:
-    findings = [finding for run in CHECKS for finding in run(bench)]
+def check(sims: Simulations) -> list[Finding]:
+    findings = [finding for run in CHECKS for finding in run(sims)]
     return sorted(findings, key=lambda finding: float(re.sub(r"[^\d.]", "", finding.claim)))

@@ -10,11 +10,11 @@ import pytest
 from scipy import stats
 
 from cwcc.paper.theory import steering, timescales
-from cwcc.paper.theory.bench import Bench, fitted_rates
 from cwcc.paper.theory.check import check
 from cwcc.paper.theory.flow import STEP, Trajectory
 from cwcc.paper.theory.predictions import Predictions
 from cwcc.paper.theory.problem import Problem
+from cwcc.paper.theory.simulations import Simulations, fitted_rates
 from cwcc.paper.theory.stylized import Stylized
 from cwcc.paper.theory.verdicts import Estimate, Finding, Range, mean
 from cwcc.spec.schedules import Window
@@ -23,7 +23,7 @@ from cwcc.tasks.anchor import Anchor
 RESULTS = Path(__file__).parents[3] / "experiments" / "results"
 
 
-def bench_of(problem, kind=Bench, **settings):
+def simulations_of(problem, kind=Simulations, **settings):
     return kind(problem, Predictions.of(problem), **settings)
 
 
@@ -37,7 +37,7 @@ def scripted(times, m, r, accuracy, state):
     return Trajectory(times, columns, np.full((6, 1), state))
 
 
-class AsThePaperSays(Bench):
+class AsThePaperSays(Simulations):
     """Flows that obey equations 7 and 8, and are steered by a window that opens at the onset."""
 
     def flow(self, gamma, schedule, times):
@@ -49,7 +49,7 @@ class AsThePaperSays(Bench):
         return scripted(times, model.lookup_mass * m, 1e-3 * r, 0.0, 1 + decays * gamma**2)
 
 
-class Contrary(Bench):
+class Contrary(Simulations):
     """Flows in which the lookup is the slow path that depends on γ, and any decay moves the weights far."""
 
     def flow(self, gamma, schedule, times):
@@ -71,28 +71,28 @@ class TwiceTheGradient(Stylized):
 
 @pytest.fixture(scope="module")
 def real(small):
-    return verdicts(check(bench_of(small)))
+    return verdicts(check(simulations_of(small)))
 
 
 def test_every_row_holds_in_one_world_and_fails_in_another(small, real):
     paper = Predictions.of(small)
-    wrong_rates = Bench(small, replace(paper, sigma_e=paper.sigma_e / 2, c_r=2 * paper.c_r))
+    wrong_rates = Simulations(small, replace(paper, sigma_e=paper.sigma_e / 2, c_r=2 * paper.c_r))
     one_map = replace(small, answers=np.tile(small.answers[0], (16, 1)))
     one_anchor = replace(small, anchors=np.tile(small.anchors[0], (4, 1)))
     orthonormal = replace(small, keys=np.eye(4, 16))
     worlds = [
-        check(bench_of(small, AsThePaperSays)),
-        check(bench_of(small, Contrary)),
+        check(simulations_of(small, AsThePaperSays)),
+        check(simulations_of(small, Contrary)),
         timescales.lemma_7(wrong_rates),
         timescales.equation_20(wrong_rates),
         timescales.lemmas_9_and_16(wrong_rates),
-        timescales.definition_1(bench_of(one_map)),
-        timescales.lemmas_9_and_16(bench_of(one_anchor)),
-        timescales.equation_20(Bench(small, paper, kind=IgnoresGamma)),
-        timescales.lemma_11(Bench(small, paper, kind=IgnoresGamma)),
-        steering.lemma_14_fixed_point(Bench(small, paper, kind=TwiceTheGradient)),
-        steering.lemma_14_fixed_point(bench_of(orthonormal)),
-        timescales.equation_20(bench_of(orthonormal)),
+        timescales.definition_1(simulations_of(one_map)),
+        timescales.lemmas_9_and_16(simulations_of(one_anchor)),
+        timescales.equation_20(Simulations(small, paper, kind=IgnoresGamma)),
+        timescales.lemma_11(Simulations(small, paper, kind=IgnoresGamma)),
+        steering.lemma_14_fixed_point(Simulations(small, paper, kind=TwiceTheGradient)),
+        steering.lemma_14_fixed_point(simulations_of(orthonormal)),
+        timescales.equation_20(simulations_of(orthonormal)),
     ]
     seen = defaultdict(set)
     for world in [real, *map(verdicts, worlds)]:
@@ -108,14 +108,14 @@ def test_every_statement_has_a_row(real):
 
 
 def test_halving_the_step_changes_no_verdict(small, real):
-    assert verdicts(check(bench_of(small, step=STEP / 2))) == real
+    assert verdicts(check(simulations_of(small, step=STEP / 2))) == real
 
 
 @pytest.mark.extended
 def test_the_published_verdicts_come_back_at_half_the_step():
     with (RESULTS / "theory_check.csv").open(encoding="utf-8") as file:
         published = {(row["claim"], row["quantity"]): row["verdict"] for row in csv.DictReader(file)}
-    assert verdicts(check(bench_of(Problem.draw(Anchor(), 64, 0), step=STEP / 2))) == published
+    assert verdicts(check(simulations_of(Problem.draw(Anchor(), 64, 0), step=STEP / 2))) == published
 
 
 def test_a_known_rate_is_recovered():

@@ -26,7 +26,7 @@ def window(start: float, stop: float, budget: float) -> Window:
 
 
 @dataclass
-class Bench:
+class Simulations:
     """All times are flow time: a schedule's step counts as one unit."""
 
     problem: Problem

@@ -1,6 +1,5 @@
 """Final OOD accuracy against what the weights looked like early in training."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK, Legend, mark
+from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
 from cwcc.analysis.labels import axis_name, count, describe
 from cwcc.analysis.outcomes import finished
 from cwcc.analysis.settings import Names, essential, groups, identify, names, require
@@ -31,7 +30,7 @@ def _correlation(runs: pd.DataFrame, column: str, pooled: list[str]) -> str:
 
 def figure_9(
     curves: pd.DataFrame,
-    ax: Axes | Sequence[Axes] | None = None,
+    ax: Target = None,
     *,
     paper: bool = False,
     diagnostics: Names | None = None,
