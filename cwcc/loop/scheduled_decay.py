@@ -1,28 +1,45 @@
-"""Any weight-decay schedule, in any mode, on a PyTorch training loop of the user's own."""
+"""Apply a weight-decay schedule in a PyTorch training loop of your own."""
 
+import copy
+import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from functools import update_wrapper
-from types import MethodType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from cwcc.errors import InputError, choice, number, whole
+from cwcc.errors import InputError, choice, flag, number, whole
+from cwcc.loop.attachment import Closure, listeners, parameters_of, unwrap
 from cwcc.loop.targets import Targets, select_parameters
 from cwcc.spec.decay import MODES, split_strength
 
+_MODES = tuple(dict.fromkeys((*MODES, "cautious")))
 # The count lives in the optimizer's first group, as a scheduler's `initial_lr` does, so that a loop
 # which saves only its model and optimizer still resumes at the right λ.
 _STEP_KEY = "scheduled_decay_step"
 
 
 class ScheduledDecay:
-    """Makes each `optimizer.step()` apply weight decay of strength `schedule(t)`, t counting from 0.
+    """Make update t of an optimizer apply weight decay of strength λ = `schedule(t)`, with t from 0.
 
-    `mode` is coupled, decoupled or shrink (see `cwcc.spec.decay`). `targets` is "matrices", "all", or a
-    function of a parameter's name and value. Embeddings, and weights tied to them, are never decayed.
+    Creating the object is enough: the training loop needs no other change. The decay acts once for each
+    real update, also through wrappers such as accelerate's, and it is copied and pickled with the optimizer.
+
+    Args:
+        model: The module whose parameters are decayed.
+        optimizer: Its optimizer, which should have `weight_decay=0`.
+        schedule: A `Window`, `Constant`, `NoDecay` or `Piecewise`, or any function from t to λ.
+        mode: How λ acts on a weight θ, at learning rate η. "coupled" adds λθ to the gradient. "decoupled"
+            subtracts ηλθ, as AdamW does. "cautious" subtracts ηλθ only from entries that the optimizer's
+            own step also moves towards zero. "shrink" subtracts λθ.
+        targets: "matrices", "all" (biases and gains too), "embeddings", several of these joined by "+", or
+            a function of a parameter's name and value that returns whether to decay it.
+        embeddings: Whether to decay embeddings, and weights tied to them, although `targets` does not say
+            "embeddings".
+
+    Raises:
+        InputError: If an argument is wrong, or the decay could not be applied exactly.
     """
 
     def __init__(
@@ -32,44 +49,31 @@ class ScheduledDecay:
         schedule: Callable[[int], float],
         mode: str = "coupled",
         targets: Targets = "matrices",
+        *,
+        embeddings: bool = False,
     ) -> None:
         if not callable(schedule) or isinstance(schedule, type):
             raise InputError(f"schedule must map a step to λ, as Constant(1e-3) does, not be {schedule!r}")
-        self._optimizer, self._schedule, self._mode = optimizer, schedule, choice("mode", mode, MODES)
-        self._targets = dict(select_parameters(model, targets))
-        self._step = 0
-        self._attached = True
-        self._true_gradients: list[tuple[Tensor, Tensor]] = []
-        if not self.names:
+        self._schedule, self._mode = schedule, choice("mode", mode, _MODES)
+        self._targets = dict(select_parameters(model, targets, flag("embeddings", embeddings)))
+        if not (held := parameters_of(optimizer) & self._targets.keys()):
             raise InputError("nothing to decay: the optimizer holds none of the model's targeted parameters")
-        if own := [group["weight_decay"] for group in optimizer.param_groups if group.get("weight_decay")]:
-            warnings.warn(
-                f"{type(optimizer).__name__} has weight_decay={own[0]} of its own, which acts at every step "
-                "on top of the schedule; pass it weight_decay=0",
-                stacklevel=2,
-            )
-        earlier: list[ScheduledDecay] = getattr(optimizer.step, "_decays", [])
-        if any(other._attached and other._targets.keys() & self._targets.keys() for other in earlier):
-            warnings.warn(
-                "another ScheduledDecay acts on these parameters, and the two add up; call its remove()",
-                stacklevel=2,
-            )
-
-        # Not a step hook: those fire twice in a subclass that calls super().step(), and cannot clean up
-        # after an exception. Learning-rate schedulers wrap `step` too, and need it to be a bound method.
-        inner = optimizer.step
-
-        def step(_: torch.optim.Optimizer, *args: Any, **kwargs: Any) -> Any:
-            return self._update(inner, args, kwargs) if self._attached else inner(*args, **kwargs)
-
-        update_wrapper(step, inner)
-        vars(step).update(__wrapped__=type(optimizer).step, _decays=[*earlier, self])
-        optimizer.step = MethodType(step, optimizer)  # type: ignore[method-assign]
+        self._layers = unwrap(optimizer, held, set(model.parameters()))
+        self._optimizer = self._layers[-1]
+        self._step, self._is_copy = 0, False
+        # What the update in progress has to finish or undo.
+        self._updating: int | None = None
+        self._gradients: dict[Tensor, tuple[Tensor, Tensor]] = {}  # without the penalty, and with it
+        self._shrunk: dict[Tensor, int] = {}  # torch's count of changes to the tensor, just afterwards
+        self._cautious: dict[Tensor, tuple[Tensor, float]] = {}  # θ before the update, and ηλ
+        self._attach()
 
     @property
     def step(self) -> int:
-        """The updates made so far. Steps that a gradient scaler skipped do not count."""
-        return self._optimizer.param_groups[0].get(_STEP_KEY, self._step)
+        """The number of updates made so far. Steps that a gradient scaler skipped do not count."""
+        # A count that differs from ours has been loaded from a checkpoint, into a wrapper or its optimizer.
+        counts = (layer.param_groups[0].get(_STEP_KEY, self._step) for layer in self._layers)
+        return next((count for count in counts if count != self._step), self._step)
 
     @property
     def strength(self) -> float:
@@ -83,49 +87,97 @@ class ScheduledDecay:
         return [self._targets[parameter] for _, parameter in self._parameters()]
 
     def state_dict(self) -> dict[str, int]:
+        """Return the number of updates as `{"step": n}`. The optimizer's `state_dict` holds it too."""
         return {"step": self.step}
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Continue the schedule from update `state["step"]`."""
         self._set_step(whole("the step in a ScheduledDecay's state", state.get("step")))
 
     def remove(self) -> None:
-        """Stop decaying. A ScheduledDecay attached afterwards counts from 0."""
-        if self._attached:
-            self._attached, self._step = False, self.step
-            self._optimizer.param_groups[0].pop(_STEP_KEY, None)
+        """Stop decaying. A ScheduledDecay that is attached afterwards counts from 0."""
+        if self in (attached := listeners(self._optimizer)):
+            attached.remove(self)
+            self._step = self.step
+            for layer in self._layers:
+                layer.param_groups[0].pop(_STEP_KEY, None)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "ScheduledDecay":
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(self._state_of_copy(), memo))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        if inspect.isfunction(self._schedule) and "<" in self._schedule.__qualname__:
+            raise InputError(
+                "the optimizer cannot be pickled, since its decay schedule is a lambda or a local function; "
+                "save model.state_dict() and optimizer.state_dict(), which holds the schedule's position"
+            )
+        return self._state_of_copy()
+
+    def _state_of_copy(self) -> dict[str, Any]:
+        return vars(self) | {"_layers": [self._optimizer], "_is_copy": True}  # few wrappers can be copied
+
+    def _attach(self) -> None:
+        groups, attached = self._optimizer.param_groups, listeners(self._optimizer)
+        if own := [group["weight_decay"] for group in groups if group.get("weight_decay")]:
+            warnings.warn(
+                f"{type(self._optimizer).__name__} has weight_decay={own[0]} of its own, which acts at every "
+                "step on top of the schedule; pass it weight_decay=0",
+                stacklevel=3,
+            )
+        for other in [each for each in attached if each._targets.keys() & self._targets.keys()]:
+            if other._is_copy:  # a loop that unpickles its optimizer and attaches again means one decay
+                attached.remove(other)
+            else:
+                warnings.warn(
+                    "another ScheduledDecay acts on these parameters, and the two add up; call its remove()",
+                    stacklevel=3,
+                )
+        attached.append(self)
+        self._set_step(self.step)  # distributed checkpointing loads only the keys that are already there
 
     def _set_step(self, step: int) -> None:
-        self._step = self._optimizer.param_groups[0][_STEP_KEY] = step
+        self._step = step
+        for layer in self._layers:
+            layer.param_groups[0][_STEP_KEY] = step
 
     def _parameters(self) -> Iterator[tuple[dict[str, Any], Tensor]]:
         # Looked up afresh: loading a checkpoint replaces the groups, and users add more.
         for group in self._optimizer.param_groups:
             yield from ((group, parameter) for parameter in group["params"] if parameter in self._targets)
 
-    def _update(self, inner: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if "grad_scaler" in kwargs:
-            raise InputError("ScheduledDecay cannot follow an optimizer whose step() takes the grad_scaler")
-        # GradScaler calls a fused optimizer even to skip, and hands it gradients that are still scaled.
-        if getattr(self._optimizer, "found_inf", None):
-            return inner(*args, **kwargs)
-        step, strength = self.step, self.strength
-        try:
-            if strength and args and callable(args[0]):
-                args = (self._decaying(args[0], strength), *args[1:])
-            elif strength and kwargs.get("closure") is not None:
-                kwargs = kwargs | {"closure": self._decaying(kwargs["closure"], strength)}
-            elif strength:
-                self._decay(strength)
-            result = inner(*args, **kwargs)
-        finally:
-            self._restore_gradients()
-        self._set_step(step + 1)
-        return result
+    def _before_update(self, closure: Closure | None) -> Closure | None:
+        if not any(self._parameters()):
+            raise InputError(
+                "the optimizer's parameters were replaced after ScheduledDecay was attached, as sharding "
+                "does; attach it after the model and the optimizer are prepared"
+            )
+        self._updating, strength = self.step, self.strength
+        self._cautious.clear()
+        if strength and closure:
+            return self._with_decay(closure, strength)
+        if strength:
+            self._decay(strength)
+        return closure
 
-    def _decaying(self, closure: Callable[[], Any], strength: float) -> Callable[[], Any]:
-        """A closure makes its gradients inside the step, so the decay has to follow it there."""
-        searches = isinstance(self._optimizer, torch.optim.LBFGS)
-        if searches and self._mode != "coupled":
+    @torch.no_grad()
+    def _after_update(self) -> None:
+        if self._updating is None:
+            return
+        self._restore_gradients()
+        for parameter, (before, shrinkage) in self._cautious.items():
+            towards_zero = (before - parameter).sign() * before.sign() > 0  # Δ·θ itself could underflow
+            parameter.sub_(before * towards_zero, alpha=shrinkage)
+        self._cautious.clear()
+        self._shrunk.clear()
+        self._set_step(self._updating + 1)
+        self._updating = None
+
+    def _with_decay(self, closure: Closure, strength: float) -> Closure:
+        """Return a closure that also decays. Its gradients are made inside the step, so the decay is too."""
+        line_search = isinstance(self._optimizer, torch.optim.LBFGS)
+        if line_search and self._mode != "coupled":
             self._decay(strength, need_gradient=False)  # weights must not move under a line search
             return closure
         calls = 0
@@ -137,35 +189,48 @@ class ScheduledDecay:
             calls += 1
             if self._mode == "coupled" or calls == 1:
                 self._decay(strength)
-            if searches:  # a line search needs the loss that its gradients belong to
-                return loss + strength / 2 * sum(p.detach().square().sum() for p, _ in self._true_gradients)
+            if line_search:  # it needs the loss that its gradients belong to
+                return loss + strength / 2 * sum(p.detach().square().sum() for p in self._gradients)
             return loss
 
         return decaying
 
+    @torch.compiler.disable
     @torch.no_grad()
     def _decay(self, strength: float, need_gradient: bool = True) -> None:
-        scale = getattr(self._optimizer, "grad_scale", None)
+        """Do the part of the decay that precedes the update. A step that is retried does not do it twice."""
+        mode = "decoupled" if self._mode == "cautious" else self._mode
         for group, parameter in self._parameters():
-            gradient = parameter.grad
-            if gradient is None and (need_gradient or not parameter.requires_grad):
+            if parameter.grad is None and (need_gradient or not parameter.requires_grad):
                 continue  # as torch.optim does
             rate = group.get("lr")
-            if rate is None and self._mode == "decoupled":
-                raise InputError("mode='decoupled' needs an optimizer with a learning rate; use 'shrink'")
-            penalty, shrinkage = split_strength(self._mode, strength, float(rate or 0))
-            if shrinkage:
-                parameter.mul_(1 - shrinkage)
-            if penalty and gradient is not None:
-                penalty *= (-1 if group.get("maximize") else 1) * (1 if scale is None else float(scale))
-                self._true_gradients.append((parameter, gradient))
-                parameter.grad = gradient.to_dense().add(parameter, alpha=penalty)
+            if rate is None and mode == "decoupled":
+                raise InputError(f"mode={self._mode!r} needs an optimizer with a learning rate; use 'shrink'")
+            penalty, shrinkage = split_strength(mode, strength, float(rate or 0))
+            if self._mode == "cautious":
+                self._cautious[parameter] = parameter.clone(), shrinkage
+            elif shrinkage and self._shrunk.get(parameter) != parameter._version:
+                self._shrunk[parameter] = parameter.mul_(1 - shrinkage)._version
+            elif penalty:
+                self._add_penalty(parameter, -penalty if group.get("maximize") else penalty)
+
+    def _add_penalty(self, parameter: Tensor, penalty: float) -> None:
+        gradient = parameter.grad
+        if gradient is None or (parameter in self._gradients and gradient is self._gradients[parameter][1]):
+            return
+        parameter.grad = gradient.to_dense().add(parameter, alpha=penalty * self._gradient_scale())
+        self._gradients[parameter] = gradient, parameter.grad
 
     @torch.no_grad()
     def _restore_gradients(self) -> None:
         """Leave `.grad` as an optimizer's own decay would: free of the penalty, and unscaled."""
-        scale = getattr(self._optimizer, "grad_scale", None)
-        for parameter, gradient in self._true_gradients:
+        scale = self._gradient_scale()
+        for parameter, (gradient, _) in self._gradients.items():
             if parameter.grad is not None:
-                parameter.grad = gradient if scale is None else gradient.div_(float(scale))
-        self._true_gradients.clear()
+                parameter.grad = gradient if scale == 1 else gradient.div_(scale)
+        self._gradients.clear()
+
+    def _gradient_scale(self) -> float:
+        """Return the loss scale that is still in the gradients. A fused optimizer removes it itself."""
+        scale = getattr(self._optimizer, "grad_scale", None)
+        return 1.0 if scale is None else float(scale)

@@ -212,28 +212,34 @@ def test_a_resumed_loop_continues_exactly(way):
     assert_same(model, reference)
 
 
-def test_embeddings_are_left_out_however_they_are_tied():
-    model = nn.ModuleDict(
-        {
-            "head": nn.Linear(4, 9, bias=False),
-            "aliased": nn.Linear(4, 9, bias=False),
-            "token": nn.Embedding(9, 4),
-            "pos_ffn": nn.Linear(4, 4),
-            "norm": nn.LayerNorm((3, 4)),
-            "attention": nn.MultiheadAttention(4, 1, add_bias_kv=True),
-        }
-    )
-    model.pos_embed = nn.Parameter(torch.ones(1, 3, 4))
-    model.head.weight = model.token.weight
-    model.aliased.weight.data = model.token.weight.data
+@pytest.mark.parametrize("loop", [plain, accumulating, with_closure])
+@pytest.mark.parametrize("kind", [Adam, Subclass, partial(SGD, momentum=0.9), partial(Adam, maximize=True)])
+def test_cautious_decay_matches_a_plain_loop(kind, loop):
+    model, reference, undecayed = network(), network(), network()
+    ours, theirs = (kind(groups(each), lr=0.01) for each in (model, reference))
+    ScheduledDecay(model, ours, WINDOW, "cautious")
+    decayed = []
+    for step in range(STEPS):
+        loop(model, ours, step)
+        undecayed.load_state_dict(reference.state_dict())
+        loop(reference, theirs, step)
+        for layer, rate in ((0, 0.01), (3, 0.003)):
+            weights = reference[layer].weight.data.view(-1)
+            for index, before in enumerate(undecayed[layer].weight.flatten().tolist()):
+                decayed.append((before - weights[index].item()) * before > 0)
+                weights[index] -= rate * WINDOW(step) * before * decayed[-1]
+        assert_same(model, reference, 1e-6)
+    assert 0.2 < sum(decayed) / len(decayed) < 0.8 and model.unused.eq(1).all()
 
-    def names(targets):
-        return ScheduledDecay(model, SGD(model.parameters()), WINDOW, targets=targets).names
 
-    assert names("matrices") == ["pos_ffn.weight", "attention.in_proj_weight", "attention.out_proj.weight"]
-    embeddings = {"head.weight", "aliased.weight", "pos_embed"}
-    assert set(names("all")) == dict(model.named_parameters()).keys() - embeddings
-    assert names(lambda name, _: name.startswith(("token", "norm"))) == ["norm.weight", "norm.bias"]
+def test_cautious_decay_by_hand():
+    model = nn.Linear(5, 1, bias=False)
+    model.weight.data = torch.tensor([[2.0, 2.0, -2.0, -2.0, 2.0]])
+    model.weight.grad = torch.tensor([[1.0, -1.0, 1.0, -1.0, 0.0]])
+    optimizer = SGD(model.parameters(), lr=0.5)
+    ScheduledDecay(model, optimizer, Constant(0.25), "cautious")
+    optimizer.step()
+    assert model.weight.tolist() == [[1.25, 2.5, -2.5, -1.25, 2.0]]
 
 
 def test_a_group_added_later_is_decayed_until_removal():
