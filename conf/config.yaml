@@ -8,7 +8,7 @@ defaults:
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
-seed: 0
+seed: 0  # or auto, which adds seeds until each question is settled
 steps: ${task.recipe.steps}
 batch_size: 128
 eval_every: 100
@@ -16,6 +16,11 @@ engine: auto  # native where it supports the run, else torch
 device: cpu
 output_dir: outputs
 max_runs: 200000  # a larger sweep is refused before it is expanded
+
+# For seed=auto only.
+looks: [12, 24, 48]  # the counts of seeds at which the results are judged
+reference: null  # the arm to compare with; null is the setting with no decay and no intervention
+seed_start: 0
 
 decay:
   mode: ${task.recipe.decay_mode}  # coupled, decoupled or shrink

@@ -25,13 +25,13 @@ def _train(argv: Sequence[str]) -> int:
 
     outcome = run_sweeps(request.sweeps, request.output_dir, request.launcher)
     if outcome.status != 130:
-        from cwcc.analysis.summary import summarise
+        from cwcc.paper.report import summarise
 
         for sweep, directory in zip(request.sweeps, outcome.directories, strict=True):
             if len(request.sweeps) > 1:
                 print(f"\n{sweep.experiment}")
             try:
-                print(summarise(request.output_dir, directory))
+                print(summarise(request.output_dir, directory, command=sweep.command))
             except (InputError, OSError) as error:
                 # The input was good and the runs are stored, so this is not status 2.
                 print(f"error: no summary of {directory}: {error}", file=sys.stderr)

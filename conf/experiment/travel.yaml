@@ -6,7 +6,7 @@ schedule: [none, window]
 schedule.start: [0%, 25%, 75%]
 schedule.width: 25%
 arms:
-  additive: {task: additive, steps: 4000}
-  chain: {task: chain, steps: 20000}
-  narrow: {model.dim: 32, steps: 20000}
-  wide: {model.dim: 96, steps: 3000}
+  additive: {task: additive}
+  chain: {task: chain}
+  narrow: {model.dim: 32}
+  wide: {model.dim: 96}

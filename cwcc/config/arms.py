@@ -4,13 +4,14 @@ Settings are layered: the config files, the preset's shared settings, the arm, t
 is a list of grids, each a product of axes, whose size is known before a single run is built.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import product
 from math import prod
 from typing import Any
 
+from cwcc.config.keys import is_custom
 from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError
 
@@ -33,6 +34,23 @@ class Span:
 
 
 Axis = tuple[Any, ...] | Span  # the values of one key; () withdraws what lower layers say about it
+
+
+class TwoReadings(tuple[Any, ...]):
+    """The values of a key as a built-in part reads them, and in `custom` as a custom part does.
+
+    `task.tokens=1,2` is one regular expression to `task=files`, but two numbers to a task of the user's own.
+    Which of them has the key is known only once the groups are chosen.
+    """
+
+    custom: Axis
+
+    def __new__(cls, built_in: Iterable[Any], custom: Axis) -> "TwoReadings":
+        readings = super().__new__(cls, built_in)
+        readings.custom = custom
+        return readings
+
+
 Settings = Mapping[str, Axis]  # by dotted key, or by the name of a config group
 Defaults = Mapping[str, Any]  # every dotted key that one choice of groups has, with its value
 
@@ -132,11 +150,16 @@ def _retargeted(defaults: Defaults, settings: Settings) -> Defaults:
     return defaults
 
 
+def _reading(key: str, axis: Axis, defaults: Defaults) -> Axis:
+    custom = isinstance(axis, TwoReadings) and is_custom(key.partition(".")[0], defaults)
+    return axis.custom if custom else axis
+
+
 def lay_out(
     experiment: Experiment,
     typed: Settings,
     groups: Mapping[str, str | None],
-    defaults_for: Callable[[Mapping[str, str]], Defaults],
+    defaults_for: Callable[[Mapping[str, str], bool], Defaults],
 ) -> list[Grid]:
     """The grids of `experiment` under the command line's settings. `groups` have their default options."""
     arms = _arms_under(experiment, typed.get("schedule", ()), groups.get("schedule"))
@@ -157,8 +180,8 @@ def lay_out(
         chosen = [group for group in groups if group in settings]
         for options in product(*(settings[group] for group in chosen)):
             choices = {group: str(option) for group, option in zip(chosen, options, strict=True)}
-            defaults = _retargeted(defaults_for(choices), settings)
-            axes = {key: axis for key, axis in settings.items() if key in defaults}
+            defaults = _retargeted(defaults_for(choices, f"task.{TARGET}" in settings), settings)
+            axes = {key: _reading(key, axis, defaults) for key, axis in settings.items() if key in defaults}
             reached = frozenset(key for key in mine if key in defaults or key in groups)
             matched = baseline and may_match and defaults["schedule.kind"] == "constant"
             yield Grid(name, choices, defaults, axes, reached, matched, selected)

@@ -21,10 +21,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from cwcc.config.keys import KINDS, PARTS, flatten, keys_of, suggestion, top_keys
+from cwcc.config.keys import KINDS, PARTS, flatten, is_custom, keys_of, suggestion, top_keys
 from cwcc.config.launcher import require_extra
 from cwcc.config.yaml_files import read_text, syntax_error
-from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError, choice
 from cwcc.spec import AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
@@ -96,7 +95,7 @@ class Catalog:
         self.config_name = config_name
         self._search = list(search_overrides)
         self._composed: dict[tuple[str, ...], DictConfig] = {}
-        self._defaults: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._defaults: dict[tuple[tuple[str, ...], bool], dict[str, Any]] = {}
         self._options: dict[str, list[str]] = {}
         self.base = self.compose([])
         sources = self.base.hydra.runtime.config_sources
@@ -150,13 +149,20 @@ class Catalog:
             if option != self.chosen.get(group)
         ]
 
-    def defaults(self, choices: Mapping[str, str]) -> dict[str, Any]:
-        """The flat config for a choice of groups. The task's recipe is filled in; other `${…}` are kept."""
-        key = tuple(self.choosing(choices))
+    def defaults(self, choices: Mapping[str, str], task_replaced: bool = False) -> dict[str, Any]:
+        """Return the flat config for a choice of groups, with the task's recipe filled in.
+
+        `task_replaced` says that a `task._target_` is set over the chosen task. Its answers may have several
+        tokens, so the model keeps its causal mask, whatever the recipe of the replaced task says.
+        """
+        key = tuple(self.choosing(choices)), task_replaced
         if key not in self._defaults:
-            config = self.compose(key)
+            config = self.compose(key[0])
             job = OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])
-            self._defaults[key] = _complete(dict(flatten(cast(dict[str, Any], OmegaConf.to_container(job)))))
+            stated = dict(flatten(cast(dict[str, Any], OmegaConf.to_container(job))))
+            if task_replaced and not is_custom("task", stated):
+                stated["task.recipe.causal"] = True
+            self._defaults[key] = _complete(stated)
         return self._defaults[key]
 
     def replaced(self, presets: Iterable[str], choices: Iterable[Mapping[str, str]]) -> list[str]:
@@ -181,7 +187,7 @@ def _complete(stated: dict[str, Any]) -> dict[str, Any]:
     """Every key of the chosen kinds: what the files state, over the specs' own defaults."""
     flat, stated = dict(top_keys()), _PLAIN_RECIPE | stated
     for part in PARTS:
-        if f"{part}.{TARGET}" in stated and part in CUSTOMIZABLE:
+        if is_custom(part, stated):
             continue
         kind = None
         if part in KINDS:

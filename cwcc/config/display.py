@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 
 from cwcc.config.arguments import PROGRAM, make_parser
 from cwcc.config.arms import BUDGET, MATCHED, STRENGTH, Axis, Grid, Span
+from cwcc.config.auto import AUTO, AUTO_KEYS
 from cwcc.config.catalog import Catalog, one_line_errors
 from cwcc.config.interpolation import Resolver
 from cwcc.config.keys import nest
@@ -38,6 +39,8 @@ def _flat(grid: Grid, resolve: bool) -> dict[str, Any]:
     flat = grid.fixed | {key: _shown(axis) for key, axis in grid.axes.items()}
     if grid.matched:
         flat |= {STRENGTH: None, BUDGET: MATCHED}
+    if flat["seed"] != AUTO:
+        flat = {key: value for key, value in flat.items() if key not in AUTO_KEYS}
     return Resolver().resolve(flat) if resolve else flat
 
 

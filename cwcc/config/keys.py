@@ -1,10 +1,15 @@
-"""The config's dotted keys, taken from the fields of the specs, and the message for one that is not there."""
+"""The config's dotted keys, and the message for a key that does not exist.
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import MISSING, fields
+No list of keys is kept here. A part's keys are the arguments of its class, or of the class's `read` method if
+it has one, and their annotations say how a value is read.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
 
 from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError
@@ -14,13 +19,24 @@ from cwcc.spec.schedules import SCHEDULES
 from cwcc.tasks import TASKS
 
 REQUIRED = "???"  # OmegaConf's mark for a value that the user must give
+
+# The parts of a run: those that come in several kinds, and those that have one class.
 KINDS: dict[str, Mapping[str, type]] = {"task": TASKS, "optimizer": OPTIMIZERS, "schedule": SCHEDULES}
-PARTS = ("task", "model", "optimizer", "schedule", "decay")
-PATHS = ("output_dir", "task.train", "task.test")
-LISTS = {"optimizer.betas": 1, "schedule.points": 2}  # keys whose single value is a list, and its depth
+_CLASSES: dict[str, type] = {"model": ModelSpec, "decay": DecaySpec}
+PARTS = (*KINDS, *_CLASSES)
+
+# Keys of the command as a whole, with their defaults and types. They are in no run's id.
+COMMAND_KEYS: dict[str, tuple[Any, Any]] = {
+    "output_dir": ("outputs", Path),
+    "max_runs": (200_000, int),
+    "looks": ([12, 24, 48], list[int]),
+    "reference": (None, str),
+    "seed_start": (0, int),
+}
 
 
 def flatten(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each value of a nested mapping with its dotted key, which starts with `prefix`."""
     for key, value in content.items():
         if isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{key}.")
@@ -29,6 +45,7 @@ def flatten(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the nested mapping that has these dotted keys. This is the inverse of `flatten`."""
     content: dict[str, Any] = {}
     for key, value in flat.items():
         *parents, name = key.split(".")
@@ -39,67 +56,128 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     return content
 
 
-def _fields_of(record: type) -> dict[str, Any]:
-    return {item.name: REQUIRED if item.default is MISSING else item.default for item in fields(record)}
+def constructor(part: str, kind: str | None) -> Callable[..., Any]:
+    """Return what builds this kind of part: its class, or the class's `read` method if it reads files."""
+    record = KINDS[part][str(kind)] if part in KINDS else _CLASSES[part]
+    return getattr(record, "read", record)
+
+
+def _defaults(build: Callable[..., Any]) -> dict[str, Any]:
+    arguments = inspect.signature(build).parameters.values()
+    return {each.name: REQUIRED if each.default is each.empty else each.default for each in arguments}
 
 
 @cache
 def keys_of(part: str, kind: str | None) -> dict[str, Any]:
-    """The keys of one part of the config, with the values that stand where a config file is silent."""
-    if part not in KINDS:
-        content = _fields_of({"model": ModelSpec, "decay": DecaySpec}[part])
-    elif kind == "files":
-        content = {"kind": kind, "train": REQUIRED, "test": REQUIRED}
-    else:
-        content = {"kind": kind} | _fields_of(KINDS[part][str(kind)])
-    if "strength" in content:
+    """Return the dotted keys of one kind of part, with the values that stand where config files give none."""
+    content = ({"kind": kind} if part in KINDS else {}) | _defaults(constructor(part, kind))
+    if part == "schedule" and "strength" in content:
         content["budget"] = None
     if "seed" in content:
         content["seed"] = "${seed}"
-    return dict(flatten(content, f"{part}."))
+    return {f"{part}.{name}": value for name, value in content.items()}
+
+
+@cache
+def run_keys() -> dict[str, Any]:
+    """Return the keys of a run that belong to none of its parts, such as `steps`, with their defaults."""
+    return {name: value for name, value in _defaults(RunSpec).items() if name not in PARTS} | {
+        "engine": "auto"
+    }
 
 
 @cache
 def top_keys() -> dict[str, Any]:
-    run = {name: value for name, value in _fields_of(RunSpec).items() if name not in PARTS}
-    return run | {"engine": "auto", "output_dir": "outputs", "max_runs": 200_000}
+    """Return every key that has no dot, with its default."""
+    return run_keys() | {key: default for key, (default, _) in COMMAND_KEYS.items()}
+
+
+def _every_kind() -> Iterator[tuple[str, str | None]]:
+    return ((part, kind) for part in PARTS for kind in KINDS.get(part, [None]))
 
 
 @cache
 def owners() -> dict[str, list[str]]:
-    """Every key, with the choices that have it, as `schedule=window`."""
+    """Return every key, with the choices that have it, such as `schedule=window`."""
     result: dict[str, list[str]] = {key: [] for key in top_keys()}
-    for part in PARTS:
-        for kind in KINDS.get(part, [None]):
-            for key in keys_of(part, kind):
-                result.setdefault(key, []).append(f"{part}={kind}" if kind else f"the built-in {part}")
+    for part, kind in _every_kind():
+        for key in keys_of(part, kind):
+            result.setdefault(key, []).append(f"{part}={kind}" if kind else f"the built-in {part}")
     return result
 
 
-def own_keys(flat: Collection[str]) -> list[str]:
-    """The keys of the parts that have a `_target_`. They are whatever the user states."""
-    parts = tuple(f"{part}." for part in CUSTOMIZABLE if f"{part}.{TARGET}" in flat)
-    return [key for key in flat if key.startswith(parts)] if parts else []
+@cache
+def _annotations() -> dict[str, Any]:
+    result = {key: annotation for key, (_, annotation) in COMMAND_KEYS.items()}
+    for part, kind in _every_kind():
+        result |= {f"{part}.{name}": hint for name, hint in get_type_hints(constructor(part, kind)).items()}
+    return result
+
+
+def _mentions(annotation: Any, wanted: type) -> bool:
+    return annotation is wanted or any(_mentions(inner, wanted) for inner in get_args(annotation))
+
+
+def _nesting(annotation: Any) -> int:
+    inner = max(map(_nesting, get_args(annotation)), default=0)
+    return inner + (get_origin(annotation) in (list, tuple, Sequence))
+
+
+@cache
+def list_depth(key: str) -> int:
+    """Return how deep the lists in one value of `key` go: 0 for `steps`, and 1 for `optimizer.betas`."""
+    return _nesting(_annotations().get(key))
+
+
+@cache
+def takes_path(key: str) -> bool:
+    """Return whether the value of `key` is a path, or a list of paths."""
+    return _mentions(_annotations().get(key), Path)
+
+
+@cache
+def takes_text(key: str) -> bool:
+    """Return whether the value of `key` is the user's own text, which is never read as a number.
+
+    That holds for paths, for labels, and for the text arguments of a `read` method, which describe a file.
+    """
+    part, _, name = key.partition(".")
+    readers = [record.read for record in KINDS.get(part, {}).values() if hasattr(record, "read")]
+    free = key in COMMAND_KEYS or any(name in _defaults(read) for read in readers)
+    return takes_path(key) or (free and _mentions(_annotations()[key], str))
+
+
+def is_custom(part: str, flat: Collection[str]) -> bool:
+    """Return whether the config `flat` gives `part` a `_target_`, which names the user's own code."""
+    return part in CUSTOMIZABLE and f"{part}.{TARGET}" in flat
+
+
+def custom_keys(flat: Collection[str]) -> list[str]:
+    """Return the keys of `flat` that belong to custom parts. They are whatever the user states."""
+    return [key for key in flat if is_custom(key.partition(".")[0], flat)]
 
 
 def suggestion(word: str, options: Collection[str]) -> str:
-    """A closing question for an error message, or nothing."""
+    """Return "; did you mean …?" with the options nearest to `word`, or "" if none is near."""
     last = word.rpartition(".")[2]
     close = [option for option in options if option.rpartition(".")[2] == last]
     close = close or get_close_matches(word.lower(), options, n=1, cutoff=0.75)
     return f"; did you mean {' or '.join(close)}?" if close else ""
 
 
-def unknown_key(key: str, where: str = "", own: Collection[str] = ()) -> InputError:
-    """`own` are the keys of the user's own models and tasks."""
+def unknown_key(key: str, where: str = "", custom: Collection[str] = ()) -> InputError:
+    """Return the error for a key that does not exist.
+
+    `where` starts the message, and `custom` holds the keys of the custom parts in use.
+    """
     if key.rpartition(".")[2] == "weight_decay":
         return InputError(f"{where}unknown key {key}: decay is set by schedule.strength or schedule.budget")
     part, dot, _ = key.partition(".")
-    if theirs := [name for name in own if name.startswith(f"{part}.")]:
+    if theirs := [name for name in custom if name.startswith(f"{part}.")]:
         hint = suggestion(key, theirs) or f"; give it a default in the {part}'s config file"
         return InputError(f"{where}unknown key {key}{hint}")
     known = [name for name in owners() if not name.endswith(".kind")]
     beside = [name.removeprefix(f"{part}.") for name in known if name.startswith(f"{part}.")]
     others = f"; {part} has {', '.join(beside)}" if beside else "; --help lists the keys"
-    groups = [] if dot else ["experiment", "task", "model", "optimizer", "schedule"]
+    groups = [] if dot else ["experiment", "model", *KINDS]
     return InputError(f"{where}unknown key {key}{suggestion(key, [*known, *groups]) or others}")

@@ -3,12 +3,14 @@
 import argparse
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from cwcc.config.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
+from cwcc.config.auto import AUTO, AUTO_KEYS
 from cwcc.config.catalog import Catalog
 from cwcc.config.interpolation import referenced
-from cwcc.config.keys import KINDS, PARTS, REQUIRED, keys_of, own_keys, owners, unknown_key
+from cwcc.config.keys import KINDS, PARTS, REQUIRED, custom_keys, keys_of, owners, unknown_key
 from cwcc.config.overrides import CommandLine, read_overrides
 from cwcc.config.presets import Preset, read_preset
 from cwcc.custom.parts import CUSTOMIZABLE
@@ -40,7 +42,7 @@ def _unreached(key: str, where: str = "") -> InputError:
 
 def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variables: set[str]) -> None:
     """Refuse a key that a user's config file states and no spec has."""
-    own = own_keys(defaults)
+    own = custom_keys(defaults)
     for key in defaults:
         part = key.partition(".")[0]
         if key in variables or key in own or (part not in PARTS and key in owners()):
@@ -72,7 +74,7 @@ def _check_typed(
     stated = {key for preset in presets for layer in (preset.shared, *preset.arms.values()) for key in layer}
     for key, axis in typed.items():
         if key not in known:
-            raise unknown_key(key, own=own)
+            raise unknown_key(key, custom=own)
         if axis == ():
             swapped = key in (STRENGTH, BUDGET) and (typed.get(STRENGTH) or typed.get(BUDGET))
             if key not in stated and not swapped:
@@ -85,6 +87,19 @@ def _check_typed(
                     f"{key} reaches no run: the arms that have it are left out or budget-matched"
                 )
             raise _unreached(key)
+
+
+def _check_auto(typed: Settings, presets: list[Preset]) -> None:
+    """Refuse the keys of `seed=auto` without it. Typed seeds replace a preset's `auto` and its keys."""
+    for preset in presets or [Preset(Path())]:
+        stated = [preset.shared, *preset.arms.values()]
+        in_preset = any(layer.get("seed") == (AUTO,) for layer in stated)
+        in_force = typed["seed"] == (AUTO,) if "seed" in typed else in_preset
+        for key in () if in_force else AUTO_KEYS:
+            if typed.get(key):
+                raise InputError(f"{key} goes with seed=auto: add seed=auto, or leave {key} out")
+            if not in_preset and any(key in layer for layer in stated):
+                raise InputError(f"{preset.path}: {key} goes with `seeds: auto`: add that, or remove {key}")
 
 
 def _read_presets(command: CommandLine, catalog: Catalog) -> list[Preset]:
@@ -107,8 +122,8 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     variables = {key for key in used if key not in owners() and key.partition(".")[0] not in PARTS}
     unset = {key: REQUIRED for key in variables if any(key in layer for layer in layers)}
 
-    def defaults_for(choices: Mapping[str, str]) -> Mapping[str, Any]:
-        defaults = catalog.defaults(choices)
+    def defaults_for(choices: Mapping[str, str], task_replaced: bool) -> Mapping[str, Any]:
+        defaults = catalog.defaults(choices, task_replaced)
         _check_files(defaults, {**catalog.chosen, **choices}, variables)
         return unset | defaults
 
@@ -121,11 +136,12 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
         {part: str(option)} for layer in layers for part in CUSTOMIZABLE for option in layer.get(part, ())
     ]
     flats = [*(grid.defaults for grid in every), *(map(catalog.defaults, named) if catalog.own else ())]
-    own = {key for flat in flats for key in own_keys(flat)}
+    own = {key for flat in flats for key in custom_keys(flat)}
     known = {*owners(), *catalog.groups, *variables, *own}
     for preset in presets:
         _check_preset(preset, grids[preset.path.stem], typed, known, own)
     _check_typed(typed, presets, every, known, own)
+    _check_auto(typed, presets)
 
     names = [name for preset in presets for name in (preset.path.stem, *preset.extends)]
     notices = catalog.replaced(names, (grid.choices for grid in every))

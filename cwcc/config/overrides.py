@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -13,9 +14,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
-from cwcc.config.arms import Axis, Span
+from cwcc.config.arms import Axis, Span, TwoReadings
 from cwcc.config.catalog import Catalog
-from cwcc.config.keys import KINDS, PATHS, flatten
+from cwcc.config.keys import KINDS, flatten, list_depth, takes_path, takes_text
 from cwcc.errors import InputError
 
 
@@ -30,19 +31,47 @@ def quoted(text: str) -> str:
 
 
 def parse(line: str) -> Override:
-    key, equals, text = line.partition("=")
+    """Return `line` as Hydra's grammar reads it, or raise `InputError`."""
     try:
-        override = _parser().parse_override(line)
+        return _parser().parse_override(line)
     except (HydraException, ValueError, OverflowError) as error:
-        if equals and key.lstrip("+") in (*PATHS, "experiment") and text[:1] not in ("'", '"'):
-            # The grammar has no place for ~, brackets or accents, which are ordinary in a file's name.
-            return parse(f"{key}={quoted(text)}")
-        if not equals:
+        if "=" not in line:
             raise InputError(f"cannot read {line!r}: write key=value, with no spaces in a list") from None
         raise InputError(f"cannot read {line!r}: {str(error).splitlines()[0]}") from None
-    if key.lstrip("+") in PATHS and isinstance(override.value(), int | float):
-        return parse(f"{key}={quoted(text.strip())}")  # a directory named 1.10 is not 1.1
-    return override
+
+
+def _quote_words(key: str, text: str) -> str:
+    """Put quotes around each word of `text`, so that the grammar gives it back as it was typed.
+
+    The grammar would turn 1.10 into 1.1, and has no place for ~, brackets or accents.
+    """
+    if text.strip() == "null" or re.match(r"""\[?\s*(['"]).*\1""", text, re.DOTALL):
+        return text  # the user has quoted it for Hydra
+    if not text.strip() or ("." in key and takes_text(key) and not takes_path(key) and not list_depth(key)):
+        return quoted(text)  # a separator or a regular expression, in which a comma is part of the text
+    if re.fullmatch(r"(choice|glob|sort|range|shuffle)\(.*\)", text):
+        return text
+    if re.fullmatch(r"\{.*:.*\}", text):
+        return text  # a dictionary of fields
+    word = r"(?:\$\{[^}]*\}+|[^,])+"
+
+    def each(words: str) -> str:
+        return re.sub(word, lambda found: quoted(found[0].strip()), words)
+
+    if (list_depth(key) or key == "experiment") and re.fullmatch(r"\[.*\]", text):
+        return re.sub(r"(?<=\[)[^][]*(?=\])", lambda found: each(found[0]), text)
+    return each(text)
+
+
+def read_axis(key: str, text: str, catalog: Catalog) -> Axis:
+    """Return the values that `key=text` gives on a command line."""
+    options = catalog.options(key) if key in (*catalog.groups, "experiment") else None
+    if options is None and not takes_text(key):
+        return axis_of(parse(f"{key}={text}"))
+    as_text = axis_of(parse(f"{key}={_quote_words(key, text)}"), options)
+    with suppress(InputError):
+        return TwoReadings(as_text, axis_of(parse(f"{key}={text}"), options))
+    return as_text
 
 
 def _span(line: str, sweep: RangeSweep) -> Span:
@@ -61,13 +90,14 @@ def axis_of(override: Override, options: Sequence[str] | None = None) -> Axis:
     """The override's values. `options` are those of its config group, if it names one."""
     line, value = str(override.input_line), override.value()
     axis: Axis
-    if override.is_delete():
-        return ()
     if isinstance(value, RangeSweep):
         axis = _span(line, value)
     elif isinstance(value, ChoiceSweep):
         axis = tuple(Override._convert_value(item) for item in value.list)
-        if any(isinstance(item, str) and re.fullmatch(r"0\d+", item) for item in axis[1:]):
+        if (
+            any(isinstance(item, str) and re.fullmatch(r"0\d+", item) for item in axis[1:])
+            and "'" not in line
+        ):
             raise InputError(f"{line}: a comma separates values; write a number as 5000, 5_000 or 0.004")
     elif isinstance(value, Glob):
         if options is None:
@@ -127,21 +157,21 @@ class CommandLine:
 def read_overrides(lines: Sequence[str], catalog: Catalog) -> CommandLine:
     """`key=`, `+key=` and `++key=` all set a key: whether it exists is checked later, for every prefix."""
     result = CommandLine()
-    for override in map(parse, lines):
+    for line in lines:
+        name, equals, text = line.partition("=")
+        override = parse(f"{name}=" if equals else line)
         key = override.key_or_group
         if override.is_hydra_override():
-            check_hydra(override, catalog)
-            result.hydra.append(str(override.input_line))
-        elif override.package is not None:
-            raise InputError(f"{override.input_line}: a group cannot be moved to another package with @")
-        elif key == "experiment":
-            axis = axis_of(override, catalog.options(key))
-            if isinstance(axis, Span):
-                raise InputError(f"{override.input_line}: presets go by name")
+            check_hydra(parse(line), catalog)
+            result.hydra.append(line)
+            continue
+        if override.package is not None:
+            raise InputError(f"{line}: a group cannot be moved to another package with @")
+        axis = () if override.is_delete() else read_axis(key, text, catalog)
+        if key == "experiment":
             names = [name for value in axis for name in (value if isinstance(value, list) else [value])]
             given = [str(name) for name in names if name is not None]
             result.experiments = [*result.experiments, *given] if given else []
         else:
-            options = catalog.options(key) if key in catalog.groups else None
-            result.settings.update(settings_of(key, axis_of(override, options), catalog))
+            result.settings.update(settings_of(key, axis, catalog))
     return result

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cwcc.config.arms import BUDGET, STRENGTH, Axis, Experiment, Settings, Span, layered, yielding
+from cwcc.config.arms import Axis, Experiment, Settings, Span, TwoReadings, layered, yielding
 from cwcc.config.catalog import Catalog
-from cwcc.config.keys import LISTS, PATHS, flatten, suggestion
-from cwcc.config.overrides import axis_of, check_hydra, parse, quoted, settings_of
+from cwcc.config.keys import flatten, list_depth, suggestion, takes_text
+from cwcc.config.overrides import check_hydra, parse, quoted, read_axis, settings_of
 from cwcc.config.specs import scalar
 from cwcc.config.yaml_files import load_as_text
 from cwcc.errors import InputError, whole
@@ -54,14 +54,14 @@ def _depth(value: Any) -> int:
 
 def _axis(key: str, value: Any, catalog: Catalog) -> Axis:
     """Text is read as on the command line. A list is a scan, unless the key itself takes a list."""
-    if value == [] or (value is None and key not in (STRENGTH, BUDGET)):
+    if value == [] or (value is None and key in catalog.groups):
         raise InputError(f"{key} has no value")
-    if key in PATHS:
-        return tuple(value) if isinstance(value, list) else (value,)
+    values = tuple(value) if _depth(value) > list_depth(key) else (value,)
+    if takes_text(key):
+        return TwoReadings(values, tuple(scalar(value if isinstance(value, list) else [value])))
     if isinstance(value, str):
-        options = catalog.options(key) if key in catalog.groups else None
-        return axis_of(parse(f"{key}={value}"), options)
-    return tuple(scalar(value)) if _depth(value) > LISTS.get(key, 0) else (scalar(value),)
+        return read_axis(key, value, catalog)
+    return values if key in catalog.groups else tuple(map(scalar, values))
 
 
 def _settings(items: Iterable[tuple[str, Any]], catalog: Catalog) -> dict[str, Axis]:

@@ -7,19 +7,28 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from cwcc.config.keys import PARTS, PATHS, REQUIRED, keys_of, nest, own_keys, top_keys
+from cwcc.config.keys import (
+    PARTS,
+    REQUIRED,
+    constructor,
+    custom_keys,
+    keys_of,
+    nest,
+    run_keys,
+    takes_path,
+    takes_text,
+)
 from cwcc.custom.parts import CUSTOMIZABLE, TARGET, CustomModel
 from cwcc.engines.selection import resolve_engine
 from cwcc.errors import InputError, number, whole
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
 from cwcc.spec.schedules import SCHEDULES, Schedule
-from cwcc.tasks import TASKS, Task
+from cwcc.tasks import Task
 from cwcc.tasks.custom import CustomTask
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
 _SHARE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*%")
-_RUN_KEYS = [key for key in top_keys() if key not in ("output_dir", "max_runs")]
 
 
 def scalar(value: Any) -> Any:
@@ -47,6 +56,17 @@ def path_of(key: str, value: Any) -> Path:
         return Path(str(value)).expanduser()
     except RuntimeError:
         raise InputError(f"{key}={value}: no such user's home directory") from None
+
+
+def read_value(key: str, value: Any) -> Any:
+    """Return a config value in the type that `key` takes: a path, text, or else what `scalar` gives."""
+    if not takes_text(key):
+        return scalar(value)
+    if isinstance(value, list):
+        return [read_value(key, item) for item in value]
+    if value is None:
+        return None
+    return path_of(key, value) if takes_path(key) else str(value)
 
 
 def _rounded(value: float) -> float:
@@ -100,7 +120,7 @@ class SpecBuilder:
         self._engines: dict[tuple[str, str, ModelSpec | CustomModel], str] = {}
 
     def build(self, flat: Mapping[str, Any]) -> RunSpec:
-        run = {key: scalar(flat[key]) for key in _RUN_KEYS}
+        run = {key: scalar(flat[key]) for key in run_keys()}
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, flat, steps) for part in PARTS}
@@ -122,8 +142,8 @@ class SpecBuilder:
 
     def _own_part(self, part: str, flat: Mapping[str, Any]) -> CustomModel | CustomTask:
         """Values reach the user's code as they were written, and are not read as ours would be."""
-        keys = [key for key in own_keys(flat) if key.startswith(f"{part}.")]
-        settings = {key: scalar(flat[key]) if key in PATHS else flat[key] for key in keys}
+        keys = [key for key in custom_keys(flat) if key.startswith(f"{part}.")]
+        settings = {key: flat[key] for key in keys}
         if (name := repr(settings)) not in self._parts:
             for key in keys:
                 if flat[key] == REQUIRED:
@@ -148,10 +168,9 @@ class SpecBuilder:
         if name not in self._parts:
             settings = {}
             for key in keys:
-                if flat[key] == REQUIRED:
+                if flat[key] == REQUIRED or (flat[key] is None and keys[key] == REQUIRED):
                     raise InputError(f"{part}={kind} needs {key}")
-                value = path_of(key, flat[key]) if key in PATHS else scalar(flat[key])
-                settings[key.partition(".")[2]] = value
+                settings[key.partition(".")[2]] = read_value(key, flat[key])
             settings.pop("kind", None)
             self._parts[name] = self._make(part, str(kind), settings, steps)
         return self._parts[name]
@@ -167,7 +186,7 @@ class SpecBuilder:
 
     def _task(self, kind: str, settings: dict[str, Any]) -> Task:
         # A task that takes its examples from files reads them now, once.
-        task = getattr(TASKS[kind], "read", TASKS[kind])(**settings)
+        task = constructor("task", kind)(**settings)
         self.notices |= dict.fromkeys(getattr(task, "notices", list)())
         return task
 

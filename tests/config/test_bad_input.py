@@ -55,8 +55,15 @@ CASES = {
     "--dryrun": "--dryrun",
     "--config-dir nowhere": "no such directory",
     "task=files": "needs task.train",
-    "task=scan model.causal=false": "model.causal=false cannot train task=scan",
-    "engine=native model.causal=false": "engine=native",
+    "engine=native device=cuda": "engine=native",
+    "looks=[4,8]": "looks goes with seed=auto",
+    "+experiment=window_scan reference=none": "reference goes with seed=auto",
+    "seed=0,1 seed_start=5": "seed_start goes with seed=auto",
+    "seed=auto,1": "cannot be mixed",
+    "seed=auto looks=[8,4]": "rising",
+    "seed=auto looks=[]": "rising",
+    "seed=auto looks=[1e9]": "past max_runs",
+    "seed=auto seed_start=-1": "seed_start must be at least 0",
     "output_dir=a,b": "the same for every run",
     "output_dir=file/below": "file is not a directory",
     f"output_dir={'x' * 300}": "cannot be written",
@@ -72,7 +79,8 @@ CASES = {
 
 
 @pytest.mark.parametrize(("line", "cause"), CASES.items(), ids=[line[:50] for line in CASES])
-def test_one_line_names_the_cause(capsys, line, cause):
+def test_one_line_names_the_cause(capsys, monkeypatch, line, cause):
+    monkeypatch.setattr("cwcc.sweep.launch.open_launch", lambda *_: pytest.fail("training began"))
     Path("file").touch()
     assert main(shlex.split(line)) == 2
     printed = capsys.readouterr()

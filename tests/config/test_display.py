@@ -68,7 +68,7 @@ def test_reading_a_request_imports_no_torch_and_leaves_no_files():
 
 
 def test_the_reference_names_every_key_and_preset():
-    page = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "config.md").read_text(encoding="utf-8")
     names = [key for key in owners() if not key.endswith(".kind")]
     names += [path.stem for path in (ROOT / "conf" / "experiment").glob("*.yaml")]
     assert [name for name in names if f"`{name}`" not in page] == []

@@ -21,7 +21,7 @@ def test_no_overrides_give_the_specs_defaults(ask):
     request = ask("engine=torch")
     ((member,),) = (sweep.members for sweep in request.sweeps)
     assert (request.sweeps[0].experiment, member.arm) == (None, None)
-    assert member.spec == RunSpec(engine="torch")
+    assert member.spec == RunSpec(engine="torch", model=ModelSpec(causal=False))
     assert (request.output_dir, request.dry_run) == (Path.cwd() / "outputs", False)
 
 
@@ -68,7 +68,9 @@ def test_the_baseline_runs_once_for_each_nominal_budget(arms, specs):
 
 def test_typed_groups_reach_every_arm(specs):
     paper = specs(SCAN)
-    assert specs(f"{SCAN} model=four_layer") == [replace(run, model=ModelSpec(depth=4)) for run in paper]
+    assert specs(f"{SCAN} model=four_layer") == [
+        replace(run, model=ModelSpec(depth=4, causal=False)) for run in paper
+    ]
     assert specs(f"{SCAN} optimizer=sgd") == [replace(run, optimizer=SGD()) for run in paper]
     assert specs("+experiment=depth model=two_layer") == paper
     assert [run.optimizer for run in specs("+experiment=optimizers optimizer=sgd")] == [SGD()] * 15
@@ -138,11 +140,17 @@ def test_the_open_readings_are_keys():
     line = "model.causal=false model.attention_bias=true model.tied_head=true model.output_scale=0.5"
     spec = read_spec(line.split())
     assert spec.model == ModelSpec(causal=False, attention_bias=True, tied_head=True, output_scale=0.5)
-    assert spec.engine == "torch"
 
 
-def test_the_engine_notice_is_shown_once(ask):
-    (notice,) = ask("model.causal=false model.gamma=0.5,1 seed=0,1").notices
+@pytest.mark.parametrize("task", ["anchor", "chain", "additive", "modular", "scan"])
+def test_only_anchor_and_chain_drop_the_mask_and_an_override_brings_it_back(task):
+    assert read_spec([f"task={task}"]).model.causal == (task not in ("anchor", "chain"))
+    assert read_spec([f"task={task}", "model.causal=true"]).model.causal
+
+
+def test_the_engine_notice_is_shown_once(ask, monkeypatch):
+    monkeypatch.setattr("cwcc.engines.native.build.obstacle", lambda: "no compiler was found")
+    (notice,) = ask("model.gamma=0.5,1 seed=0,1").notices
     assert "torch" in notice
 
 
@@ -201,8 +209,6 @@ def test_data_files_are_read_once_and_named_by_content(ask, tmp_path):
     first, second = (member.spec for member in request.sweeps[0].members)
     assert first.task is second.task
     assert sum("train.txt" in notice for notice in request.notices) == 1
-    with pytest.raises(InputError, match="task=files"):
-        ask(f"{line} model.causal=false")
     (tmp_path / "test.txt").write_text("IN: b OUT: B\n")
     assert ask(line).sweeps[0].members[0].spec.run_id != first.run_id
 

@@ -82,7 +82,6 @@ def _files(tmp_path):
         ("task._target_=mine.given task.test=[]", "test has no examples"),
         ("task._target_=mine.given task.test=[a]", "expected (input, output)"),
         ("task._target_=mine.given task.test=[[a,0.5]]", "a word or a whole number"),
-        ("task._target_=mine.given model.causal=false", "read its own answers"),
         ("schedule=triggered schedule.until=ood_acc", "schedule.until must be one of"),
         ("schedule=triggered schedule.fitted=99", "from 0 to 1"),
         ("schedule=triggered schedule.ratio=0.3", "needs a diagnostic"),
@@ -128,6 +127,11 @@ def test_a_task_with_no_recipe_gives_a_model_the_plain_one(specs, write):
     write("model/net.yaml", "_target_: mine.Net\nfault: ${task.recipe.dim}")
     (run,) = specs("--config-dir my task=given model=net")
     assert (run.steps, run.model.node["fault"]) == (20_000, 64)
+
+
+def test_a_function_set_over_the_default_task_keeps_the_mask(specs):
+    assert specs("task._target_=mine.given")[0].model.causal
+    assert not specs("task._target_=mine.given model.causal=false")[0].model.causal
 
 
 def test_tokens_as_text_lists_or_numbers_are_one_dataset(specs):

@@ -20,8 +20,12 @@ def constants(*strengths):
     return [("constant", Constant(strength)) for strength in strengths]
 
 
+def unmasked(**fields):
+    return ModelSpec(causal=False, **fields)
+
+
 def gammas(*values):
-    return [{"model": ModelSpec(gamma=gamma)} for gamma in values]
+    return [{"model": unmasked(gamma=gamma)} for gamma in values]
 
 
 NONE = [("none", NoDecay())]
@@ -48,9 +52,9 @@ PAPER = {
     "condensation": (8, 15_000, constants(0, 3e-4, 1e-3, 3e-3, 1e-2), [{}]),
     "grokking": (
         3,
-        20_000,
-        constants(*GROKKING) + [("window", Window(2000, 10_000, strength)) for strength in GROKKING],
-        [{"model": ModelSpec(dim=128), "decay": DecaySpec("decoupled")}],
+        30_000,
+        constants(*GROKKING) + [("window", Window(3000, 15_000, strength)) for strength in GROKKING],
+        [{"model": unmasked(dim=128), "optimizer": AdamW(lr=1e-3)}],
     ),
     "gamma_scan": (3, 20_000, SCAN, gammas(0.5, 0.8, 1.1)),
     "onset_coarse": (3, 20_000, windows(range(0, 6001, 500)), [{}]),
@@ -62,7 +66,7 @@ PAPER = {
         [*NONE, ("early", Window(0, 3000, 2e-2)), ("middle", Window(3000, 6000, 1e-2)), *constants(5e-3)],
         [{"model": ModelSpec(dim=32), "optimizer": AdamW(lr=1e-4)}],
     ),
-    "depth": (3, 20_000, NONE + constants(1e-3) + SCAN, [{"model": ModelSpec(depth=4)}]),
+    "depth": (3, 20_000, NONE + constants(1e-3) + SCAN, [{"model": unmasked(depth=4)}]),
     "optimizers": (
         3,
         20_000,
@@ -81,6 +85,7 @@ def task_of(preset, seed):
 @pytest.mark.parametrize("preset", PAPER)
 def test_a_preset_holds_the_papers_runs(ask, preset):
     seeds, steps, arms, others = PAPER[preset]
+    others = [{"model": unmasked()} | other for other in others]
     expected = {
         (arm, RunSpec(seed, steps, engine="torch", task=task_of(preset, seed), schedule=schedule, **other))
         for seed, (arm, schedule), other in product(range(seeds), arms, others)
@@ -109,3 +114,14 @@ def test_presets_share_their_common_runs(ask):
     adamw = {member.spec.run_id for member in optimizers.members if member.spec.optimizer.kind == "adamw"}
     assert len(adamw) == 15
     assert adamw <= {member.spec.run_id for member in scan.members}
+
+
+def test_overrides_give_the_masked_model_and_the_earlier_grokking_preset(specs):
+    assert {run.model for run in specs("+experiment=window_scan model.causal=true")} == {ModelSpec()}
+    runs = specs(
+        "+experiment=grokking seed=0 engine=torch "
+        "steps=20000 model.causal=true optimizer.lr=3e-3 decay.mode=decoupled"
+    )
+    schedules = [*map(Constant, GROKKING), *(Window(2000, 10_000, strength) for strength in GROKKING)]
+    earlier = {"task": Modular(), "model": ModelSpec(dim=128), "decay": DecaySpec("decoupled")}
+    assert runs == [RunSpec(engine="torch", schedule=schedule, **earlier) for schedule in schedules]
