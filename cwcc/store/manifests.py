@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +17,8 @@ _DIRECTORIES = re.compile(r"""(?:^|(?<=[=,\['"])|(?<=file://))/(?:[^/,'"]*/)*"""
 
 
 class Entry(NamedTuple):
+    """One run in a manifest."""
+
     arm: str | None
     run_id: str
     config: dict[str, Any]
@@ -24,32 +26,52 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Manifest:
+    """The record of a sweep: what was asked for, and when."""
+
     name: str  # of its directory under sweeps/
     experiment: str | None
     command: str
     created: str  # ISO 8601, in UTC
     members: tuple[Entry, ...]  # a run that is in two arms is listed twice
+    label: str | None = None  # what the user gave as name=
+    tags: tuple[str, ...] = ()
 
     @property
     def run_ids(self) -> list[str]:
+        """The ids of its runs, each once."""
         return list(dict.fromkeys(member.run_id for member in self.members))
 
+    def matches(self, names: Collection[str] = (), tags: Collection[str] = ()) -> bool:
+        """Return whether the sweep has one of `names`, if any are given, and all of `tags`."""
+        return (not names or self.label in names) and set(tags) <= set(self.tags)
 
-def sweep_name(experiment: str | None, members: Sequence[tuple[str | None, RunSpec]]) -> str:
-    """The same runs in the same arms make the same sweep, in whatever order they were typed."""
+
+def sweep_name(
+    experiment: str | None, members: Sequence[tuple[str | None, RunSpec]], label: str | None = None
+) -> str:
+    """Return the name of a sweep's directory. The order in which its runs were typed does not matter."""
     pairs = sorted({(arm or "", spec.run_id) for arm, spec in members})
-    label = re.sub(r"[^A-Za-z0-9_]+", "_", experiment or "").strip("_")[:60]
-    return f"{label or ('run' if len(pairs) == 1 else 'sweep')}-{digest([experiment, pairs])[:10]}"
+    stem = re.sub(r"[^A-Za-z0-9_]+", "_", label or experiment or "").strip("_")[:60]
+    identity = [experiment, pairs, *([label] if label else [])]
+    return f"{stem or ('run' if len(pairs) == 1 else 'sweep')}-{digest(identity)[:10]}"
 
 
 def write_manifest(
-    root: Path, experiment: str | None, command: str, members: Sequence[tuple[str | None, RunSpec]]
+    root: Path,
+    experiment: str | None,
+    command: str,
+    members: Sequence[tuple[str | None, RunSpec]],
+    label: str | None = None,
+    tags: Sequence[str] = (),
 ) -> Path:
-    """Returns the sweep's directory. A manifest that is there already stays as it is."""
-    directory = root / "sweeps" / sweep_name(experiment, members)
+    """Record a sweep under `root`, and return its directory. A sweep that is there only gains new `tags`."""
+    directory = root / "sweeps" / sweep_name(experiment, members, label)
     directory.mkdir(parents=True, exist_ok=True)
     try:
-        if read_manifest(directory):
+        if earlier := read_manifest(directory):
+            if not earlier.matches(tags=tags):
+                merged = list(dict.fromkeys([*earlier.tags, *tags]))
+                write_json(directory / MANIFEST, (read_json(directory / MANIFEST) or {}) | {"tags": merged})
             return directory
     except NewerFormat:
         raise
@@ -57,6 +79,8 @@ def write_manifest(
         pass
     content = {
         "experiment": experiment,
+        "name": label,
+        "tags": list(tags),
         "command": portable(command),
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "arms": list(dict.fromkeys(arm for arm, _ in members if arm is not None)),
@@ -71,8 +95,9 @@ def read_manifest(directory: Path) -> Manifest | None:
         return None
     try:
         members = tuple(Entry(run["arm"], run["run_id"], run["config"]) for run in content["runs"])
+        described = content["experiment"], content["command"], content["created"]
         return Manifest(
-            directory.name, content["experiment"], content["command"], content["created"], members
+            directory.name, *described, members, content.get("name"), tuple(content.get("tags", ()))
         )
     except (KeyError, TypeError):
         raise Unreadable(directory / MANIFEST, "it is not a manifest") from None

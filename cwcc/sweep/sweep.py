@@ -7,12 +7,18 @@ from cwcc.spec import RunSpec
 
 @dataclass(frozen=True)
 class Member:
+    """One run of a sweep, and the arm that it belongs to."""
+
     arm: str | None  # None outside an experiment
     spec: RunSpec
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """The runs that one command asks for. `name` and `tags` label it, and are no part of any run's id."""
+
     experiment: str | None
     command: str  # shell-quoted, for display and for the manifest
     members: tuple[Member, ...]
+    name: str | None = None
+    tags: tuple[str, ...] = ()
