@@ -7,36 +7,48 @@ from typing import Any
 
 
 def added(default: Any, *, original: Any = ...) -> Any:
-    """A field that stays out of run ids while it has its `original` value (by default, its default).
+    """Return a field that stays out of run ids while it has its `original` value (by default, `default`).
 
     Declare every new field this way, and old ids survive it.
     """
     return field(default=default, metadata={"original": default if original is ... else original})
 
 
+def inert(default: Any) -> Any:
+    """Return a field of `RunSpec` that never touches the weights, so that it stays out of trunk hashes."""
+    return field(default=default, metadata={"inert": True})
+
+
 def digest(content: object) -> str:
-    """Sixteen hex digits that name plain data."""
+    """Return sixteen hex digits that name `content`, which is plain data."""
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Record):
+        return value.to_dict()
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True)
 class Record:
+    """A frozen dataclass of settings, which may hold other records."""
+
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain data, led by `kind` where the record has one."""
+        """Return the fields as plain data, led by `kind` where the record has one."""
         kind = {"kind": self.kind} if hasattr(self, "kind") else {}
         return kind | {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
 
     def identity(self) -> dict[str, Any]:
-        """The part of `to_dict` that goes into a run id."""
+        """Return what goes into a run id: `to_dict`, without the `added` fields that are not in use."""
         content = self.to_dict()
         for item in fields(self):
-            if "original" in item.metadata and getattr(self, item.name) == item.metadata["original"]:
+            value = getattr(self, item.name)
+            if "original" in item.metadata and value == item.metadata["original"]:
                 del content[item.name]
+            elif isinstance(value, Record):
+                content[item.name] = value.identity()
         return content
 
     def _set(self, **checked: Any) -> None:

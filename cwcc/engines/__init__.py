@@ -1,1 +1,1 @@
-"""Two engines behind one interface: `torch_engine` is the definition, and `native` the fast one."""
+"""The training loop, and two engines behind one interface: `torch` is the definition, `native` is fast."""

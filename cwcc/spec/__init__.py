@@ -1,16 +1,8 @@
 """A run as frozen data: its model, optimizer, schedule and decay, and the trajectory that they describe."""
 
-from cwcc.spec.run import (
-    DEVICES,
-    ENGINES,
-    NUMERICS_VERSION,
-    OPTIMIZERS,
-    SGD,
-    AdamW,
-    ModelSpec,
-    Optimizer,
-    RunSpec,
-)
+from cwcc.spec.model import ModelSpec
+from cwcc.spec.optimizers import OPTIMIZERS, SGD, AdamW, Optimizer
+from cwcc.spec.run import DEVICES, ENGINES, NUMERICS_VERSION, RunSpec
 
 __all__ = [
     "DEVICES",

@@ -9,9 +9,14 @@ With ĝ the optimizer's direction and η its learning rate:
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+from cwcc.custom.parts import TARGET, CustomModel
 from cwcc.errors import InputError, choice
-from cwcc.record import Record
+from cwcc.spec.part import Part
+
+if TYPE_CHECKING:
+    from cwcc.spec.run import RunSpec
 
 MODES = ("coupled", "decoupled", "shrink")
 EMBEDDINGS = ("token.weight", "position.weight")
@@ -20,15 +25,18 @@ _COMPONENT = re.compile(r"head|(?:qk|ov|mlp|layer)_([1-9][0-9]*)|qk|ov|mlp")
 
 
 def split_strength(mode: str, strength: float, rate: float) -> tuple[float, float]:
-    """(c, s) such that an update adds cθ to the gradient and multiplies θ by 1 − s."""
+    """Return (c, s) such that, at this λ and η, an update adds cθ to the gradient and scales θ by 1 − s."""
     if mode == "coupled":
         return strength, 0.0
     return 0.0, strength * rate if mode == "decoupled" else strength
 
 
 @dataclass(frozen=True)
-class DecaySpec(Record):
-    """`targets` is `matrices`, `all`, or components joined by `+`, such as `qk+mlp_2` (layers from 1)."""
+class DecaySpec(Part):
+    """How the schedule's λ is applied.
+
+    `targets` is `matrices`, `all`, or components joined by `+`, such as `qk+mlp_2`. Layers count from 1.
+    """
 
     mode: str = "coupled"
     targets: str = "matrices"
@@ -45,13 +53,21 @@ class DecaySpec(Record):
             )
         self._set(targets="+".join(parts))
 
-    @property
-    def deepest_layer(self) -> int:
-        """The highest layer that `targets` names, or 0."""
-        return max(map(int, re.findall(r"\d+", self.targets)), default=0)
+    def throughout(self, spec: "RunSpec") -> dict[str, Any] | None:
+        """Return None: these settings matter only where λ is not 0, so the schedule's effects carry them."""
+        return None
+
+    def check(self, spec: "RunSpec") -> None:
+        """Raise `InputError` if `targets` names something that the run's model lacks."""
+        if isinstance(spec.model, CustomModel):
+            choice(f"with a model.{TARGET}, decay.targets", self.targets, ("matrices", "all"))
+        elif max(map(int, re.findall(r"\d+", self.targets)), default=0) > spec.model.depth:
+            raise InputError(f"decay.targets={self.targets} names a layer past {spec.model.depth}")
+        elif spec.model.tied_head and self.targets == "head":
+            raise InputError("decay.targets=head reaches nothing: a tied head is an embedding")
 
     def reaches(self, parameter: str) -> bool:
-        """Whether the named parameter of the Transformer is decayed. Embeddings never are."""
+        """Return whether the named parameter of the Transformer is decayed. Embeddings never are."""
         if parameter in EMBEDDINGS:
             return False
         if self.targets == "all":

@@ -1,7 +1,7 @@
 """Weight-decay schedules: pure functions λ(t), kept as data so that they hash, print and compare.
 
 λ(t) is the strength used by update t, the one that takes the weights from step t to step t + 1.
-`Triggered` alone is not such a function: it is a rule, which a run turns into one.
+A schedule that reacts to metrics, as `Triggered` does, is a rule which a run turns into such a function.
 """
 
 import math
@@ -9,13 +9,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cwcc.errors import InputError, choice, number, whole
-from cwcc.record import Record
+from cwcc.spec.model import ModelSpec
+from cwcc.spec.part import Effect, Part
+
+if TYPE_CHECKING:
+    from cwcc.spec.run import RunSpec
+
+# All that a reacting schedule remembers. The first number is the step at which it first reacted.
+Memory = tuple[float, ...]
 
 
 class Piece(NamedTuple):
@@ -27,15 +34,22 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schedule(Record, ABC):
+class Schedule(Part, ABC):
+    """A strength of decay for every step. Call it with a step to get λ there.
+
+    A fixed schedule needs only `_pieces`. One that reacts to metrics sets `reacts`, and overrides `watches`,
+    `decide`, `realised` and `budget_range`. It applies no decay until `decide` first returns a memory.
+    """
+
     kind: ClassVar[str]
+    reacts: ClassVar[bool] = False
 
     @abstractmethod
     def _pieces(self) -> list[Piece]:
         """Pieces in order of start. λ is 0 before the first; of two with one start, the later counts."""
 
     def pieces(self, stop: float = math.inf) -> tuple[Piece, ...]:
-        """λ on [0, stop) in a normal form: schedules with equal pieces give bit-equal values there."""
+        """Return λ on [0, stop) in a normal form: schedules with equal pieces have equal values there."""
         by_start = {piece.start: piece for piece in [Piece(0, 0.0), *self._pieces()] if piece.start < stop}
         merged: list[Piece] = []
         for piece in by_start.values():
@@ -44,7 +58,7 @@ class Schedule(Record, ABC):
         return tuple(merged)
 
     def values(self, start: int, stop: int) -> NDArray[np.float64]:
-        """λ(t) for t in [start, stop)."""
+        """Return λ(t) for each t in [start, stop)."""
         starts, strengths, slopes = np.array(self.pieces(), dtype=np.float64).T
         steps = np.arange(start, stop)
         index = np.searchsorted(starts, steps, side="right") - 1
@@ -55,10 +69,45 @@ class Schedule(Record, ABC):
         return piece.strength + piece.slope * (step - piece.start)
 
     def budget(self, steps: int) -> float:
-        """The realised budget Σλ(t) of a run of `steps` updates."""
+        """Return the budget Σλ(t) of a run of `steps` updates."""
         spans = pairwise([*self.pieces(steps), Piece(steps, 0.0)])
         counts = [(piece, after.start - piece.start) for piece, after in spans]
         return math.fsum(n * (piece.strength + piece.slope * (n - 1) / 2) for piece, n in counts)
+
+    def budget_range(self, steps: int) -> tuple[float, float]:
+        """Return the least and the most that the budget of a run of `steps` updates can turn out to be."""
+        return self.budget(steps), self.budget(steps)
+
+    def throughout(self, spec: "RunSpec") -> dict[str, Any] | None:
+        """Return None: all that a schedule does is in its `effects`."""
+        return None
+
+    def effects(self, spec: "RunSpec") -> list[Effect]:
+        """Return each piece of λ, with the way that the run `spec` applies it."""
+        return [
+            Effect(piece.start, (piece, spec.decay.identity()) if piece.strength or piece.slope else None)
+            for piece in self.pieces(spec.steps)
+        ]
+
+    def watches(self, memory: Memory | None, step: int) -> bool:
+        """Return whether an evaluation at `step` could change the schedule's `memory`."""
+        return False
+
+    def decide(self, memory: Memory | None, step: int, row: Mapping[str, float]) -> Memory | None:
+        """Return the memory after an evaluation at `step`, which it watches, has given the metrics `row`."""
+        return memory
+
+    def realised(self, memory: Memory | None) -> "Schedule":
+        """Return the fixed schedule that this one amounts to, given its `memory`."""
+        return self
+
+    def recall(self, rows: Mapping[int, Mapping[str, float]], eval_every: int) -> Memory | None:
+        """Return the memory after the evaluations `rows`. Those between the run's own are ignored."""
+        memory = None
+        for step in sorted(rows):
+            if step % eval_every == 0 and self.watches(memory, step):
+                memory = self.decide(memory, step, rows[step])
+        return memory
 
 
 @dataclass(frozen=True)
@@ -145,23 +194,17 @@ class Piecewise(Schedule):
         return [*ramps, Piece(*self.points[-1])]
 
 
-class Opening(NamedTuple):
-    """All that a triggered schedule remembers: decay acts on [start, end)."""
-
-    start: int
-    end: int
-    reference: float  # the diagnostic at `start`
-
-
 @dataclass(frozen=True)
 class Triggered(Schedule):
     """A window that opens at the first evaluation whose training accuracy is `fitted` or more.
 
     It closes `width` steps later, with its budget spent, or at the first evaluation before then at which
     the diagnostic `until` has reached `ratio` times its value at the opening. It opens once.
+    Its memory is the window's start, its end, and the diagnostic's value at the start.
     """
 
     kind: ClassVar[str] = "triggered"
+    reacts: ClassVar[bool] = True
     fitted: float = 0.99
     width: int = 5000
     strength: float = 4e-3
@@ -187,29 +230,26 @@ class Triggered(Schedule):
     def _pieces(self) -> list[Piece]:
         raise InputError("schedule=triggered has no λ(t) outside a training run, whose evaluations decide it")
 
-    def watches(self, opening: Opening | None, step: int) -> bool:
-        """Whether an evaluation at `step` could change anything."""
-        return opening is None or (self.until != "none" and opening.start < step < opening.end)
+    def check(self, spec: "RunSpec") -> None:
+        if self.until == "bridge" and not (isinstance(spec.model, ModelSpec) and spec.model.depth > 1):
+            raise InputError("schedule.until=bridge needs the built-in model, with two layers or more")
 
-    def decide(self, opening: Opening | None, step: int, row: Mapping[str, float]) -> Opening | None:
-        """The state after an evaluation. Of its row, only `train_acc` and the diagnostic are read."""
-        if not self.watches(opening, step):
-            return opening
-        value = row.get(self.until, 0.0)
-        if opening is None:
-            return Opening(step, step + self.width, value) if row["train_acc"] >= self.fitted else None
-        goal = self.ratio * opening.reference
-        return opening._replace(end=step) if (value <= goal if self.ratio < 1 else value >= goal) else opening
+    def budget_range(self, steps: int) -> tuple[float, float]:
+        return 0.0, self.strength * min(self.width, steps)
 
-    def opening(self, rows: Mapping[int, Mapping[str, float]], eval_every: int) -> Opening | None:
-        """The state after these rows. Those off the run's own grid were measured for other runs."""
-        opening = None
-        for step in sorted(step for step in rows if step % eval_every == 0):
-            opening = self.decide(opening, step, rows[step])
-        return opening
+    def watches(self, memory: Memory | None, step: int) -> bool:
+        return memory is None or (self.until != "none" and memory[0] < step < memory[1])
 
-    def realised(self, opening: Opening | None) -> Schedule:
-        return Window(opening.start, opening.end - opening.start, self.strength) if opening else NoDecay()
+    def decide(self, memory: Memory | None, step: int, row: Mapping[str, float]) -> Memory | None:
+        value = row.get(self.until, 0.0)  # no held-out column is ever read
+        if memory is None:
+            return (step, step + self.width, value) if row["train_acc"] >= self.fitted else None
+        start, _, reference = memory
+        goal = self.ratio * reference
+        return (start, step, reference) if (value <= goal if self.ratio < 1 else value >= goal) else memory
+
+    def realised(self, memory: Memory | None) -> Schedule:
+        return Window(int(memory[0]), int(memory[1] - memory[0]), self.strength) if memory else NoDecay()
 
 
 SCHEDULES: dict[str, type[Schedule]] = {

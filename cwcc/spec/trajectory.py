@@ -1,58 +1,97 @@
-"""Names for the states that runs pass through, equal exactly where two runs have trained alike so far."""
+"""Hashes of training prefixes. Two runs with the same hash at a step have the same weights there.
 
-from dataclasses import replace
-from typing import NamedTuple
+This is the only place that decides when two runs have trained alike. Each part of a spec says what it does
+to the updates (see `cwcc.spec.part`). Here the run is cut into segments wherever any part's effect changes,
+and each segment is hashed together with the one before it.
+"""
+
+from collections import defaultdict
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 from cwcc.record import digest
+from cwcc.spec.part import Part
 from cwcc.spec.run import RunSpec
-from cwcc.spec.schedules import NoDecay, Opening, Triggered
+from cwcc.spec.schedules import Memory, NoDecay, Piece
 
 
 class Segment(NamedTuple):
-    """A run follows `trunk` from step `start` to step `end`: one piece of its schedule.
+    """A range of steps over which no part of a run changes its effect.
 
-    A trunk is a prefix hash. It names all that came before and the piece itself, but not where the piece
-    ends, so a trunk and a step in (start, end] name a state of the weights and the optimizer.
+    `trunk` is a hash of all earlier updates and of what is done in this segment, but not of where it ends.
+    So a trunk and a step in (start, end] name one state of the weights and the optimizer.
     """
 
     trunk: str
     start: int
     end: int
+    plain: bool = False  # whether it is free of scheduled decay and of every other timed effect
 
 
 def segments(spec: RunSpec) -> list[Segment]:
-    """Where a triggered run leaves its `shared` stretch is not known beforehand, so this has only its own."""
-    if start := shared(spec):
+    """Return the segments of a run, in order.
+
+    If its schedule reacts to metrics, these are the trunks that it uses once it has reacted. Until then it
+    follows `waiting_segments`.
+    """
+    if waiting := waiting_segments(spec):
         rule = spec.schedule.identity(), spec.eval_every, spec.decay.identity()
-        return [Segment(digest([start.trunk, *rule]), 0, spec.steps)]
-    settings = spec.identity()
-    decay = settings.pop("decay")
-    for name in ("steps", "eval_every", "schedule"):
-        del settings[name]
-    settings["optimizer"]["warmup"] = max(spec.optimizer.warmup, 1)  # 0 and 1 give the same rates
-    pieces = spec.schedule.pieces(spec.steps)
-    before: object = settings
+        return [Segment(digest([each.trunk, *rule]), each.start, each.end) for each in waiting]
+    before, changes = _describe(spec)
     path = []
-    for piece, end in zip(pieces, [*(piece.start for piece in pieces[1:]), spec.steps], strict=True):
-        before = trunk = digest([before, piece, decay if piece.strength or piece.slope else None])
-        path.append(Segment(trunk, piece.start, end))
+    for (start, actions), end in zip(changes.items(), [*list(changes)[1:], spec.steps], strict=True):
+        before = trunk = digest([before, *_link(start, actions)])
+        path.append(Segment(trunk, start, end, plain=not actions))
     return path
 
 
-def shared(spec: RunSpec) -> Segment | None:
-    """The trunk with no decay, which a triggered run follows until it opens. None for any other run."""
-    return segments(replace(spec, schedule=NoDecay()))[0] if isinstance(spec.schedule, Triggered) else None
+def waiting_segments(spec: RunSpec) -> list[Segment]:
+    """Return the segments that a run follows until its schedule reacts, or none if it is a fixed schedule."""
+    return segments(replace(spec, schedule=NoDecay())) if spec.schedule.reacts else []
 
 
-def segments_taken(spec: RunSpec, opening: Opening | None) -> list[Segment]:
-    """`stretches`, given what a triggered schedule has decided so far."""
-    if (start := shared(spec)) is None:
-        return segments(spec)
-    if opening is None:
-        return [start]
-    return [start._replace(end=opening.start), segments(spec)[0]._replace(start=opening.start)]
+def segments_taken(spec: RunSpec, memory: Memory | None) -> list[Segment]:
+    """Return the segments that a run really follows, given what its schedule has decided so far."""
+    waiting = waiting_segments(spec)
+    if memory is None:
+        return waiting or segments(spec)
+    onset = int(memory[0])
+    before = [each._replace(end=min(each.end, onset)) for each in waiting if each.start < onset]
+    return before + [
+        each._replace(start=max(each.start, onset)) for each in segments(spec) if each.end > onset
+    ]
 
 
 def trunk_at(path: list[Segment], step: int) -> str:
-    """The trunk that holds the state after `step` updates."""
-    return next(stretch.trunk for stretch in path if step <= stretch.end)
+    """Return the trunk, among a run's segments `path`, that holds its state after `step` updates."""
+    return next(segment.trunk for segment in path if step <= segment.end)
+
+
+def _describe(spec: RunSpec) -> tuple[Any, dict[int, dict[str, Any]]]:
+    """The settings that act on every update; and, at each step where it changes, what each part is doing."""
+    settings = spec.identity()
+    effects: dict[int, dict[str, Any]] = defaultdict(dict, {0: {}})
+    for item in fields(spec):
+        value = getattr(spec, item.name)
+        if item.metadata.get("inert"):
+            settings.pop(item.name, None)
+        elif isinstance(value, Part) and item.name in settings:
+            settings[item.name] = value.throughout(spec)
+            for start, action in value.effects(spec):
+                effects[start][item.name] = action
+    changes: dict[int, dict[str, Any]] = {}
+    current: dict[str, Any] = {}
+    for start in sorted(step for step in effects if step < spec.steps):
+        following = {
+            name: action for name, action in (current | effects[start]).items() if action is not None
+        }
+        if following != current or not start:
+            changes[start] = current = following
+    return {name: value for name, value in settings.items() if value is not None}, changes
+
+
+def _link(start: int, actions: dict[str, Any]) -> list[Any]:
+    """What a segment adds to the chain. Stored trunks use the short form, for a schedule acting alone."""
+    others = dict(actions)
+    piece, decay = others.pop("schedule", (Piece(start, 0.0), None))
+    return [piece, decay, start, others] if others or piece.start != start else [piece, decay]

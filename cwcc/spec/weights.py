@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.spec.run import ModelSpec
+from cwcc.spec.model import ModelSpec
 from cwcc.streams import Stream, generator
 from cwcc.tasks import Dataset
 
@@ -13,7 +13,7 @@ Arrays = dict[str, NDArray[np.float32]]
 
 
 def parameter_shapes(model: ModelSpec, vocabulary: int, positions: int) -> dict[str, tuple[int, ...]]:
-    """Names and shapes as in `cwcc.engines.torch.model.Transformer`: matrices are [outputs, inputs]."""
+    """Return the shape of each parameter, by its name in the torch model. Matrices are [outputs, inputs]."""
     d = model.dim
     block: dict[str, tuple[int, ...]] = {"norm1.weight": (d,), "norm1.bias": (d,)}
     for name in "qkvo":
@@ -32,7 +32,7 @@ def parameter_shapes(model: ModelSpec, vocabulary: int, positions: int) -> dict[
 
 
 def initial_weights(model: ModelSpec, dataset: Dataset, seed: int) -> Arrays:
-    """Matrices and embeddings are N(0, γ²/inputs), norm gains 1 and biases 0.
+    """Return the weights at step 0: matrices and embeddings N(0, γ²/inputs), norm gains 1, and biases 0.
 
     Each matrix has a stream of its own, so two models of one seed agree wherever their shapes do.
     """

@@ -7,6 +7,7 @@ import json
 import math
 import os
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,36 +16,46 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from cwcc.spec.rows import Rows, column_names, metric_key
 from cwcc.spec.weights import Arrays
 from cwcc.store.files import FORMAT, Unreadable, check_format
-
-Rows = dict[int, dict[str, float]]  # metrics by step, less `step` and `lambda`
 
 
 @dataclass(frozen=True)
 class Header:
+    """What a checkpoint says of itself, which can be read without its tensors."""
+
     trunk: str
     step: int
     finite_rows: frozenset[int]  # the steps that have a row whose train_loss is finite
+    measured: dict[str, frozenset[int]]  # the steps that have each extra metric, by its key
 
-    def serves(self, eval_every: int) -> bool:
-        """Whether a run on this grid finds all its earlier rows here, and had not diverged by then."""
-        return self.finite_rows.issuperset(range(0, self.step, eval_every))
+    def serves(self, eval_every: int, extra_metrics: Mapping[str, int]) -> bool:
+        """Return whether a run with these settings finds all its earlier rows here, and had not diverged."""
+        return self.finite_rows.issuperset(range(0, self.step, eval_every)) and all(
+            self.measured.get(key, frozenset()).issuperset(range(0, self.step, every))
+            for key, every in extra_metrics.items()
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """The state of `trunk` after `step` updates, and the metrics up to there."""
+
     trunk: str
     step: int
     state: Arrays  # for `Trainer.restore(state, step)`
     rows: Rows
 
     def to_bytes(self) -> bytes:
-        steps = sorted(self.rows)
-        columns = list(self.rows[steps[0]])
-        table = np.array([[step, *(self.rows[step][name] for name in columns)] for step in steps], np.float64)
+        """Return the checkpoint as the content of a safetensors file."""
+        steps, columns = sorted(self.rows), column_names(self.rows)
+        values = [[step, *(self.rows[step].get(name, math.nan) for name in columns)] for step in steps]
+        # NaN is also a value that a metric can have, so the header lists the steps of columns that have gaps.
+        having = {name: [step for step in steps if name in self.rows[step]] for name in columns}
+        sparse = {name: found for name, found in having.items() if found != steps or metric_key(name)}
         tensors: dict[str, Any] = {name: np.asarray(array, order="C") for name, array in self.state.items()}
-        tensors["metrics"] = table
+        tensors["metrics"] = np.array(values, np.float64)
         header = {
             "format": FORMAT,
             "trunk": self.trunk,
@@ -52,35 +63,40 @@ class Checkpoint:
             "columns": columns,
             "finite_rows": [step for step in steps if math.isfinite(self.rows[step]["train_loss"])],
             "crc32": _crc(tensors),
+            **({"sparse": sparse} if sparse else {}),
         }
         # One key, because safetensors writes several in no fixed order.
         return safetensors.numpy.save(tensors, {"cwcc": json.dumps(header, separators=(",", ":"))})
 
 
 def checkpoint_name(step: int) -> str:
+    """Return the name of the file that holds a checkpoint at `step`."""
     return f"step-{step:08d}.safetensors"
 
 
 def read_header(path: Path) -> Header:
-    """Finds a file that is cut short without reading its tensors. Raises FileNotFoundError too."""
-    header = _open(path, whole=False)[0]
-    return Header(header["trunk"], header["step"], frozenset(header["finite_rows"]))
+    """Return the header of the checkpoint at `path`. Raises `Unreadable` or `FileNotFoundError`."""
+    return _open(path, whole=False)[0]
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    header, content = _open(path, whole=True)
+    """Return the checkpoint at `path`, checked against its checksum. Raises as `read_header` does."""
+    header, ours, content = _open(path, whole=True)
     try:
         tensors = safetensors.numpy.load(content)
-    except (SafetensorError, ValueError, KeyError):
+        if _crc(tensors) != ours["crc32"]:
+            raise Unreadable(path, "its contents do not match their checksum")
+        table = tensors.pop("metrics").tolist()
+        rows = {int(step): dict(zip(ours["columns"], values, strict=True)) for step, *values in table}
+        for name, steps in ours.get("sparse", {}).items():
+            for step in rows.keys() - steps:
+                del rows[step][name]
+    except (SafetensorError, ValueError, KeyError, TypeError):
         raise Unreadable(path, "it is not a checkpoint") from None
-    if _crc(tensors) != header["crc32"]:
-        raise Unreadable(path, "its contents do not match their checksum")
-    table = tensors.pop("metrics").tolist()
-    rows = {int(step): dict(zip(header["columns"], values, strict=True)) for step, *values in table}
-    return Checkpoint(header["trunk"], header["step"], tensors, rows)
+    return Checkpoint(header.trunk, header.step, tensors, rows)
 
 
-def _open(path: Path, *, whole: bool) -> tuple[dict[str, Any], bytes]:
+def _open(path: Path, *, whole: bool) -> tuple[Header, dict[str, Any], bytes]:
     """A safetensors file is the length of a JSON index, the index, then the tensors."""
     try:
         with path.open("rb") as file:
@@ -89,14 +105,14 @@ def _open(path: Path, *, whole: bool) -> tuple[dict[str, Any], bytes]:
             if 8 + length > size:
                 raise Unreadable(path, "it is cut short or is not a checkpoint")
             index = json.loads(file.read(length))
-            header = check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
+            ours = check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
             expected = 8 + length + max(tensor["data_offsets"][1] for tensor in index.values())
             if size != expected:
                 raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")
-            if not {"trunk", "step", "columns", "finite_rows", "crc32"} <= header.keys():
-                raise Unreadable(path, "it is not a checkpoint")
+            measured = {metric_key(name): frozenset(steps) for name, steps in ours.get("sparse", {}).items()}
+            header = Header(ours["trunk"], ours["step"], frozenset(ours["finite_rows"]), measured)
             file.seek(0)
-            return header, file.read() if whole else b""
+            return header, ours, file.read() if whole else b""
     except (ValueError, KeyError, TypeError, AttributeError):
         raise Unreadable(path, "it is not a checkpoint") from None
     except FileNotFoundError:

@@ -8,7 +8,7 @@ from typing import Any
 
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import segments, shared
+from cwcc.spec.trajectory import segments, waiting_segments
 from cwcc.store.checkpoints import checkpoint_name, read_header
 from cwcc.store.files import TEMPORARY, NewerFormat, Unreadable, names, read_json
 from cwcc.store.launches import launches
@@ -39,7 +39,7 @@ def unneeded(store: Store) -> list[Path]:
     wanted = {
         source.path
         for spec in _specs(config for run_id, config in configs.items() if run_id not in sound)
-        if (source := next(finder.sources(spec, segments(spec), spec.steps, rows=True), None))
+        if (source := next(finder.sources(spec, spec.steps), None))
     }
     busy = _busy_trunks(root)
 
@@ -94,8 +94,7 @@ def _busy_trunks(root: Path) -> set[str] | None:
                 return None
             if any(spec.run_id != job[0] for spec, job in zip(specs, jobs, strict=True)):
                 return None  # another version of cwcc, whose trunks have other names
-            busy |= {launch.name, *(stretch.trunk for spec in specs for stretch in segments(spec))}
-            busy |= {stretch.trunk for stretch in map(shared, specs) if stretch}
+            busy |= {each.trunk for spec in specs for each in segments(spec) + waiting_segments(spec)}
     return busy
 
 

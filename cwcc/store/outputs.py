@@ -11,7 +11,6 @@ from cwcc.custom.parts import CustomModel
 from cwcc.custom.source import Source
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import segments
 from cwcc.store.checkpoints import Checkpoint
 from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
 from cwcc.store.manifests import Manifest, read_manifest
@@ -77,6 +76,10 @@ class Store:
             self.skip(damage)
         return run
 
+    def has_finished(self, spec: RunSpec) -> bool:
+        """Return whether the directory holds the finished run of `spec`."""
+        return (run := self.run(spec.run_id)) is not None and run.finished
+
     def runs(self, run_ids: Iterable[str] | None = None) -> list[Run]:
         """Every run that has begun, or those of `run_ids`."""
         return list(filter(None, map(self.run, names(self.root / "runs") if run_ids is None else run_ids)))
@@ -101,7 +104,7 @@ class Store:
 
     def nearest_checkpoint(self, spec: RunSpec, step: int) -> Checkpoint | None:
         """The latest state on the run's path at or before `step`. None means: start from step 0."""
-        return Finder(self.root, self.skip).load(spec, segments(spec), step, rows=False)
+        return Finder(self.root, self.skip).load(spec, step, rows=False)
 
     def data_path(self, spec: RunSpec) -> Path | None:
         """Where the copy of an external task's examples is kept."""

@@ -48,8 +48,8 @@ class Run:
 
     @property
     def spec(self) -> RunSpec:
-        """Its `run_id` differs from this run's if the numerics version has changed since."""
-        return RunSpec.from_dict(self.config)
+        """The run's settings, under the version of the numerics that trained it."""
+        return RunSpec.from_dict(self.config, self.numerics)
 
 
 def run_directory(root: Path, run_id: str) -> Path:

@@ -6,14 +6,13 @@ say that this run's own directory has the checkpoint.
 
 import re
 from bisect import bisect_right, insort
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cwcc.spec import RunSpec
-from cwcc.spec.schedules import Triggered
-from cwcc.spec.trajectory import Segment, shared, trunk_at
+from cwcc.spec.trajectory import Segment, segments, trunk_at, waiting_segments
 from cwcc.store.checkpoints import Checkpoint, Header, checkpoint_name, read_checkpoint, read_header
 from cwcc.store.files import NewerFormat, Unreadable, names, write_atomically
 
@@ -21,27 +20,33 @@ ENTRY = re.compile(r"step-(\d+)\.(safetensors|[0-9a-f]{16})")
 
 
 class Source(NamedTuple):
+    """A checkpoint that a run can start from: its step, its file and its trunk."""
+
     step: int
     path: Path
     trunk: str
 
 
 def fork_path(root: Path, trunk: str, step: int) -> Path:
+    """Return where the outputs directory `root` keeps the fork of `trunk` at `step`."""
     return root.joinpath("trunks", trunk, checkpoint_name(step))
 
 
 def pointer_path(root: Path, trunk: str, step: int, run_id: str) -> Path:
+    """Return the empty file which says that the run `run_id` holds the checkpoint of `trunk` at `step`."""
     return fork_path(root, trunk, step).with_suffix(f".{run_id}")
 
 
-def save_fork(root: Path, checkpoint: Checkpoint, grids: Collection[int]) -> None:
-    """Keep a checkpoint for runs that evaluate every so many steps. Rows already there are kept too."""
+def save_fork(
+    root: Path, checkpoint: Checkpoint, intervals: Collection[int], extra_metrics: Mapping[str, int]
+) -> None:
+    """Keep `checkpoint` for runs that evaluate at these `intervals`. Metrics that are there already stay."""
     path = fork_path(root, checkpoint.trunk, checkpoint.step)
     try:
-        header = read_header(path)
-        rows = read_checkpoint(path).rows | checkpoint.rows
-        if all(map(header.serves, grids)):
+        header, rows = read_header(path), read_checkpoint(path).rows
+        if all(header.serves(every, extra_metrics) for every in intervals):
             return
+        rows |= {step: rows.get(step, {}) | row for step, row in checkpoint.rows.items()}
         checkpoint = Checkpoint(checkpoint.trunk, checkpoint.step, checkpoint.state, rows)
     except NewerFormat:
         return
@@ -51,29 +56,34 @@ def save_fork(root: Path, checkpoint: Checkpoint, grids: Collection[int]) -> Non
 
 
 class Finder:
-    """Lists each trunk and reads each header once, so it sees the store as it was when first asked."""
+    """Finds checkpoints in the outputs directory `root`, and reports damaged ones to `on_damage`.
+
+    It lists each trunk and reads each header once, so it sees the store as it was when first asked.
+    """
 
     def __init__(self, root: Path, on_damage: Callable[[Unreadable], None]) -> None:
         self._root, self._on_damage = root, on_damage
         self._listings: dict[str, list[tuple[int, str]]] = {}
         self._headers: dict[Path, Header | None] = {}
 
-    def sources(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Iterator[Source]:
-        """Checkpoints on a run's path up to `stop`, latest first; if `rows`, only those with all its rows."""
-        start = shared(spec)
-        self._add_own(spec.run_id, path, start)
+    def sources(self, spec: RunSpec, stop: int, *, rows: bool = True) -> Iterator[Source]:
+        """Yield the checkpoints that the run `spec` passes through by step `stop`, latest first.
+
+        If `rows` is true, yield only those that also hold all the metrics that the run would have recorded.
+        """
+        path, waiting = segments(spec), waiting_segments(spec)
+        self._add_own(spec.run_id, path, waiting)
         yield from self._along(spec, path, stop, rows=rows)
-        if start and isinstance(spec.schedule, Triggered):
-            # Only a checkpoint's rows can show that this run would not have opened before it.
-            for source in self._along(spec, [start], stop, rows=True):
-                if source.step <= stop and (checkpoint := self._read(source)):
-                    opening = spec.schedule.opening(checkpoint.rows, spec.eval_every)
-                    stop = min(stop, opening.start) if opening else stop
-                    if source.step <= stop:
-                        yield source
+        # Only a checkpoint's rows can show that a reacting schedule would not have reacted before it.
+        for source in self._along(spec, waiting, stop, rows=True):
+            if source.step <= stop and (checkpoint := self._read(source)):
+                memory = spec.schedule.recall(checkpoint.rows, spec.eval_every)
+                stop = min(stop, int(memory[0])) if memory else stop
+                if source.step <= stop:
+                    yield source
 
     def _along(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Iterator[Source]:
-        for trunk, start, end in reversed(path):
+        for trunk, start, end, _ in reversed(path):
             if start > stop:
                 continue
             listing = self._listing(trunk)
@@ -84,12 +94,12 @@ class Finder:
                 else:
                     file = self._root / "runs" / place / checkpoint_name(step)
                 header = self._header(file, trunk, step)
-                if header and (not rows or header.serves(spec.eval_every)):
+                if header and (not rows or header.serves(spec.eval_every, spec.extra_metrics)):
                     yield Source(step, file, trunk)
 
-    def load(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Checkpoint | None:
-        """The latest of `sources` that is whole."""
-        return next(filter(None, map(self._read, self.sources(spec, path, stop, rows=rows))), None)
+    def load(self, spec: RunSpec, stop: int, *, rows: bool = True) -> Checkpoint | None:
+        """Return the latest of `sources` that is undamaged, or None."""
+        return next(filter(None, map(self._read, self.sources(spec, stop, rows=rows))), None)
 
     def _read(self, source: Source) -> Checkpoint | None:
         try:
@@ -100,14 +110,15 @@ class Finder:
             self._on_damage(damage)
         return None
 
-    def _add_own(self, run_id: str, path: list[Segment], start: Segment | None) -> None:
+    def _add_own(self, run_id: str, path: list[Segment], waiting: list[Segment]) -> None:
         """A run finds its own checkpoint without a pointer, so `trunks/` may be deleted at will."""
         for entry in filter(None, map(ENTRY.fullmatch, names(self._root.joinpath("runs", run_id)))):
             if (step := int(entry[1])) <= path[-1].end:
                 trunk = trunk_at(path, step)
                 with suppress(FileNotFoundError, Unreadable):
-                    if start and read_header(self._root / "runs" / run_id / entry[0]).trunk == start.trunk:
-                        trunk = start.trunk
+                    file = self._root / "runs" / run_id / entry[0]
+                    if waiting and read_header(file).trunk == trunk_at(waiting, step):
+                        trunk = trunk_at(waiting, step)
                 listing = self._listing(trunk)
                 if (step, run_id) not in listing:
                     insort(listing, (step, run_id))

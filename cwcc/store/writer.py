@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from cwcc.spec import NUMERICS_VERSION, RunSpec
-from cwcc.spec.schedules import Triggered
+from cwcc.spec import RunSpec
+from cwcc.spec.rows import Rows, column_names, own_rows, without_keys
 from cwcc.spec.trajectory import segments, segments_taken, trunk_at
-from cwcc.store.checkpoints import Checkpoint, Rows, checkpoint_name
+from cwcc.store.checkpoints import Checkpoint, checkpoint_name
 from cwcc.store.files import FORMAT, NewerFormat, Unreadable, checksum, names, write_atomically, write_json
 from cwcc.store.provenance import provenance
 from cwcc.store.runs import CONFIG, LOG, METRICS, PROGRESS, RESULT, read_run, run_directory
@@ -63,11 +63,12 @@ class RunWriter:
 
     def save(self, step: int, state: dict[str, Any], rows: Rows) -> None:
         """Make this the run's one checkpoint, and bring `metrics.csv` up to it."""
-        if isinstance(rule := self._spec.schedule, Triggered):
-            opening = rule.opening(rows, self._spec.eval_every)
-            self._path, self._schedule = segments_taken(self._spec, opening), rule.realised(opening)
+        spec, own = self._spec, own_rows(self._spec, rows)
+        if spec.schedule.reacts:
+            memory = spec.schedule.recall(own, spec.eval_every)
+            self._path, self._schedule = segments_taken(spec, memory), spec.schedule.realised(memory)
             self._realised = self._schedule.to_dict()
-        own = {at: rows[at] for at in sorted(rows) if self._spec.evaluates(at)}
+        own = {at: without_keys(row) for at, row in own.items()}
         self._metrics = {"lambda": self._schedule(max(own)), **own[max(own)]}
         self.credit(step)
         trunk = trunk_at(self._path, step)
@@ -85,7 +86,7 @@ class RunWriter:
 
     def finish(self, status: str, scores: dict[str, Any]) -> None:
         """After the last `save`. `scores` is `Trainer.final_scores()`."""
-        self._metrics = {"lambda": self._schedule(self._step), **scores["metrics"]}
+        self._metrics = {"lambda": self._schedule(self._step), **without_keys(scores["metrics"])}
         made_by = provenance() | {"engine": self._spec.engine}
         content = scores | self._record(status) | {"provenance": made_by, "files": self._files}
         write_json(self._directory / RESULT, {"run_id": None, "status": None} | content)
@@ -124,7 +125,7 @@ class RunWriter:
             "trained": self._trained,
             "cpu_seconds": round(time.process_time() - self._clock, 4),
             "config": self._config,
-            "numerics": NUMERICS_VERSION,
+            "numerics": self._spec.numerics,
             **({"realised": self._realised} if self._realised else {}),
         }
 
@@ -136,10 +137,10 @@ class RunWriter:
         self._files[name] = checksum(content)
 
     def _table(self, rows: Rows) -> bytes:
-        """Floats are written in full, so that they read back bit for bit."""
-        columns = list(rows[0])
+        """Floats are written in full, so that they read back bit for bit. A missing metric is nan."""
+        columns = column_names(rows)
         lines = [",".join(["step", "lambda", *columns])]
         for step, row in rows.items():
-            values = [self._schedule(step), *(row[name] for name in columns)]
+            values = [self._schedule(step), *(row.get(name, math.nan) for name in columns)]
             lines.append(",".join([str(step), *(repr(float(value)) for value in values)]))
         return "\n".join([*lines, ""]).encode()

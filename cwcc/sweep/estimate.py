@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from cwcc.spec import RunSpec
-from cwcc.spec.schedules import Triggered
 from cwcc.store import Store
 from cwcc.sweep.costs import Unmeasurable, costs
 from cwcc.sweep.inventory import Inventory, take_inventory
@@ -51,18 +50,11 @@ def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
         groups[f"{member.arm or ''} {setting}".strip() or "all runs"].append(member.spec)
     rows: list[list[object]] = [[sweep.experiment or "", "runs", "budget", "steps to train", "steps saved"]]
     for name, specs in groups.items():
-        budgets = [budget for spec in specs for budget in _budgets(spec)]
+        budgets = [budget for spec in specs for budget in spec.schedule.budget_range(spec.steps)]
         budget = " to ".join(dict.fromkeys(f"{value:.4g}" for value in (min(budgets), max(budgets))))
         steps = sum(to_train.pop(spec.run_id, 0) for spec in specs)
         rows.append([name, len(specs), budget, steps, sum(spec.steps for spec in specs) - steps])
     return table(rows)
-
-
-def _budgets(spec: RunSpec) -> list[float]:
-    """The run's realised budget, or the least and the most that it can be."""
-    if isinstance(spec.schedule, Triggered):
-        return [0.0, spec.schedule.strength * min(spec.schedule.width, spec.steps)]
-    return [spec.schedule.budget(spec.steps)]
 
 
 def _cost(found: Inventory, launcher: "Launcher | None") -> list[str]:

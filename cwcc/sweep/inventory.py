@@ -50,6 +50,6 @@ def take_inventory(sweeps: Sequence[Sweep], store: Store) -> Inventory:
     finder = Finder(store.root, found.note)
     found.plan = make_plan(
         (spec for run_id, spec in found.specs.items() if run_id not in found.finished),
-        lambda spec, path: next(finder.sources(spec, path, spec.steps, rows=True), None),
+        lambda spec: next(finder.sources(spec, spec.steps), None),
     )
     return found

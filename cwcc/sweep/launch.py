@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from joblib import effective_n_jobs
 
+from cwcc.engines.selection import require_engines
 from cwcc.store import Store
 from cwcc.store.files import Unreadable, write_json
 from cwcc.store.launches import Launch, keep_datasets, keep_sources, open_launch, writable
@@ -59,12 +60,14 @@ def local_workers(launcher: "Launcher | None") -> int | None:
 def run_sweeps(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | None" = None) -> Outcome:
     """Train what `output_dir` lacks of the sweeps, as one tree. With no launcher, on every core here."""
     store = Store(output_dir)
+    found = take_inventory(sweeps, store)
     if launcher and not local_workers(launcher):
         from cwcc.sweep.cluster.batch import check_cluster
 
         check_cluster(launcher)
+    else:
+        require_engines(found.specs[job.run_id] for job in found.plan.jobs)
     with open_launch(store.root) as launch:
-        found = take_inventory(sweeps, store)
         with writable(store.root):
             directories = tuple(_write_manifest(store.root, sweep) for sweep in sweeps)
             keep_datasets(store, list(found.specs.values()))
@@ -86,7 +89,7 @@ def run_sweeps(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | 
 
 def _write_manifest(root: Path, sweep: Sweep) -> Path:
     members = [(member.arm, member.spec) for member in sweep.members]
-    return write_manifest(root, sweep.experiment, sweep.command, members)
+    return write_manifest(root, sweep.experiment, sweep.command, members, sweep.name, sweep.tags)
 
 
 def _reopen(launch: Launch, found: Inventory, run_id: str) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import Segment, segments, shared
+from cwcc.spec.trajectory import segments, waiting_segments
 from cwcc.store.trunks import Source
 
 
@@ -53,27 +53,27 @@ def step_work(spec: RunSpec) -> float:
     return float(spec.batch_size * getattr(spec.model, "depth", 1) * getattr(spec.model, "dim", 64) ** 2)
 
 
-def make_plan(
-    specs: Iterable[RunSpec], nearest: Callable[[RunSpec, list[Segment]], Source | None] = lambda *_: None
-) -> Plan:
-    """`nearest` gives the checkpoint, if any, that earlier work left on a run's path."""
+def make_plan(specs: Iterable[RunSpec], nearest: Callable[[RunSpec], Source | None] = lambda _: None) -> Plan:
+    """Return the plan that trains `specs`. `nearest` gives the best stored checkpoint for a run, if any."""
     paths = [(spec, segments(spec)) for spec in specs]
-    paths.sort(key=lambda pair: [-stretch.end for stretch in pair[1]])
+    paths.sort(key=lambda pair: [-segment.end for segment in pair[1]])
     jobs: dict[str, Job] = {}
-    trainers: dict[tuple[Source | None, str], str] = {}  # (checkpoint started from, trunk): run id
+    trainers: dict[tuple[object, str], str] = {}  # the run that trains each trunk, for each origin
     forks: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
     for spec, path in paths:
-        # Runs that start from different checkpoints share nothing: one may lack rows that the other needs.
-        source = nearest(spec, path)
+        # Runs that start from different checkpoints, or measure different things, share nothing: one may lack
+        # rows that the other needs.
+        source = nearest(spec)
+        origin = source, frozenset(spec.extra_metrics.items())
         job = jobs[spec.run_id] = Job(
             spec.run_id, spec.to_dict(), source.step if source else 0, None, None, 0
         )
-        for trunk, _, end in path:
-            if end > job.begin and trainers.setdefault((source, trunk), job.run_id) != job.run_id:
-                job.begin, job.parent, job.trunk = end, trainers[source, trunk], trunk
+        for trunk, _, end, _ in path:
+            if end > job.begin and trainers.setdefault((origin, trunk), job.run_id) != job.run_id:
+                job.begin, job.parent, job.trunk = end, trainers[origin, trunk], trunk
         job.work = job.steps * step_work(spec)
-        # The step where decay begins is kept even if no run forks there today: the next onset will.
-        if len(path) > 1 and path[0].end > job.begin and not spec.schedule.budget(path[0].end):
+        # The step where a window opens is kept even if no run forks there today: the next onset will.
+        if len(path) > 1 and path[0].end > job.begin and path[0].plain:
             forks[path[0].trunk][path[0].end].add(spec.eval_every)
 
     grids = {run_id: {job.config["eval_every"]} for run_id, job in jobs.items()}
@@ -82,12 +82,12 @@ def make_plan(
             jobs[job.parent].work += job.work
             grids[job.parent] |= grids[job.run_id]
             forks[job.trunk][job.begin] |= grids[job.run_id]
-    # No plan can say where a triggered run will open. It goes first, and the others find what it has left.
+    # No plan can say when a schedule will react. Its run goes first, and the others find what it has left.
     behind: dict[str, float] = defaultdict(float)
     for spec, path in paths:
         behind[path[0].trunk] = max(behind[path[0].trunk], jobs[spec.run_id].work)
     for spec, _ in paths:
-        if start := shared(spec):
-            jobs[spec.run_id].work += behind[start.trunk]
+        if waiting := waiting_segments(spec):
+            jobs[spec.run_id].work += behind[waiting[0].trunk]
     ordered = {trunk: [(step, sorted(at[step])) for step in sorted(at)] for trunk, at in forks.items()}
     return Plan(list(jobs.values()), ordered)

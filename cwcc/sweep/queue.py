@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import Segment, segments, shared, trunk_at
+from cwcc.spec.trajectory import Segment, segments, trunk_at, waiting_segments
 from cwcc.store import Checkpoint, Run
 from cwcc.store.checkpoints import read_header
 from cwcc.store.files import NewerFormat, Unreadable
@@ -23,22 +23,23 @@ from cwcc.sweep.plan import Job, Plan
 _ORPHAN_SECONDS = 5.0  # how long a killed worker's supervisor gets to mark its run as failed
 
 
-def leg_name(path: list[Segment], step: int) -> str:
-    """The lock on training onward from a checkpoint. It keeps two sweeps from training one trunk twice."""
+def segment_lock_name(path: list[Segment], step: int) -> str:
+    """Return the name of the lock on training `path` onward from `step`, so that only one worker does it."""
     return f"{trunk_at(path, step + 1)}-{step}"
 
 
 @dataclass
 class Claim:
+    """A run that one worker holds, and the checkpoint that it starts from."""
+
     spec: RunSpec
-    path: list[Segment]
     checkpoint: Checkpoint | None
     run_lock: Lock
-    leg_lock: Lock | None
+    segment_lock: Lock | None
 
     def release(self) -> None:
-        if self.leg_lock:
-            self.leg_lock.release()
+        if self.segment_lock:
+            self.segment_lock.release()
         self.run_lock.release()
 
 
@@ -92,7 +93,7 @@ class Queue:
                 self._push(job)
 
     def claim(self, job: Job) -> Claim | None:
-        """None if another worker is on the run, or is training the stretch that it would start with."""
+        """Lock the job's run, or return None if another worker has it or the segment that it starts with."""
         spec = RunSpec.from_dict(job.config)
         if spec.run_id != job.run_id:
             raise RuntimeError("the code has changed since this sweep began, and with it the run's id")
@@ -102,20 +103,20 @@ class Queue:
             locks.enter_context(run_lock)
             if self._look(job.run_id)[0]:
                 return None
-            root, path, leg_lock = self._launch.root, segments(spec), None
-            source = next(Finder(root, lambda _: None).sources(spec, path, spec.steps, rows=True), None)
+            root, waiting, segment_lock = self._launch.root, waiting_segments(spec), None
+            source = next(Finder(root, lambda _: None).sources(spec, spec.steps), None)
             step = source.step if source else 0
-            start = shared(spec)
-            ahead = [start] if start and (source is None or source.trunk == start.trunk) else path
+            still_waiting = waiting and (source is None or source.trunk == trunk_at(waiting, step))
+            ahead = waiting if still_waiting else segments(spec)
             if step < spec.steps:
-                if (leg_lock := self._launch.lock(leg_name(ahead, step))) is None:
+                if (segment_lock := self._launch.lock(segment_lock_name(ahead, step))) is None:
                     return None
-                locks.enter_context(leg_lock)
-            checkpoint = Finder(root, self._discard).load(spec, path, spec.steps, rows=True)
-            if checkpoint and checkpoint.step > step:  # the leg's last holder has just moved on
+                locks.enter_context(segment_lock)
+            checkpoint = Finder(root, self._discard).load(spec, spec.steps)
+            if checkpoint and checkpoint.step > step:  # the segment's last holder has just moved on
                 return None
             locks.pop_all()
-            return Claim(spec, path, checkpoint, run_lock, leg_lock)
+            return Claim(spec, checkpoint, run_lock, segment_lock)
 
     def give_up(self, run_id: str) -> None:
         """For a failure that the store may have been unable to record."""
@@ -151,7 +152,7 @@ class Queue:
             header = read_header(fork_path(self._launch.root, job.trunk or "", job.begin))
         except (FileNotFoundError, Unreadable):
             return False
-        return header.serves(job.config["eval_every"])
+        return header.serves(job.config["eval_every"], RunSpec.from_dict(job.config).extra_metrics)
 
     def _discard(self, damage: Unreadable) -> None:
         self._emit(damage_notice(self._launch.root, damage))

@@ -1,124 +1,112 @@
-"""One claimed run, from its checkpoint to its result."""
+"""What goes on around the training loop in a worker: checkpoints, forks, locks and progress reports."""
 
-import math
+import threading
 import time
-from bisect import bisect_right
-from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from threading import Event as Flag
+from dataclasses import dataclass
 
-from cwcc.engines.trainer import Trainer, evaluation_sample
-from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import Segment, segments_taken
-from cwcc.store import Checkpoint, Store
+from cwcc.engines.trainer import Trainer
+from cwcc.engines.training import train
+from cwcc.spec.rows import Rows, own_rows
+from cwcc.spec.trajectory import segments_taken
+from cwcc.store import Checkpoint
 from cwcc.store.launches import Launch
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
-from cwcc.sweep.events import Emit, Event, Kind
+from cwcc.sweep.events import Emit, Event
+from cwcc.sweep.forks import Forks
 from cwcc.sweep.plan import Plan
-from cwcc.sweep.queue import Claim, leg_name
-from cwcc.tasks import Dataset
+from cwcc.sweep.queue import Claim, segment_lock_name
 
-_BEAT_SECONDS = 0.2  # between looks at the stop flag, and between reports
-
-
-def _subsampled(dataset: Dataset) -> bool:
-    return any(evaluation_sample(examples) is not examples for examples in (dataset.train, dataset.test))
+_REPORT_SECONDS = 0.2  # between looks at the stop flag, and between reports
 
 
-@dataclass
-class Bench:
-    """What a worker brings to every run."""
+@dataclass(frozen=True)
+class WorkerContext:
+    """What all the runs of one worker have in common."""
 
     launch: Launch
     plan: Plan
     checkpoint_seconds: float
     emit: Emit
-    stop: Flag
-    _datasets: dict[object, Dataset] = field(default_factory=dict)
+    stop: threading.Event
 
-    def dataset(self, spec: RunSpec) -> Dataset:
-        """The last one is kept: neighbouring runs often share it."""
-        if spec.task not in self._datasets:
-            self._datasets = {spec.task: Store(self.launch.root).dataset(spec)}
-        return self._datasets[spec.task]
 
-    def train(self, claim: Claim, writer: RunWriter) -> Event:
-        """Until the run is done, diverges or is told to stop. Returns the event that says which."""
-        spec = claim.spec
-        trainer = Trainer(Store(self.launch.root).with_source(spec), self.dataset(spec))
-        rows = {}
+class Attempt:
+    """One worker's turn at the run that it has claimed. It provides the training loop's `Hooks`."""
+
+    def __init__(self, context: WorkerContext, claim: Claim, writer: RunWriter, trainer: Trainer) -> None:
+        self._context, self._claim, self._writer, self._trainer = context, claim, writer, trainer
+        self._rows: Rows = {}
         if claim.checkpoint:
             trainer.restore(claim.checkpoint.state, claim.checkpoint.step)
-            rows, claim.checkpoint = claim.checkpoint.rows, None
-        claim.path = segments_taken(spec, trainer.opening())
-        forks = self._forks(claim.path, trainer.step)
-        # Rows on the grid of each run that will fork from this one, for as long as it shares the path.
-        grids = Counter([spec.eval_every, *(grid for _, _, wanted in forks for grid in wanted)])
-        saved = reported = time.monotonic()
-        stride, scores = 1, None
-        while True:
-            step = trainer.step
-            if step == spec.steps and not _subsampled(trainer.dataset):
-                scores = trainer.final_scores()  # one evaluation serves for the last row too
-                rows[step] = scores["metrics"]
-            if step not in rows and (step == spec.steps or any(step % grid == 0 for grid in grids)):
-                rows[step] = trainer.metrics()
-            if (opening := trainer.opening()) and opening.start == step < spec.steps:
-                # A triggered run leaves the trunk here, and like any other keeps a checkpoint at its onset.
-                claim.path = segments_taken(spec, opening)
-                wanted = [spec.eval_every, *(forks[0][2] if forks and forks[0][0] == step else [])]
-                forks = deque([(step, claim.path[0].trunk, wanted)] if step else [])
-                grids = Counter([spec.eval_every, *wanted])
-            if forks and forks[0][0] == step:
-                _, trunk, wanted = forks.popleft()
-                writer.credit(step)
-                with self._next_leg(claim, step):
-                    save_fork(self.launch.root, Checkpoint(trunk, step, trainer.state(), rows), wanted)
-                grids -= Counter(wanted)
-            diverged = spec.evaluates(step) and not math.isfinite(rows[step]["train_loss"])
-            if diverged or step == spec.steps:
-                break
-            now, stopping = time.monotonic(), self.stop.is_set()
-            if step and (stopping or now - saved >= self.checkpoint_seconds):
-                with self._next_leg(claim, step):
-                    writer.save(step, trainer.state(), rows)
-                saved = now
-            if stopping:
-                writer.pause()
-                return Event("paused", spec.run_id, step)
-            if now - reported >= _BEAT_SECONDS:
-                self.emit(Event("reached", spec.run_id, step))
-                reported = now
-            evaluation = min(step - step % grid + grid for grid in grids)
-            now = time.monotonic()
-            trainer.advance(min(step + stride, evaluation, forks[0][0] if forks else spec.steps))
-            stride = max(1, int(_BEAT_SECONDS * (trainer.step - step) / max(time.monotonic() - now, 1e-6)))
+            self._rows, claim.checkpoint = claim.checkpoint.rows, None
+        self._path = segments_taken(claim.spec, trainer.schedule_memory())
+        self._forks = Forks(context.plan, self._path, after=trainer.step)
+        self._saved = self._reported = time.monotonic()
+        self._last_stop = trainer.step, self._saved
 
-        status: Kind = "diverged" if diverged else "done"
-        # The last checkpoint has this run's rows alone, so its bytes do not depend on the sweep around it.
-        writer.save(step, trainer.state(), {at: row for at, row in rows.items() if spec.evaluates(at)})
-        writer.finish(status, scores or trainer.final_scores())
-        return Event(status, spec.run_id, step)
+    def run(self) -> Event:
+        """Train until the run is done, diverges or is told to stop. Return the event that says which."""
+        trainer, writer = self._trainer, self._writer
+        status = train(trainer, self._rows, self)
+        if status == "paused":
+            writer.pause()
+        else:
+            # The last checkpoint has this run's rows alone, so its bytes do not depend on the sweep.
+            writer.save(trainer.step, trainer.state(), own_rows(trainer.spec, self._rows))
+            writer.finish(status, trainer.final_scores())
+        return Event(status, self._claim.spec.run_id, trainer.step)
 
-    def _forks(self, path: list[Segment], after: int) -> deque[tuple[int, str, list[int]]]:
-        found: deque[tuple[int, str, list[int]]] = deque()
-        for trunk, _, end in path:
-            planned = self.plan.forks.get(trunk, [])
-            first, last = (bisect_right(planned, step, key=lambda fork: fork[0]) for step in (after, end))
-            found.extend((step, trunk, grids) for step, grids in planned[first:last])
-        return found
+    def wants_row(self, step: int) -> bool:
+        """Return whether a run that will fork from this one evaluates at `step`."""
+        return self._forks.wants_row(step)
+
+    def next_stop(self, step: int) -> int:
+        """Return the next step that a fork needs, or an earlier one if it is time to report by then."""
+        (earlier, then), now = self._last_stop, time.monotonic()
+        self._last_stop = step, now
+        stride = int(_REPORT_SECONDS * (step - earlier) / max(now - then, 1e-6))
+        return self._forks.next_stop(step, limit=step + max(stride, 1))
+
+    def checkpoint(self, trainer: Trainer, rows: Rows, *, last: bool) -> bool:
+        """Save the fork and the checkpoint that are due, and report. Return False once told to stop."""
+        context, step = self._context, trainer.step
+        self._follow_schedule()
+        if fork := self._forks.take(step):
+            self._writer.credit(step)
+            with self._locking_next_segment(step):
+                checkpoint = Checkpoint(fork.trunk, step, trainer.state(), rows)
+                save_fork(context.launch.root, checkpoint, fork.intervals, trainer.spec.extra_metrics)
+        if last:
+            return True
+        now, stopping = time.monotonic(), context.stop.is_set()
+        if step and (stopping or now - self._saved >= context.checkpoint_seconds):
+            with self._locking_next_segment(step):
+                self._writer.save(step, trainer.state(), rows)
+            self._saved = now
+        if now - self._reported >= _REPORT_SECONDS:
+            context.emit(Event("reached", self._claim.spec.run_id, step))
+            self._reported = now
+        return not stopping
+
+    def _follow_schedule(self) -> None:
+        """If the schedule reacts now, leave the shared trunk, and keep a fork at this onset."""
+        spec, step, memory = self._trainer.spec, self._trainer.step, self._trainer.schedule_memory()
+        if memory and memory[0] == step < spec.steps:
+            self._path = segments_taken(spec, memory)
+            self._forks = Forks(self._context.plan, self._path, after=step - 1, onset=(step, spec.eval_every))
 
     @contextmanager
-    def _next_leg(self, claim: Claim, step: int) -> Iterator[None]:
-        """Around the writing of a checkpoint: hold the way on from it before anyone can see it."""
-        ahead = self.launch.lock(leg_name(claim.path, step)) if step < claim.spec.steps else None
+    def _locking_next_segment(self, step: int) -> Iterator[None]:
+        """Lock the next segment before the checkpoint appears, so that no other worker starts it too."""
+        claim, launch = self._claim, self._context.launch
+        ahead = launch.lock(segment_lock_name(self._path, step)) if step < claim.spec.steps else None
         try:
             yield
         finally:
             if ahead:
-                if claim.leg_lock:
-                    claim.leg_lock.release()
-                claim.leg_lock = ahead
+                if claim.segment_lock:
+                    claim.segment_lock.release()
+                claim.segment_lock = ahead

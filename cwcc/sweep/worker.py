@@ -15,13 +15,17 @@ import traceback
 from contextlib import closing, suppress
 from pathlib import Path
 
+from cwcc.engines.trainer import Trainer
+from cwcc.spec import RunSpec
+from cwcc.store import Store
 from cwcc.store.files import read_json
 from cwcc.store.launches import Launch
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.events import STOPPED, Event
 from cwcc.sweep.plan import Job, Plan
 from cwcc.sweep.queue import Queue
-from cwcc.sweep.training import Bench
+from cwcc.sweep.training import Attempt, WorkerContext
+from cwcc.tasks import Dataset
 
 _GRACE_SECONDS = 20.0  # to checkpoint in, once told to stop
 _FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -29,27 +33,31 @@ _FULL_IN_A_ROW = 3
 
 
 class Worker:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._queue = Queue(bench.launch, bench.plan, bench.emit)
+    """Claims one run after another from the plan in `context`, and trains it."""
+
+    def __init__(self, context: WorkerContext) -> None:
+        self._context = context
+        self._queue = Queue(context.launch, context.plan, context.emit)
         self._full = 0
+        self._datasets: dict[object, Dataset] = {}
 
     def work(self) -> None:
+        """Train runs until none is left or the worker is told to stop."""
         pause = 0.01
-        while not self._bench.stop.is_set():
+        while not self._context.stop.is_set():
             with closing(self._queue.ready()) as jobs:
                 attempted = any(map(self._attempt, jobs))
             if attempted:
                 pause = 0.01
             elif self._queue.wanted:
-                self._bench.stop.wait(pause)
+                self._context.stop.wait(pause)
                 pause = min(pause * 1.2, 0.5)
             else:
                 return
 
     def _attempt(self, job: Job) -> bool:
         """False if the job is not free."""
-        launch, emit = self._bench.launch, self._bench.emit
+        launch, emit = self._context.launch, self._context.emit
         claim = writer = None
         try:
             if (claim := self._queue.claim(job)) is None:
@@ -58,7 +66,8 @@ class Worker:
             writer = RunWriter(launch.root, claim.spec, launch.name)
             emit(Event("claimed", job.run_id, step))
             writer.begin(step)
-            emit(self._bench.train(claim, writer))
+            trainer = Trainer(Store(launch.root).with_source(claim.spec), self._dataset(claim.spec))
+            emit(Attempt(self._context, claim, writer, trainer).run())
             self._full = 0
         except Exception as error:
             self._fail(job, error, writer)
@@ -67,8 +76,14 @@ class Worker:
                 claim.release()
         return True
 
+    def _dataset(self, spec: RunSpec) -> Dataset:
+        """The last one is kept, because neighbouring runs often share it."""
+        if spec.task not in self._datasets:
+            self._datasets = {spec.task: Store(self._context.launch.root).dataset(spec)}
+        return self._datasets[spec.task]
+
     def _fail(self, job: Job, error: Exception, writer: RunWriter | None) -> None:
-        launch, emit = self._bench.launch, self._bench.emit
+        launch, emit = self._context.launch, self._context.emit
         self._queue.give_up(job.run_id)
         cause = _portable(f"{type(error).__name__}: {error}", launch.root).splitlines()[0]
         details = _portable("".join(traceback.format_exception(error)), launch.root)
@@ -78,7 +93,7 @@ class Worker:
         self._full = self._full + 1 if isinstance(error, OSError) and error.errno in _FULL else 0
         if self._full >= _FULL_IN_A_ROW:
             emit(Event("fatal", text="the disk is full; free some space, as with `cwcc clean`"))
-            self._bench.stop.set()
+            self._context.stop.set()
 
 
 def _portable(text: str, root: Path) -> str:
@@ -118,7 +133,7 @@ def main(root: str, name: str) -> int:
     launch = Launch(Path(root), name)
     if (content := read_json(launch.plan_path)) is None:
         return STOPPED
-    Worker(Bench(launch, Plan.from_dict(content), content["checkpoint_seconds"], _emit, stop)).work()
+    Worker(WorkerContext(launch, Plan.from_dict(content), content["checkpoint_seconds"], _emit, stop)).work()
     return STOPPED if stop.is_set() else 0
 
 

@@ -25,8 +25,8 @@ PINNED = {
 
 @pytest.mark.parametrize(("run_id", "spec"), PINNED.items())
 def test_ids_stay_what_they_were_and_survive_a_file(run_id, spec):
-    assert spec.run_id == run_id
-    assert RunSpec.from_dict(json.loads(json.dumps(spec.to_dict()))).run_id == run_id
+    assert replace(spec, numerics=1).run_id == run_id != spec.run_id
+    assert RunSpec.from_dict(json.loads(json.dumps(spec.to_dict())), numerics=1).run_id == run_id
 
 
 def test_the_spelling_of_a_number_is_not_in_the_id():

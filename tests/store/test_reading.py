@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import yaml
 
-import cwcc.spec
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.spec.schedules import Window
@@ -28,8 +27,7 @@ NONE, WINDOW, DIVERGED, FAILED = (
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.setattr(cwcc.spec.run, "NUMERICS_VERSION", 1)
+def store(tmp_path):
     return Store.open(shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "outputs"))
 
 

@@ -24,7 +24,7 @@ from cwcc.store.files import read_json
 from cwcc.sweep import launch
 from cwcc.sweep.plan import Plan
 from cwcc.sweep.sweep import Member, Sweep
-from cwcc.sweep.training import Bench
+from cwcc.sweep.training import WorkerContext
 from cwcc.sweep.worker import Worker
 from cwcc.tasks.anchor import Anchor
 
@@ -163,7 +163,7 @@ def inline(monkeypatch):
         def __init__(self, the_launch, size, emit):
             plan = Plan.from_dict(read_json(the_launch.plan_path))
             self.run = Worker(
-                Bench(the_launch, plan, launch.CHECKPOINT_SECONDS, emit, threading.Event())
+                WorkerContext(the_launch, plan, launch.CHECKPOINT_SECONDS, emit, threading.Event())
             ).work
 
         def stop(self, force=False):

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import cwcc.spec
 from cwcc.errors import InputError
 from cwcc.spec import SGD
 from cwcc.spec.decay import DecaySpec
@@ -96,12 +95,6 @@ def test_several_sweeps_are_one_tree(lab):
     assert outcome.steps_trained == 40 + 30 + 20
     assert sorted(outcome.directories) == sorted((lab.root / "sweeps").iterdir())
     assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == before
-
-
-def test_a_new_numerics_version_reuses_nothing(lab, monkeypatch):
-    lab.run([lab.spec(), lab.spec(20)])
-    monkeypatch.setattr(cwcc.spec.run, "NUMERICS_VERSION", cwcc.spec.NUMERICS_VERSION + 1)
-    assert lab.run([lab.spec(20)]).steps_trained == 40
 
 
 def test_a_changed_data_file_reuses_nothing_and_a_damaged_copy_is_restored(lab, tmp_path):

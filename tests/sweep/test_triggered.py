@@ -153,7 +153,7 @@ def test_the_rule_needs_no_held_out_column(values, ratio):
             left = 0
         strengths.append(float(left > 0))
         left = max(left - 1, 0)
-    assert rule.realised(rule.opening(rows, 10)).values(0, len(strengths)).tolist() == strengths
+    assert rule.realised(rule.recall(rows, 10)).values(0, len(strengths)).tolist() == strengths
 
 
 def test_it_is_never_mistaken_for_a_function_of_the_step():

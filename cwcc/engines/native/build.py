@@ -42,7 +42,7 @@ def shape_flags(model: ModelSpec) -> tuple[str, str]:
     return f"-DCWCC_DIM={model.dim}", f"-DCWCC_HEADS={model.heads}"
 
 
-def obstacle() -> str | None:
+def obstacle(model: ModelSpec) -> str | None:
     """Why the engine cannot be built here, and what to do about it; or None if it can."""
     try:
         shared_library(SOURCES / "memory.hpp")  # small, and uses every extension that the engine does

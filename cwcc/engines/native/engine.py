@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from cwcc.engines.interface import Scores
 from cwcc.engines.native import binding
 from cwcc.engines.native.build import prepare
+from cwcc.engines.native.support import unsupported
+from cwcc.errors import InputError
 from cwcc.spec import SGD, AdamW, RunSpec
 from cwcc.spec.decay import split_strength
 from cwcc.spec.weights import Arrays, parameter_shapes
@@ -38,6 +40,8 @@ class _Sorted:
 
 class NativeEngine:
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
+        if objection := unsupported(spec):
+            raise InputError(f"engine=native cannot be used: {objection}")
         model, adam = spec.transformer, isinstance(spec.optimizer, AdamW)
         self._spec, self._vocabulary, self._positions = spec, len(dataset.vocabulary), dataset.positions
         self._library = binding.load(prepare(model))
@@ -49,7 +53,7 @@ class NativeEngine:
             raise MemoryError(f"no room for a model of depth {model.depth} and width {model.dim}")
         weakref.finalize(self, self._library.cwcc_destroy, self._network)
 
-        self._moments = ("moment1", "moment2") if adam else ("moment1",)
+        self._moments = tuple(spec.optimizer.moments)
         self._shapes = parameter_shapes(model, self._vocabulary, self._positions)
         self._views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
         self._known: weakref.WeakKeyDictionary[Examples, _Sorted] = weakref.WeakKeyDictionary()

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from cwcc.engines.interface import Scores
 from cwcc.engines.torch.model import Transformer
-from cwcc.spec import SGD, AdamW, RunSpec
+from cwcc.spec import RunSpec
 from cwcc.spec.decay import split_strength
 from cwcc.spec.weights import Arrays
 from cwcc.tasks import Dataset, Examples
@@ -50,14 +50,8 @@ class TorchEngine:
     ) -> None:
         self._spec, self._train, self._model, self._decayed = spec, dataset.train, model, decayed
         self._parameters = dict(model.named_parameters())
-        self._optimizer: torch.optim.Optimizer
-        match spec.optimizer:
-            case AdamW(lr=lr, betas=betas, eps=eps):
-                self._optimizer = torch.optim.Adam(self._model.parameters(), lr, betas, eps, fused=fused)
-                self._moments = {"moment1": "exp_avg", "moment2": "exp_avg_sq"}
-            case SGD(lr=lr, momentum=momentum):
-                self._optimizer = torch.optim.SGD(self._model.parameters(), lr, momentum)
-                self._moments = {"moment1": "momentum_buffer"}
+        self._optimizer = spec.optimizer.for_torch(model, fused=fused)
+        self._moments = spec.optimizer.moments
 
     def _predict(self, examples: Examples) -> tuple[Tensor, Tensor]:
         """Logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""
@@ -94,7 +88,8 @@ class TorchEngine:
             for at, (batch, rate, strength) in enumerate(updates, start=step):
                 losses.append(self._backward(batch, at))
                 self._decay(*split_strength(self._spec.decay.mode, strength, rate))
-                self._optimizer.param_groups[0]["lr"] = rate
+                for group in self._optimizer.param_groups:
+                    group["lr"] = rate
                 self._optimizer.step()
         return torch.stack(losses).cpu().double().numpy()
 

@@ -7,6 +7,7 @@ import numpy as np
 from cwcc.custom.execution import blamed
 from cwcc.custom.parts import CustomModel
 from cwcc.engines.torch.custom import CustomEngine
+from cwcc.engines.torch.support import obstacle
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
@@ -21,6 +22,8 @@ def try_model(spec: RunSpec, dataset: Dataset) -> None:
     model = spec.model
     assert isinstance(model, CustomModel) and model.source
     spec = replace(spec, batch_size=min(spec.batch_size, _BATCH), schedule=NoDecay())
+    if obstacle(spec):  # a login node may lack the device that its jobs will have
+        spec = replace(spec, device="cpu")
     with blamed("model", model.target, model.source):
         alone, fork = Trainer(spec, dataset), Trainer(spec, dataset)
         assert isinstance(alone.engine, CustomEngine)

@@ -1,0 +1,114 @@
+"""The metrics of an evaluation. To add one, write a function and name it in `METRICS`.
+
+Its numbers then become columns of `metrics.csv`, of the checkpoints and of every frame. A metric may depend
+on the weights and the data alone, because runs that share a trunk also share its rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from cwcc.custom.parts import CustomModel
+from cwcc.diagnostics import module_order_parameters, order_parameters
+from cwcc.engines.interface import Engine, Scores
+from cwcc.spec import RunSpec
+from cwcc.streams import Stream, generator
+from cwcc.tasks import Dataset, Examples
+
+# A set of more tokens than this is evaluated on a fixed subsample of about this many, except at the end.
+EVALUATION_TOKENS = 12_000
+
+
+class Scored(NamedTuple):
+    """Some examples, and the model's scores on them."""
+
+    examples: Examples
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What a metric is computed from: the run, its engine, and its scores on training and OOD examples."""
+
+    spec: RunSpec
+    dataset: Dataset
+    engine: Engine
+    train: Scored
+    ood: Scored
+
+
+def loss_and_accuracy(evaluation: Evaluation) -> dict[str, float]:
+    """Return the mean loss of an answer token, and the share of answers that are wholly right."""
+    row = {}
+    for name, (examples, scores) in (("train", evaluation.train), ("ood", evaluation.ood)):
+        row[f"{name}_loss"] = float(scores.loss.sum() / examples.answer_lengths.sum())
+        row[f"{name}_acc"] = float(exact_match(examples, scores).mean())
+    return row
+
+
+def token_accuracy(evaluation: Evaluation) -> dict[str, float]:
+    """Return the share of OOD answer tokens that are right, for tasks whose answers have several."""
+    if not evaluation.dataset.sequences:
+        return {}
+    examples, scores = evaluation.ood
+    return {"ood_token_acc": float(scores.correct.sum() / examples.answer_lengths.sum())}
+
+
+def weight_diagnostics(evaluation: Evaluation) -> dict[str, float]:
+    """Return the condensation, the bridge alignment and the squared norm of the weights."""
+    model, engine = evaluation.spec.model, evaluation.engine
+    if isinstance(model, CustomModel):
+        return module_order_parameters(engine.weights(), getattr(engine, "matrices", ()))
+    return order_parameters(engine.weights(), model.depth)
+
+
+METRICS: list[Callable[[Evaluation], dict[str, float]]] = [
+    loss_and_accuracy,
+    token_accuracy,
+    weight_diagnostics,
+]
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def measure(evaluation: Evaluation) -> dict[str, float]:
+    """Return the row of all `METRICS` for an evaluation."""
+    with _thread_pools().limit(limits=1):  # LAPACK's last bits depend on its thread count
+        return {name: value for metric in METRICS for name, value in metric(evaluation).items()}
+
+
+def evaluation_sample(examples: Examples) -> Examples:
+    """Return `examples`, or a subsample if they are many. It is the same for every seed and step."""
+    if len(examples.tokens) <= EVALUATION_TOKENS:
+        return examples
+    count = max(len(examples) * EVALUATION_TOKENS // len(examples.tokens), min(len(examples), 64))
+    return examples.take(np.sort(generator(0, Stream.SUBSAMPLE).permutation(len(examples))[:count]))
+
+
+def exact_match(examples: Examples, scores: Scores) -> NDArray[np.bool_]:
+    """Return, for each of `examples`, whether greedy decoding gives its answer.
+
+    It does exactly when every token is the top choice after the true tokens before it: until its first
+    mistake, a greedy decoder reads the true tokens. So one pass answers for the whole decoding loop.
+    """
+    return scores.correct == examples.answer_lengths
+
+
+def accuracy_by_group(evaluation: Evaluation) -> dict[str, dict[str, float]]:
+    """Return the accuracy on each of the task's groups of examples, given an evaluation on the whole sets."""
+    data, groups = evaluation.dataset, {}
+    if data.groups:
+        train, ood = np.split(np.array(data.groups), [len(data.train)])
+        for split, labels, scored in (("train", train, evaluation.train), ("ood", ood, evaluation.ood)):
+            names, index = np.unique(labels, return_inverse=True)
+            accuracy = np.bincount(index, exact_match(*scored)) / np.bincount(index)
+            groups[split] = dict(zip(names.tolist(), accuracy.tolist(), strict=True))
+    return groups
