@@ -76,7 +76,7 @@ def layered(*layers: Settings) -> dict[str, Axis]:
     return {key: axis for key, axis in result.items() if axis != ()}
 
 
-def yielding(arm: Settings, shared: Settings) -> Settings:
+def inherited(arm: Settings, shared: Settings) -> Settings:
     """An inherited arm, less the fields that the extending preset sets for every arm."""
     if arm.get(BUDGET) == (MATCHED,):
         shared = _without_schedule(shared)

@@ -3,27 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from io import StringIO
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_repository import ConfigRepository
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.errors import HydraException
-from hydra.plugins.config_source import ConfigLoadError, ConfigResult
+from hydra.plugins.config_source import ConfigLoadError
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from cwcc.config.hydra_internals import open_hydra
 from cwcc.config.keys import KINDS, PARTS, flatten, is_custom, keys_of, suggestion, top_keys
 from cwcc.config.launcher import require_extra
-from cwcc.config.yaml_files import read_text, syntax_error
 from cwcc.errors import InputError, choice
 from cwcc.spec import AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
@@ -52,46 +43,16 @@ def one_line_errors() -> Iterator[None]:
         raise InputError(": ".join(cause.splitlines()[0].rstrip(".:") for cause in causes)) from None
 
 
-class _Files(FileConfigSource):
-    """Hydra's file source, reading through `read_text`."""
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        path = Path(self.path, self._normalize_file_name(config_path))
-        text = read_text(path)
-        try:
-            config, header = OmegaConf.load(StringIO(text)), self._get_header_dict(text)
-        except yaml.YAMLError as error:
-            raise syntax_error(path, error) from None
-        except (OSError, ValueError, OmegaConfBaseException) as error:
-            raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
-        if not isinstance(config, DictConfig):
-            raise InputError(f"{path}: expected lines of `key: value`, not a list")
-        return ConfigResult(self.provider, f"file://{self.path}", config, header)
-
-
-class _Repository(ConfigRepository):
-    def initialize_sources(self, config_search_path: ConfigSearchPath) -> None:
-        super().initialize_sources(config_search_path)
-        self.sources = [
-            _Files(source.provider, source.path) if source.scheme() == "file" else source
-            for source in self.sources
-        ]
-
-
 class Catalog:
     """A user's directories are searched first, so a file of theirs replaces a built-in of the same name."""
 
     def __init__(self, directories: Sequence[str], config_name: str, search_overrides: Sequence[str]) -> None:
-        version.setbase("1.3")
-        search_path = create_config_search_path(f"file://{BUILT_IN}")
-        self.own = [Path(directory).expanduser().resolve() for directory in directories]
-        for typed, directory in zip(directories, self.own, strict=True):
+        self.user_directories = [Path(directory).expanduser().resolve() for directory in directories]
+        for typed, directory in zip(directories, self.user_directories, strict=True):
             if not directory.is_dir():
                 raise InputError(f"--config-dir {typed}: no such directory")
-            search_path.prepend("command-line", f"file://{directory}", SearchPathQuery(provider="main"))
-        self.loader = ConfigLoaderImpl(search_path)
-        self.loader.repository = _Repository(search_path)
-        self.hydra = Hydra("cwcc", self.loader)
+        self.hydra = open_hydra(BUILT_IN, self.user_directories)
+        self.loader = self.hydra.config_loader
         self.config_name = config_name
         self._search = list(search_overrides)
         self._composed: dict[tuple[str, ...], DictConfig] = {}
@@ -167,7 +128,7 @@ class Catalog:
 
     def replaced(self, presets: Iterable[str], choices: Iterable[Mapping[str, str]]) -> list[str]:
         """A notice for each user's file that stands in for a built-in one under these presets and choices."""
-        if not self.own:
+        if not self.user_directories:
             return []
         names = [f"experiment/{name}" for name in presets]
         for overrides in dict.fromkeys(tuple(self.choosing(each)) for each in choices):
@@ -177,7 +138,9 @@ class Catalog:
             names += [str(default.config_path) for default in found.defaults]
         notices = []
         for name in dict.fromkeys(names):
-            own = [path for directory in self.own if (path := directory / f"{name}.yaml").is_file()]
+            own = [
+                path for directory in self.user_directories if (path := directory / f"{name}.yaml").is_file()
+            ]
             if own and (BUILT_IN / f"{name}.yaml").is_file() and not own[0].is_relative_to(BUILT_IN):
                 notices.append(f"Using {own[0]} in place of the built-in {name}.")
         return notices

@@ -35,41 +35,43 @@ def _values(layers: Iterable[Settings]) -> Iterable[Any]:
     return (axis for layer in layers for axis in layer.values() if isinstance(axis, tuple))
 
 
-def _unreached(key: str, where: str = "") -> InputError:
+def _reaches_no_run(key: str, where: str = "") -> InputError:
     owner = ", ".join(owners().get(key, ["a `_target_` that is not chosen"]))
     return InputError(f"{where}{key} reaches no run: it belongs to {owner} only")
 
 
 def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variables: set[str]) -> None:
     """Refuse a key that a user's config file states and no spec has."""
-    own = custom_keys(defaults)
+    custom = custom_keys(defaults)
     for key in defaults:
         part = key.partition(".")[0]
-        if key in variables or key in own or (part not in PARTS and key in owners()):
+        if key in variables or key in custom or (part not in PARTS and key in owners()):
             continue
         if part not in PARTS or key not in keys_of(
             part, defaults.get(f"{part}.kind") if part in KINDS else None
         ):
             where = f"{part}/{choices[part]}.yaml: " if part in choices else "in the config files: "
-            raise _unreached(key, where) if key in owners() else unknown_key(key, where)
+            raise _reaches_no_run(key, where) if key in owners() else unknown_key(key, where)
 
 
-def _check_preset(preset: Preset, grids: list[Grid], typed: Settings, known: set[str], own: set[str]) -> None:
+def _check_preset(
+    preset: Preset, grids: list[Grid], typed: Settings, known: set[str], custom: set[str]
+) -> None:
     layers = [(f"{preset.path}: ", preset.shared, grids)]
     for name, arm in preset.arms.items():
         layers.append((f"{preset.path}: arm {name}: ", arm, [grid for grid in grids if grid.arm == name]))
     for where, settings, reached in layers:
         for key in settings:
             if key not in known:
-                raise unknown_key(key, where, own)
+                raise unknown_key(key, where, custom)
             # A typed group may leave a preset's field with nothing to set, and that is no fault.
             displaced = key not in owners() or key.partition(".")[0] in typed
             if reached and not displaced and not any(key in grid.defaults for grid in reached):
-                raise _unreached(key, where)
+                raise _reaches_no_run(key, where)
 
 
 def _check_typed(
-    typed: Settings, presets: list[Preset], grids: list[Grid], known: set[str], own: set[str]
+    typed: Settings, presets: list[Preset], grids: list[Grid], known: set[str], custom: set[str]
 ) -> None:
     stated = {key for preset in presets for layer in (preset.shared, *preset.arms.values()) for key in layer}
     for key, axis in typed.items():
@@ -86,7 +88,7 @@ def _check_typed(
                 raise InputError(
                     f"{key} reaches no run: the arms that have it are left out or budget-matched"
                 )
-            raise _unreached(key)
+            raise _reaches_no_run(key)
 
 
 def _check_auto(typed: Settings, presets: list[Preset]) -> None:
@@ -135,12 +137,15 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     named = [
         {part: str(option)} for layer in layers for part in CUSTOMIZABLE for option in layer.get(part, ())
     ]
-    flats = [*(grid.defaults for grid in every), *(map(catalog.defaults, named) if catalog.own else ())]
-    own = {key for flat in flats for key in custom_keys(flat)}
-    known = {*owners(), *catalog.groups, *variables, *own}
+    flats = [
+        *(grid.defaults for grid in every),
+        *(map(catalog.defaults, named) if catalog.user_directories else ()),
+    ]
+    custom = {key for flat in flats for key in custom_keys(flat)}
+    known = {*owners(), *catalog.groups, *variables, *custom}
     for preset in presets:
-        _check_preset(preset, grids[preset.path.stem], typed, known, own)
-    _check_typed(typed, presets, every, known, own)
+        _check_preset(preset, grids[preset.path.stem], typed, known, custom)
+    _check_typed(typed, presets, every, known, custom)
     _check_auto(typed, presets)
 
     names = [name for preset in presets for name in (preset.path.stem, *preset.extends)]

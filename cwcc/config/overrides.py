@@ -16,6 +16,7 @@ from hydra.errors import HydraException
 
 from cwcc.config.arms import Axis, Span, TwoReadings
 from cwcc.config.catalog import Catalog
+from cwcc.config.hydra_internals import unquoted
 from cwcc.config.keys import KINDS, flatten, list_depth, takes_path, takes_text
 from cwcc.errors import InputError
 
@@ -93,7 +94,7 @@ def axis_of(override: Override, options: Sequence[str] | None = None) -> Axis:
     if isinstance(value, RangeSweep):
         axis = _span(line, value)
     elif isinstance(value, ChoiceSweep):
-        axis = tuple(Override._convert_value(item) for item in value.list)
+        axis = tuple(map(unquoted, value.list))
         if (
             any(isinstance(item, str) and re.fullmatch(r"0\d+", item) for item in axis[1:])
             and "'" not in line

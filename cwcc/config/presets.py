@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cwcc.config.arms import Axis, Experiment, Settings, Span, TwoReadings, layered, yielding
+from cwcc.config.arms import Axis, Experiment, Settings, Span, TwoReadings, inherited, layered
 from cwcc.config.catalog import Catalog
 from cwcc.config.keys import flatten, list_depth, suggestion, takes_text
 from cwcc.config.overrides import check_hydra, parse, quoted, read_axis, settings_of
@@ -38,7 +38,7 @@ def find_preset(name: str, catalog: Catalog) -> Path:
             path = directory / "experiment" / f"{stem}{suffix}"
             if path.is_file():
                 return path
-    if any((directory / f"{stem}.yaml").is_file() for directory in [*catalog.own, Path.cwd()]):
+    if any((directory / f"{stem}.yaml").is_file() for directory in [*catalog.user_directories, Path.cwd()]):
         raise InputError(
             f"unknown preset {name!r}: presets are read from DIR/experiment/, with --config-dir DIR"
         )
@@ -136,7 +136,7 @@ def _fill(preset: Preset, content: Mapping[str, Any], catalog: Catalog, chain: t
             plain.append((key, value))
     shared = layered(_settings(plain, catalog), _settings(swept, catalog))
     preset.shared = layered(preset.shared, shared)
-    preset.arms = {name: yielding(arm, shared) for name, arm in preset.arms.items()}
+    preset.arms = {name: inherited(arm, shared) for name, arm in preset.arms.items()}
     if "arms" in content:
         for name, arm in _arms(content["arms"], catalog):
             preset.arms[name] = layered(preset.arms.get(name, {}), arm)

@@ -93,7 +93,7 @@ def _refuse_past_limit(layout: Layout, runs: int) -> None:
 
 def _expand(layout: Layout, command: str) -> tuple[list[Sweep], Path, list[str]]:
     _refuse_past_limit(layout, sum(grid.size for grids in layout.grids.values() for grid in grids))
-    builder, resolver = SpecBuilder([*layout.catalog.own, Path.cwd()]), Resolver()
+    builder, resolver = SpecBuilder([*layout.catalog.user_directories, Path.cwd()]), Resolver()
     sweeps: list[Sweep] = []
     warnings: list[str] = []
     directories: dict[str, object] = {}

@@ -140,7 +140,7 @@ class SpecBuilder:
             self._tried.add(name)
             try_model(spec, spec.task.build())
 
-    def _own_part(self, part: str, flat: Mapping[str, Any]) -> CustomModel | CustomTask:
+    def _custom_part(self, part: str, flat: Mapping[str, Any]) -> CustomModel | CustomTask:
         """Values reach the user's code as they were written, and are not read as ours would be."""
         keys = [key for key in custom_keys(flat) if key.startswith(f"{part}.")]
         settings = {key: flat[key] for key in keys}
@@ -160,7 +160,7 @@ class SpecBuilder:
 
     def _part(self, part: str, flat: Mapping[str, Any], steps: int) -> Any:
         if part in CUSTOMIZABLE and f"{part}.{TARGET}" in flat:
-            return self._own_part(part, flat)
+            return self._custom_part(part, flat)
         kind = flat.get(f"{part}.kind")
         keys = keys_of(part, kind)
         # By repr, which tells 1 from true and takes lists.

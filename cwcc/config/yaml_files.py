@@ -1,28 +1,17 @@
 """Config files as editors save them: any common encoding and line ending, indented with spaces or tabs."""
 
-import codecs
-import re
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from cwcc.errors import InputError
+from cwcc.tasks.encoding import decode
 
 _LARGEST = 4_000_000  # bytes
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def read_text(path: Path) -> str:
@@ -30,13 +19,11 @@ def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST + 1)
-        if len(data) > _LARGEST:
-            raise InputError(f"{path}: a config file may hold {_LARGEST:,} bytes at most")
-        text = re.sub(r"\r+\n?", lambda end: "\n" * (1 if "\n" in end[0] else len(end[0])), _decode(data))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not a text file; save it as UTF-8") from None
+    if len(data) > _LARGEST:
+        raise InputError(f"{path}: a config file may hold {_LARGEST:,} bytes at most")
+    text, _ = decode(data, str(path))
     lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
     indents = {
         number: line[: len(line) - len(line.lstrip(" \t"))]
@@ -50,10 +37,23 @@ def read_text(path: Path) -> str:
     return "\n".join(lines).replace("\t", "  ")
 
 
-def syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
+def _syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}")
     return InputError(f"{path}: {str(error).splitlines()[0]}")
+
+
+def load_config(path: Path, text: str) -> DictConfig:
+    """Return `text`, the content of the file at `path`, with its values typed as Hydra types them."""
+    try:
+        config = OmegaConf.load(StringIO(text))
+    except yaml.YAMLError as error:
+        raise _syntax_error(path, error) from None
+    except (OSError, ValueError, OmegaConfBaseException) as error:
+        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+    if not isinstance(config, DictConfig):
+        raise InputError(f"{path}: expected lines of `key: value`, not a list")
+    return config
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -80,4 +80,4 @@ def load_as_text(path: Path) -> Any:
     try:
         return yaml.load(read_text(path), _TextLoader)
     except yaml.YAMLError as error:
-        raise syntax_error(path, error) from None
+        raise _syntax_error(path, error) from None

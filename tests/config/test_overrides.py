@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from cwcc.config.overrides import axis_of, parse
 from cwcc.config.request import read_spec
-from cwcc.errors import InputError
 from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
 from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
 

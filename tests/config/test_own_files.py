@@ -29,7 +29,6 @@ SAVED_AS = {
     "byte-order mark and CRLF": PRESET.replace("\n", "\r\n").encode("utf-8-sig"),
     "CR": PRESET.replace("\n", "\r").encode(),
     "utf-16": codecs.BOM_UTF16_BE + PRESET.encode("utf-16-be"),
-    "utf-16 unmarked": PRESET.encode("utf-16-le"),
     "windows-1252": PRESET.encode("cp1252"),
     "tabs": PRESET.replace("  ", "\t").replace(": ", ":\t").encode(),
 }

@@ -1,0 +1,52 @@
+"""Everything that cwcc takes from Hydra's private API. After an upgrade of Hydra, check this module."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
+from hydra.core.override_parser.types import Override
+from hydra.plugins.config_source import ConfigResult
+
+from cwcc.config.yaml_files import load_config, read_text
+
+
+class _Files(FileConfigSource):
+    """Hydra's source of config files, which here reads them however an editor saved them."""
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        text = read_text(path)
+        config, header = load_config(path, text), self._get_header_dict(text)
+        return ConfigResult(self.provider, f"file://{self.path}", config, header)
+
+
+class _Repository(ConfigRepository):
+    def initialize_sources(self, config_search_path: ConfigSearchPath) -> None:
+        super().initialize_sources(config_search_path)
+        self.sources = [
+            _Files(source.provider, source.path) if source.scheme() == "file" else source
+            for source in self.sources
+        ]
+
+
+def open_hydra(built_in: Path, directories: Sequence[Path]) -> Hydra:
+    """Return a Hydra that looks for config files in the user's `directories`, and then in `built_in`."""
+    version.setbase("1.3")
+    search_path = create_config_search_path(f"file://{built_in}")
+    for directory in directories:
+        search_path.prepend("command-line", f"file://{directory}", SearchPathQuery(provider="main"))
+    loader = ConfigLoaderImpl(search_path)
+    loader.repository = _Repository(search_path)
+    return Hydra("cwcc", loader)
+
+
+def unquoted(value: Any) -> Any:
+    """Return one value of a parsed sweep as plain Python data."""
+    return Override._convert_value(value)
