@@ -13,7 +13,7 @@ from cwcc.custom.source import Source
 from cwcc.errors import InputError
 from cwcc.tasks.archive import dataset_digest
 from cwcc.tasks.base import Dataset, Task
-from cwcc.tasks.files import comparisons
+from cwcc.tasks.files import compare_sets
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt
 from cwcc.tasks.sequences import sequence_dataset
 
@@ -35,7 +35,7 @@ class CustomTask(CustomPart, Task):
         with blamed("task", part.target, source), seeded(seed), _torch_seeded(source, seed):
             train, test = _sets(call(source, part.node))
         dataset = sequence_dataset(train.pairs, test.pairs)
-        lines = [*train.warnings(), *test.warnings(), *comparisons(train, test)]
+        lines = [*train.warnings(), *test.warnings(), *compare_sets(train, test)]
         notices = tuple(f"warning: {part.target}: {line}" for line in lines)
         return cls(text, source.digest, dataset_digest(dataset), dataset, notices)
 
@@ -75,7 +75,7 @@ def _sets(result: Any) -> list[ExampleFile]:
     if not isinstance(result, Sequence) or len(result) != 2 or not all(map(_is_collection, result)):
         raise InputError(f"it must return (train, test), each a list of pairs, not {excerpt(repr(result))}")
     vocabulary: dict[str, str] = {}
-    sets = [ExampleFile(Path(name), vocabulary) for name in ("train", "test")]
+    sets = [ExampleFile(name, vocabulary) for name in ("train", "test")]
     for examples, pairs in zip(sets, result, strict=True):
         for number, pair in enumerate(pairs, start=1):
             if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:

@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 
 import pytest
@@ -98,3 +99,94 @@ def test_the_archive_keeps_everything(task):
         assert dataset_digest(copy) == dataset_digest(data)
     with pytest.raises(InputError, match="damaged"):
         load_dataset(save_dataset(data)[:-1])
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(**texts):
+        for name, text in texts.items():
+            (tmp_path / name).write_text(text, encoding="utf-8")
+        return [tmp_path / name for name in texts]
+
+    return write
+
+
+def test_parallel_files_are_read_whole(write):
+    pair = write(src="swap A1 B2 , C3\n\ncopy A1\n", tgt="C3 , A1\n\nA1\n\n")
+    [marked] = write(marked="IN: swap A1 B2 , C3 OUT: C3 , A1\nIN: copy A1 OUT: A1\n")
+    assert FilesTask.read(pair, pair).digest == FilesTask.read(marked, marked).digest
+    assert FilesTask.read(pair, marked).train == "src+tgt"
+    with pytest.raises(InputError, match=r"\[inputs,outputs\]"):
+        FilesTask.read(pair[0], pair[0])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "options", "cause"),
+    [
+        ("a\nb\n", "A\n", {}, "2 and 1 lines"),
+        ("\na\n", "A\nB\n", {}, "line 1: one file's line is empty"),
+        ("a\tA\n", "b\tB\n", {}, "whole examples"),
+        ("input,output\na,A\n", "input,output\nb,B\n", {}, "whole examples"),
+        (TEST, TEST, {}, "whole examples"),
+        ("a\n", "A\n", {"separator": "="}, "leave out"),
+    ],
+)
+def test_files_that_are_not_parallel(write, inputs, outputs, options, cause):
+    pair = write(src=inputs, tgt=outputs)
+    with pytest.raises(InputError, match=cause):
+        FilesTask.read(pair, pair, **options)
+
+
+def test_a_split_keeps_each_input_on_one_side(write):
+    lines = [f"{a} + {b} = {a + b}\n" for a in range(5) for b in range(4)] * 2
+    paths = write(forward="".join(lines), backward="".join(reversed(lines)))
+
+    def split(path, **options):
+        task = FilesTask.read(path, separator="=", test_share=0.25, **options)
+        assert sum("not out of distribution" in line for line in task.notices()) == 1
+        data = task.build()
+        return [sorted(as_words(data, examples)) for examples in (data.train, data.test)]
+
+    train, test = split(paths[0])
+    assert (len(train), len(test), len(set(test))) == (30, 10, 5)
+    assert sorted(f"{' '.join(prompt)} = {answer}\n" for prompt, (answer,) in train + test) == sorted(lines)
+    assert not set(train) & set(test)
+    assert split(paths[1]) == [train, test] != split(paths[0], split_seed=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "needs task.test"),
+        ({"test": "a", "test_share": 0.5}, "not both"),
+        ({"test": "a", "split_seed": 1}, "only with task.test_share"),
+        ({"test": ["a", "b", "c"]}, "task.test must be one file"),
+        ({"test_share": 20}, "below 1"),
+        ({"test_share": 0.01}, "holds out 0 of the 3"),
+    ],
+)
+def test_bad_splits(write, options, cause):
+    with pytest.raises(InputError, match=cause):
+        FilesTask.read(*write(train=TRAIN), **options)
+
+
+def test_an_unknown_header_shows_by_heading_both_files(task):
+    with pytest.raises(InputError, match="'word', 'mirror' could be a header"):
+        task("word,mirror\nabc,cba\n", "word,mirror\nabd,dba\n")
+    notices = task("dax,RED\nlug,BLUE\nlug lug,BLUE BLUE\n").notices()
+    assert any("read 'dax', 'RED' as an example" in line for line in notices)
+
+
+def test_inputs_that_are_single_tokens_get_a_warning(write):
+    [path] = write(data='{"input_text": "<e_1><r_2>", "target_text": "<e_7>"}\n')
+    for tokens, warned in [(None, True), ("<[^>]+>", False)]:
+        assert (
+            any("task.tokens" in line for line in FilesTask.read(path, path, tokens=tokens).notices())
+            == warned
+        )
+
+
+def test_a_name_that_is_not_utf8_becomes_text(write):
+    [path] = write(**{os.fsdecode(b"caf\xe9.txt"): TRAIN})
+    task = FilesTask.read(path, path)
+    assert task.train.startswith("caf") and all(map(str.isprintable, [task.train, *task.notices()]))

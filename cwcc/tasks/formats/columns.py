@@ -1,61 +1,97 @@
-"""Which two of a header's names, or of a JSON object's keys, hold the input and the output."""
+"""Decide which columns of a table, or keys of a JSON record, hold the input and the output."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt, excerpts
+from cwcc.tasks.formats.options import ReadOptions
 
-# Any input name goes with any output name. Where a file has more than one of either, a pair decides.
-PAIRS = (
-    ("input", "output"),
-    ("input", "target"),
-    ("source", "target"),
-    ("src", "tgt"),
-    ("src", "trg"),
-    ("command", "action"),
-    ("prompt", "completion"),
-    ("prompt", "response"),
-    ("question", "answer"),
-    ("sentence", "logicalform"),
-    ("utterance", "parse"),
-    ("problem", "solution"),
-    ("text", "label"),
-    ("in", "out"),
-    ("x", "y"),
+# These patterns match names as `canonical` gives them.
+INPUT = re.compile("input|in|source|src|command|prompt|question|sentence|utterance|problem|text|x")
+OUTPUT = re.compile(
+    "output|out|target|tgt|trg|action|completion|response|answer|logicalform|parse|solution|label|y"
 )
-INPUTS, OUTPUTS = (frozenset(names) for names in zip(*PAIRS, strict=True))
-# Short enough to be an example's own tokens.
-DOUBTFUL = frozenset({"x", "y"})
-ADVICE = "name the two columns `input` and `output`"
+# A column with such a name may hold a part of the example, so it is never left out on a guess.
+_PART = re.compile(
+    rf"(?:{INPUT.pattern}|{OUTPUT.pattern})(?:\d+|pair)"
+    "|instruction|context|story|passage|premise|fact|situation|choice|option"
+)
+# Beside `x`, any column may be another operand, unless it has one of these names.
+_BOOKKEEPING = re.compile(r"|id|idx|index|unnamed\d+|split|category|type|note|comment|source|length|depth")
+
+ADVICE = "say which with task.input and task.output, by name or by number from 1 (several as [1,2])"
+
+
+class Columns(NamedTuple):
+    """The positions, counted from 0, of the cells that make up the input and the output."""
+
+    input: tuple[int, ...]
+    output: tuple[int, ...]
 
 
 def canonical(name: str) -> str:
-    """`Input Text`, `inputs` and `INPUT:` are all `input`."""
+    """Return `name` without case, punctuation or a usual ending: `Input Text` and `inputs` give `input`."""
     letters = re.sub(r"""[\s\u200b\ufeff_.:#'"-]+""", "", name[:100].casefold())
     return re.sub(r"(?<=...)(?:text|token|sequence|seq)?s?$", "", letters, count=1)
 
 
-def choose_columns(names: Sequence[str], line: int, file: ExampleFile) -> tuple[int, int]:
-    """The positions of the input and the output."""
-    keys = [canonical(name) for name in names]
-    found = [
-        (i, j)
-        for i, key in enumerate(keys)
-        if key in INPUTS
-        for j, other in enumerate(keys)
-        if other in OUTPUTS
-    ]
-    for allowed in (PAIRS[:1], PAIRS):
-        if len(found) > 1:
-            found = [(i, j) for i, j in found if (keys[i], keys[j]) in allowed] or found
-    if len(found) != 1:
-        listed = excerpts(names) or "no names"
-        raise file.error(line, f"cannot tell the input and the output among {listed}; {ADVICE}")
-    return found[0]
+def positions_of(column: str | int, names: Sequence[str]) -> list[int]:
+    """Return the positions among `names` that `column` could mean. Letter case counts only to break a tie."""
+    if isinstance(column, int):
+        return [column - 1] if column <= len(names) else []
+    alike = [i for i, name in enumerate(names) if name.strip().casefold() == column.casefold()]
+    return [i for i in alike if names[i].strip() == column] or alike
 
 
-def describe_columns(names: Sequence[str], chosen: tuple[int, int]) -> str:
-    prompt, answer = (excerpt(names[index].strip()) for index in chosen)
-    others = [name.strip() or f"column {i + 1}" for i, name in enumerate(names) if i not in chosen]
-    ignored = f"; ignoring {excerpts(others)}" if others else ""
+def choose_columns(names: Sequence[str], options: ReadOptions, line: int, file: ExampleFile) -> Columns:
+    """Return the columns that `options` ask for, or else those that `names` show beyond doubt.
+
+    Otherwise raise an `InputError` about `line` of `file`.
+    """
+
+    def position(key: str, column: str | int) -> int:
+        found = positions_of(column, names)
+        if len(found) != 1:
+            count = "more than one" if found else "none"
+            raise file.error(line, f"{key} asks for {column!r}, and there is {count} among {excerpts(names)}")
+        return found[0]
+
+    if options.input:
+        columns = Columns(
+            tuple(position("task.input", column) for column in options.input),
+            tuple(position("task.output", column) for column in options.output),
+        )
+        if set(columns.input) & set(columns.output):
+            raise file.error(line, "task.input and task.output name the same column")
+        return columns
+    if guess := _guess([canonical(name) for name in names]):
+        file.guessed |= len(names) > 2
+        return guess
+    raise file.error(line, f"cannot tell the input and the output among {excerpts(names)}; {ADVICE}")
+
+
+def _guess(keys: list[str]) -> Columns | None:
+    inputs = [i for i, key in enumerate(keys) if INPUT.fullmatch(key)]
+    outputs = [i for i, key in enumerate(keys) if OUTPUT.fullmatch(key)]
+    if keys.count("input") == keys.count("output") == 1:
+        inputs, outputs = [keys.index("input")], [keys.index("output")]
+    # Beside another input, `source` says where an example came from.
+    inputs = [i for i in inputs if keys[i] != "source"] or inputs
+    if len(inputs) != 1 or len(outputs) != 1:
+        return None
+    others = [key for i, key in enumerate(keys) if i not in inputs + outputs]
+    if any(map(_PART.fullmatch, others)) or (
+        keys[inputs[0]] == "x" and not all(map(_BOOKKEEPING.fullmatch, others))
+    ):
+        return None
+    return Columns(tuple(inputs), tuple(outputs))
+
+
+def describe_columns(names: Sequence[str], columns: Columns) -> str:
+    """Return a phrase that tells the user which of `names` were read as `columns`, and which were ignored."""
+    labels = [excerpt(name.strip()) if name.strip() else f"column {i + 1}" for i, name in enumerate(names)]
+    prompt, answer = (" + ".join(labels[i] for i in side) for side in columns)
+    others = [label for i, label in enumerate(labels) if i not in columns.input + columns.output]
+    ignored = f"; ignoring {', '.join(others[:6])}{', ...' * (len(others) > 6)}" if others else ""
     return f"input {prompt}, output {answer}{ignored}"

@@ -1,11 +1,13 @@
-"""What every format fills in: one file's examples, split into words and held to the limits."""
+"""Collect one file's examples: split them into tokens, hold them to the limits, and keep the warnings."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from cwcc.errors import InputError
+from cwcc.tasks.formats.options import CHARACTERS
 from cwcc.tasks.limits import MAX_EXAMPLE_TOKENS, MAX_VOCABULARY
 from cwcc.tasks.sequences import Pair, Words
 
@@ -16,45 +18,75 @@ _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def excerpt(text: str) -> str:
-    """A user's text, short and quoted, for a one-line message."""
+    """Return `text` shortened and quoted, for a one-line message."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
 def excerpts(texts: Sequence[str]) -> str:
-    return ", ".join([*map(excerpt, texts[:6]), *["..."] * (len(texts) > 6)])
+    """Return the first few of `texts`, each shortened and quoted, with commas between them."""
+    return ", ".join([*map(excerpt, texts[:6]), *["..."] * (len(texts) > 6)]) or "nothing"
+
+
+def printable(path: Path | str) -> str:
+    """Return `path` as one line of valid text, with escapes for anything that cannot be printed or saved."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(path))
 
 
 class ExampleFile:
-    def __init__(self, path: Path, vocabulary: dict[str, str]) -> None:
-        self.path = path
-        self.name = str(path) if str(path).isprintable() else repr(str(path))
+    """The examples of one file, which a format's reader adds one at a time.
+
+    Messages call the file `name`. The files of a task share `vocabulary`, in which each token maps to itself
+    so that all its uses are one string in memory. `tokens` is the pattern of one token, if there is one.
+    """
+
+    def __init__(self, name: str, vocabulary: dict[str, str], tokens: re.Pattern[str] | None = None) -> None:
+        self.name = name
         self.layout = ""  # the format and columns, in words
         self.pairs: list[Pair] = []
         self.lines: list[int] = []  # where each pair starts
-        self._vocabulary = vocabulary  # each word maps to itself, so that its uses share one string
+        self.guessed = False  # whether other columns could have been meant
+        self.possible_header: list[str] = []  # the first example's cells, if they are names that never recur
+        self.header_stands_out = False  # whether most other examples' words do recur
+        self._vocabulary = vocabulary
+        self._tokens = tokens
         self._warnings: dict[str, list[int]] = {}
 
     def error(self, line: int, cause: str) -> InputError:
+        """Return the error to raise for a fault on `line`."""
         return InputError(f"{self.name}, line {line}: {cause}")
 
     def warn(self, line: int, cause: str) -> None:
+        """Note something on `line` that the user should check."""
         lines = self._warnings.setdefault(cause, [])
         if lines[-1:] != [line]:
             lines.append(line)
 
     def warnings(self) -> list[str]:
-        """A line for each cause, however often it arose."""
+        """Return one message for each cause of a warning, however often it arose."""
         return [
             f"{self.name}, line {first}{f' and {len(rest):,} more' if rest else ''}: {cause}"
             for cause, (first, *rest) in self._warnings.items()
         ]
 
     def add(self, line: int, prompt: str, answer: str) -> None:
+        """Add the example on `line`, whose input is the text `prompt` and whose output is `answer`."""
         pair = self._words(line, prompt, "input"), self._words(line, answer, "output")
         if len(pair[0]) + len(pair[1]) > MAX_EXAMPLE_TOKENS:
             raise self._too_long(line)
         self.pairs.append(pair)
         self.lines.append(line)
+
+    def subset(self, inputs: set[Words]) -> "ExampleFile":
+        """Return the examples whose input is one of `inputs`, in their order and with their line numbers."""
+        part = ExampleFile(self.name, self._vocabulary)
+        part.pairs = [pair for pair in self.pairs if pair[0] in inputs]
+        part.lines = [line for line, pair in zip(self.lines, self.pairs, strict=True) if pair[0] in inputs]
+        return part
+
+    def contradictions(self) -> list[int]:
+        """Return the lines of the examples whose input came earlier with another output."""
+        first = dict(reversed(self.pairs))
+        return [line for line, pair in zip(self.lines, self.pairs, strict=True) if first[pair[0]] != pair[1]]
 
     def _too_long(self, line: int) -> InputError:
         return self.error(line, f"the example is longer than the limit of {MAX_EXAMPLE_TOKENS:,} tokens")
@@ -62,6 +94,8 @@ class ExampleFile:
     def _words(self, line: int, text: str, role: str) -> Words:
         if not text.isascii():
             text = self._normalised(line, text)
+        if self._tokens:
+            text = self._spaced(line, text, self._tokens)
         words = text.split(maxsplit=MAX_EXAMPLE_TOKENS)
         if not words:
             raise self.error(line, f"the {role} is empty")
@@ -72,8 +106,29 @@ class ExampleFile:
         except KeyError:
             return tuple(self._vocabulary.get(word) or self._learn(line, word) for word in words)
 
+    def _spaced(self, line: int, text: str, tokens: re.Pattern[str]) -> str:
+        """Return `text` with spaces between the matches of `tokens`, which must cover all but white space."""
+        if tokens is CHARACTERS and re.search(r"\w\w\s+\w|\w\s+\w\w", text):
+            self.warn(line, "task.tokens=characters drops spaces, so `12 3` and `1 23` are read alike")
+        words, end = [], 0
+        matches = (match for match in tokens.finditer(text) if match[0].strip())
+        for match in islice(matches, MAX_EXAMPLE_TOKENS + 1):
+            if text[end : match.start()].strip():
+                break
+            if len(match[0].split()) > 1:
+                raise self.error(line, f"task.tokens matches {excerpt(match[0])}, but a token holds no space")
+            words.append(match[0])
+            end = match.end()
+        if len(words) <= MAX_EXAMPLE_TOKENS and (rest := text[end:].strip()):
+            raise self.error(
+                line,
+                f"task.tokens does not match the start of {excerpt(rest)}; "
+                "end it with |\\S to make any other character a token",
+            )
+        return " ".join(words)
+
     def _normalised(self, line: int, text: str) -> str:
-        """Words that look the same become the same."""
+        """Return `text` in a form where words that look the same are the same."""
         if _ZERO_WIDTH.search(text):
             self.warn(line, "dropped a zero-width character")
             text = _ZERO_WIDTH.sub("", text)
@@ -91,6 +146,9 @@ class ExampleFile:
                 line, f"the token {excerpt(word)} holds U+{ord(found[0]):04X}, which is not text"
             )
         if len(self._vocabulary) >= MAX_VOCABULARY:
-            raise self.error(line, f"the vocabulary passes the limit of {MAX_VOCABULARY:,} different tokens")
+            raise self.error(
+                line,
+                f"the vocabulary passes the limit of {MAX_VOCABULARY:,} different tokens; use shorter tokens",
+            )
         self._vocabulary[word] = word
         return word

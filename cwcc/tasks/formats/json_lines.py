@@ -1,12 +1,15 @@
-"""JSON Lines, and the same records as one JSON array. A record is an object, or an [input, output] pair."""
+"""Read examples from JSON Lines, or from one JSON array. A record is an object or a list of values."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from cwcc.tasks.formats.columns import canonical, choose_columns, describe_columns
+from cwcc.tasks.formats.columns import ADVICE, Columns, canonical, choose_columns, describe_columns
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt
+from cwcc.tasks.formats.options import ReadOptions
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 class _Object(tuple[tuple[str, Any], ...]):
@@ -26,37 +29,70 @@ _ARRAY_OF_RECORDS = re.compile(r"\[\s*+(?=[\[\]{])")
 
 
 def is_json(text: str, suffix: str) -> bool:
-    """Brackets alone prove nothing: they may be the tokens of a table's first example."""
+    """Return whether `text`, from a file whose name ends in `suffix`, is JSON.
+
+    Brackets alone prove nothing, because they may be the tokens of a table's first example.
+    """
     opening = _OPENING.match(text) or _BELOW_OTHER_LINES.match(text)
-    if suffix in (".json", ".jsonl", ".ndjson"):
+    if suffix in JSON_SUFFIXES:
         return bool(opening or _BRACKET.match(text))
     return bool(opening) and not re.match(r"\s*\S[^\n]*[}\]]\t+\S", text)
 
 
-def read_json(text: str, file: ExampleFile) -> None:
-    chosen: dict[tuple[str, ...], tuple[int, int]] = {}
-    expected: list[str] = []
+def read_json(text: str, suffix: str, options: ReadOptions, file: ExampleFile) -> None:
+    """Add the examples in `text` to `file`, whose name ends in `suffix`. `options` may name the keys."""
+    chosen: dict[tuple[str, ...], Columns] = {}
+    guessed_keys = set()
     for line, record in _records(text, file):
         if isinstance(record, _Object):
-            names = tuple(name for name, _ in record)
-            if names not in chosen:
-                chosen[names] = choose_columns(names, line, file)
-                used = [canonical(names[index]) for index in chosen[names]]
-                if expected and used != expected:
-                    raise file.error(line, f"the keys differ from those of line {file.lines[0]}")
-                expected = used
-                file.layout = file.layout or f"JSON: {describe_columns(names, chosen[names])}"
-            values = [record[index][1] for index in chosen[names]]
-        elif isinstance(record, list) and len(record) == 2:
-            values = record
-            file.layout = file.layout or "JSON: [input, output] pairs"
+            if len(options.names) < len(options.input + options.output):
+                raise file.error(line, "the records have keys; give task.input and task.output as names")
+            items = list(_flattened(record)) if any("." in name for name in options.names) else record
+            names, values = tuple(name for name, _ in items), [value for _, value in items]
+        elif isinstance(record, list) and not options.names:
+            names, values = ("",) * len(record), record
         else:
             raise file.error(line, 'expected a record such as {"input": "jump twice", "output": "JUMP JUMP"}')
-        file.add(line, _text(values[0], "input", line, file), _text(values[1], "output", line, file))
+        if names not in chosen:
+            columns = chosen[names] = _columns(names, options, line, file)
+            guessed_keys.add(tuple(canonical(names[i]) for i in columns.input + columns.output if names[i]))
+            if len(guessed_keys - {()}) > 1:
+                raise file.error(line, f"the keys differ from those of line {file.lines[0]}")
+            file.layout = file.layout or f"JSON: {describe_columns(names, columns)}"
+        inputs, outputs = ([values[i] for i in side] for side in chosen[names])
+        file.add(
+            line,
+            " ".join([_text(value, "input", line, file) for value in inputs]),
+            " ".join([_text(value, "output", line, file) for value in outputs]),
+        )
+    if suffix == ".json" and len(file.pairs) == 1 and text.lstrip().startswith("{"):
+        lengths = {len(value) if isinstance(value, list) else 0 for value in inputs + outputs}
+        if len(lengths) == 1 and min(lengths) > 1:
+            raise file.error(
+                line,
+                "these lists could be one example's tokens or whole columns; "
+                "write an array with a record for each example",
+            )
+
+
+def _columns(names: tuple[str, ...], options: ReadOptions, line: int, file: ExampleFile) -> Columns:
+    if options.input or any(names):
+        return choose_columns(names, options, line, file)
+    if len(names) != 2:
+        raise file.error(line, f"cannot tell the input and the output among {len(names)} values; {ADVICE}")
+    return Columns((0,), (1,))
+
+
+def _flattened(record: _Object) -> Iterator[tuple[str, Any]]:
+    """Yield a record's items, and those of the objects in it under names such as `translation.en`."""
+    for name, value in record:
+        yield name, value
+        if isinstance(value, _Object):
+            yield from ((f"{name}.{inner}", item) for inner, item in value)
 
 
 def _records(text: str, file: ExampleFile) -> Iterator[tuple[int, Any]]:
-    """Each record with the line it starts on, one at a time, so that a limit stops the reading early."""
+    """Yield each record with the line it starts on, one at a time so that a limit stops the reading."""
 
     def after_gap(position: int) -> int:
         return _GAP.match(text, position).end()  # type: ignore[union-attr]  # it matches anywhere

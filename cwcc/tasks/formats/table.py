@@ -1,4 +1,4 @@
-"""TSV and CSV, with a header or without."""
+"""Read examples from a table: CSV, TSV, or lines with a separator of the user's choice."""
 
 import re
 from collections import Counter
@@ -9,45 +9,55 @@ from cwcc.errors import InputError
 from cwcc.tasks.formats import dialect
 from cwcc.tasks.formats.columns import (
     ADVICE,
-    DOUBTFUL,
-    INPUTS,
-    OUTPUTS,
+    INPUT,
+    OUTPUT,
+    Columns,
     canonical,
     choose_columns,
     describe_columns,
 )
 from cwcc.tasks.formats.dialect import DELIMITERS, Header, Row
-from cwcc.tasks.formats.example_file import ExampleFile, excerpts
+from cwcc.tasks.formats.example_file import ExampleFile, excerpt, excerpts
+from cwcc.tasks.formats.options import ReadOptions
 from cwcc.tasks.formats.text import numbered_lines
 
 _SAMPLE_ROWS = 1000
 _MOST_TITLE_ROWS = 3  # of those as wide as an example; more than this are examples, above a stray header
-_NAMES = (INPUTS | OUTPUTS) - DOUBTFUL
+_EXCEL_HINT = re.compile(r'\s*"?sep=([,;\t|])"?[,;\t]*\n', re.IGNORECASE)
 _PYTHON_LIST = re.compile(r"""\[(['"]).*\1\]""")
+_NAME = re.compile(r"(?:#\s*)?[^\W\d][\w.:-]*(?: [\w()]+){0,2}")
+_SPLIT_NAMES = {"in_distribution", "primitive", "train", "dev", "test", "gen"}
 
 
-def read_table(text: str, header: Header | None, file: ExampleFile) -> None:
+def read_table(text: str, header: Header | None, options: ReadOptions, file: ExampleFile) -> None:
+    """Add the examples in `text` to `file`. `header` is what `find_header` found with the same `options`."""
+    if hint := _EXCEL_HINT.match(text):
+        text = re.sub(r"\S.*", "", text, count=1)
     if text.isspace():
         return
-    declared = dialect.declared_delimiter(text)
-    if declared:
-        text = re.sub(r"\S.*", "", text, count=1)
     if header:
         delimiter = header.delimiter
         text = _below_titles(text, header, file)
+    elif options.names:
+        number, line = next(numbered_lines(text))
+        raise file.error(
+            number,
+            f"task.input and task.output ask for {excerpts(options.names)}, but no header has them all, and "
+            f"the file begins {excerpt(line)}; check the names, or give the columns' numbers from 1",
+        )
     else:
-        delimiter = declared or dialect.find_delimiter(text, file)
+        delimiter = options.separator or (hint[1] if hint else dialect.find_delimiter(text, file))
     literal = dialect.quotes_are_tokens(text, delimiter)
     if delimiter == "\t" and not literal:
-        _doubt_quotes(text, file)
+        _warn_of_dropped_quotes(text, file)
 
-    rows = dialect.rows(text, delimiter, literal, file)
-    columns = _read_named(rows, file) if header else _read_unnamed(rows, delimiter, file)
+    rows = dialect.split_rows(text, delimiter, literal, file)
+    columns = (read_with_header if header else read_without_header)(rows, options, file)
     quotes = ", quotes as tokens" if literal else ""
-    file.layout = f"split at {DELIMITERS[delimiter]}{quotes}: {columns}"
+    file.layout = f"split at {DELIMITERS.get(delimiter, repr(delimiter))}{quotes}: {columns}"
 
 
-def _doubt_quotes(text: str, file: ExampleFile) -> None:
+def _warn_of_dropped_quotes(text: str, file: ExampleFile) -> None:
     """In TSV, quotes that no writer needed may have been meant as tokens."""
     quotes_every_line = all('"' in line for _, line in numbered_lines(text))
     inside = r' [^"\n]* ' if quotes_every_line else r'[^"\t\n]+'
@@ -57,7 +67,7 @@ def _doubt_quotes(text: str, file: ExampleFile) -> None:
 
 
 def _below_titles(text: str, header: Header, file: ExampleFile) -> str:
-    """The text with the lines above the header emptied, so that line numbers hold."""
+    """Return the text with the lines above the header emptied, so that line numbers stay right."""
     above = takewhile(lambda numbered: numbered[0] < header.row.line, numbered_lines(text))
     titles = [Row(number, dialect.split_line(line, header.delimiter)) for number, line in above]
     full = [row for row in titles if row.width >= header.row.width and not _is_comment(row)]
@@ -75,41 +85,91 @@ def _is_comment(row: Row) -> bool:
     return row.cells[0].lstrip().startswith("#")
 
 
-def _add(row: Row, columns: tuple[int, int], file: ExampleFile) -> None:
-    prompt, answer = (row.cells[index] if index < len(row.cells) else "" for index in columns)
+def _add(row: Row, columns: Columns, file: ExampleFile) -> None:
+    prompt, answer = (" ".join([row.cells[i] for i in side if i < len(row.cells)]) for side in columns)
     if _PYTHON_LIST.fullmatch(prompt) or _PYTHON_LIST.fullmatch(answer):
-        file.warn(row.line, "a cell looks like a printed list; it was split at spaces, brackets and all")
+        file.warn(row.line, "a cell looks like a printed list; it was split into tokens, brackets and all")
     file.add(row.line, prompt, answer)
 
 
 def _wrong_width(row: Row, expected: int, source: str, file: ExampleFile) -> InputError:
-    advice = "; put quotes around a cell that holds the delimiter" if row.width > expected else ""
+    advice = "; quote a cell that holds the separator, or give another task.separator" * (
+        row.width > expected
+    )
     found = f"{row.width} column{'s' * (row.width != 1)}"
     return file.error(row.line, f"{found}, where {source} {expected}{advice}")
 
 
-def _read_named(rows: Iterator[Row], file: ExampleFile) -> str:
+def read_with_header(rows: Iterator[Row], options: ReadOptions, file: ExampleFile) -> str:
+    """Add to `file` the examples in `rows`, of which the first is a header. Return the columns, in words."""
     header = next(rows)
     names = header.cells[: header.width]
-    columns = choose_columns(names, header.line, file)
-    labels = [names[index].strip() for index in columns]
-    doubtful = all(canonical(label) in DOUBTFUL for label in labels)
+    columns = choose_columns(names, options, header.line, file)
+    used = columns.input + columns.output
+    labels = {names[i].strip() for i in used}
+    # `x` and `y` are short enough to be an example's own tokens.
+    doubtful = not options.names and set(map(canonical, labels)) <= {"x", "y"}
     for row in rows:
         # In a short row the missing cell could be any, unless only ignored columns follow the first two.
-        if row.width > len(names) or len(row.cells) < (2 if max(columns) == 1 else len(names)):
+        if row.width > len(names) or len(row.cells) < (2 if max(used) == 1 else len(names)):
             raise _wrong_width(row, len(names), "the header has", file)
         if row.cells[: len(names)] == names and not doubtful:
             file.warn(row.line, "skipped a repeat of the header")
-        else:
+        elif file.pairs or not re.fullmatch(
+            r"(?:\s*:?-{3,}:?\s*){2,}", " ".join(row.cells)
+        ):  # Markdown's rule
             _add(row, columns, file)
-    if doubtful and not set(labels).isdisjoint(chain.from_iterable(chain.from_iterable(file.pairs))):
-        raise file.error(header.line, f"this could be a header or an example; in a first line, {ADVICE}")
+    if doubtful and not labels.isdisjoint(chain.from_iterable(chain.from_iterable(file.pairs))):
+        raise file.error(
+            header.line,
+            "this could be a header or an example; if it is a header, name its columns with task.input and "
+            "task.output, and if not, put a header such as `input` and `output` above it",
+        )
     return describe_columns(names, columns)
 
 
-def _read_unnamed(rows: Iterator[Row], delimiter: str, file: ExampleFile) -> str:
-    sample = list(islice(rows, _SAMPLE_ROWS))
-    body = list(dropwhile(lambda row: row.width == 1, sample))
+def read_without_header(rows: Iterator[Row], options: ReadOptions, file: ExampleFile) -> str:
+    """Add to `file` the examples in `rows`, which have no known header. Return the columns, in words."""
+    sample = _without_titles(list(islice(rows, _SAMPLE_ROWS)), file)
+    if not sample:
+        return ""
+    first = sample[0]
+    if _is_header(first, sample[1:]):
+        if options.input:
+            file.warn(first.line, "skipped as a header")
+        return read_with_header(chain(sample, rows), options, file)
+
+    [(width, _)] = Counter(row.width for row in sample if row.width > 1).most_common(1)
+    start = 0  # the first column that is not empty throughout
+    if options.input:
+        if (last := max(map(int, options.input + options.output))) > width:
+            raise file.error(first.line, f"{width} columns, but task.input or task.output asks for {last}")
+        columns = choose_columns([""] * width, options, first.line, file)
+    else:
+        while start < width - 2 and not any(row.cells[start].strip() for row in sample if row.width > start):
+            start += 1
+        if width - start > 2 and not _has_categories([row.cells[start:width] for row in sample]):
+            raise file.error(
+                first.line, f"cannot tell the input and the output among {width - start} columns; {ADVICE}"
+            )
+        columns, file.guessed = Columns((start,), (start + 1,)), True
+    for row in chain(sample, rows):
+        # Where the user chose the columns, the last ones may be left empty.
+        fits = row.width == width or (options.input and row.width < width <= len(row.cells))
+        if not fits or any(map(str.strip, row.cells[:start])):
+            raise _wrong_width(row, width, "the rest have", file)
+        _add(row, columns, file)
+    lonely = _lonely_rows(sample)
+    if _has_names(first) and lonely[0]:
+        file.possible_header = first.cells
+        file.header_stands_out = 2 * sum(lonely) <= len(lonely)
+    elif first.cells == ["0", "1"]:
+        file.warn(first.line, "read '0', '1' as an example; if pandas wrote it as a header, remove it")
+    return f"no header, {describe_columns([''] * width, columns)}"
+
+
+def _without_titles(sample: list[Row], file: ExampleFile) -> list[Row]:
+    body = list(dropwhile(lambda row: row.width < 2, sample))
     titles = sample[: len(sample) - len(body)]
     # A lone cell at the top is an example that lost its output if its words are the examples' words.
     words = {word for row in body for cell in row.cells for word in cell.split()}
@@ -119,46 +179,52 @@ def _read_unnamed(rows: Iterator[Row], delimiter: str, file: ExampleFile) -> str
             not body or len(titles) > _MOST_TITLE_ROWS or 2 * sum(known) > len(known)
         ):
             raise file.error(
-                row.line, "1 column, but an example has an input and an output; a title starts with #"
+                row.line,
+                "1 column, but an example has an input and an output; "
+                "task.separator says what parts them, and a title starts with #",
             )
         file.warn(row.line, "skipped as a title")
-    if not body:
-        return ""
-    [(expected, _)] = Counter(row.width for row in body if row.width > 1).most_common(1)
-    first = min(next(i for i, cell in enumerate(row.cells) if cell.strip()) for row in body)
-    first = min(first, expected - 2)  # columns that are empty throughout come before it
-    for row in chain(body, rows):
-        if row.width != expected or any(map(str.strip, row.cells[:first])):
-            raise _wrong_width(row, expected, "the rest have", file)
-        if not file.pairs and expected - first > 2:
-            _require_categories(
-                [r.cells[first:expected] for r in body if r.width == expected], delimiter, row, file
-            )
-        _add(row, (first, first + 1), file)
-    _doubt_first_row(body[0], file)
-    ignored = f"; ignoring the category in column {expected}" if expected - first > 2 else ""
-    return f"no header, input in column {first + 1}, output in column {first + 2}{ignored}"
+    return body
 
 
-def _require_categories(table: list[list[str]], delimiter: str, first: Row, file: ExampleFile) -> None:
-    """The one wider table that needs no header is COGS's: sentence, logical form, category."""
-    prompts, _, labels, *others = zip(*table, strict=True)
-    numbered = all(prompt.strip().isdigit() for prompt in prompts[1:] or prompts)
-    words = all(len(label.split()) == 1 and any(map(str.isalpha, label)) for label in labels)
-    # Elsewhere than in TSV, a third column is as likely to be an unquoted delimiter, unless it repeats.
-    if others or numbered or not words or (delimiter != "\t" and 2 * len(set(labels)) > len(labels)):
-        raise file.error(
-            first.line,
-            f"cannot tell the input and the output among {len(table[0])} columns; in a header, {ADVICE}",
-        )
+def _has_categories(table: list[list[str]]) -> bool:
+    """Whether the table is like COGS's, the one wider table that needs no options: its third column is a tag.
+
+    Any other word there could be the answer, as in `premise, hypothesis, entailment`.
+    """
+    if any(len(cells) > 3 for cells in table):
+        return False
+    table = [cells for cells in table if len(cells) == 3]
+    tags = {tag.strip() for _, _, tag in table} - _SPLIT_NAMES - {""}
+    sentences = any(len(prompt.split()) > 1 and len(answer.split()) > 1 for prompt, answer, _ in table)
+    return all(sentences and re.fullmatch(r"\w+_\w+", tag) and tag != tag.upper() for tag in tags)
 
 
-def _doubt_first_row(row: Row, file: ExampleFile) -> None:
-    """A header of unknown names shows as words that, unlike most examples' words, never recur."""
-    uses = Counter(chain.from_iterable({*prompt, *answer} for prompt, answer in file.pairs))
-    strangers = [all(uses[word] == 1 for word in chain(*pair)) for pair in file.pairs[:_SAMPLE_ROWS]]
-    cells = [" ".join(words) for words in file.pairs[0]]
-    named = any(canonical(cell) in _NAMES for cell in cells)
-    # 0 and 1 are the names that pandas gives to unnamed columns.
-    if cells == ["0", "1"] or (strangers[0] and (named or 2 * sum(strangers) <= len(strangers))):
-        file.warn(row.line, f"read {excerpts(cells)} as an example; if this is a header, {ADVICE}")
+def _has_names(row: Row) -> bool:
+    """Whether the cells could be the names of columns: short, wordlike and all different."""
+    cells = [cell.strip().casefold() for cell in row.cells if cell.strip()]
+    return len(set(cells)) == len(cells) and all(map(_NAME.fullmatch, cells))
+
+
+def _is_header(row: Row, below: list[Row]) -> bool:
+    """Whether `row` is surely a header: it has a usual name that never recurs, or a word above numbers."""
+    cells = [cell.strip() for cell in row.cells if cell.strip()]
+    if cells == [str(i) for i in range(len(cells))]:  # the names that pandas gives to unnamed columns
+        return bool(below) and all(any(map(str.isalpha, "".join(other.cells))) for other in below)
+    if not below or not _has_names(row):
+        return False
+    for i, name in enumerate(row.cells):
+        column = " ".join(other.cells[i] for other in below if i < len(other.cells))
+        key = canonical(name)
+        usual = len(key) > 3 and (INPUT.fullmatch(key) or OUTPUT.fullmatch(key))
+        numbers = any(map(str.isdigit, column)) and not any(map(str.isalpha, column))
+        if key and (numbers or (usual and name.strip() not in column.split())):
+            return True
+    return False
+
+
+def _lonely_rows(rows: list[Row]) -> list[bool]:
+    """Return for each row whether none of its words occurs in another row."""
+    words = [set(" ".join(row.cells).split()) for row in rows]
+    uses = Counter(chain.from_iterable(words))
+    return [all(uses[word] == 1 for word in row) for row in words]

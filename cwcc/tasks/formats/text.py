@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
-from cwcc.tasks.formats.example_file import ExampleFile, excerpt
+from cwcc.tasks.formats.example_file import ExampleFile, excerpt, printable
 from cwcc.tasks.limits import MAX_FILE_MB
 
 _OTHER_FILES = {
@@ -29,8 +29,9 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
             yield number, match[0][:-1]
 
 
-def require_readable(path: Path, name: str) -> None:
-    """Refuse a `path` that is not a readable file within the size limit. The message calls it `name`."""
+def require_readable(path: Path) -> None:
+    """Raise an `InputError` unless `path` is a readable file within the size limit."""
+    name = printable(path)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -44,13 +45,13 @@ def require_readable(path: Path, name: str) -> None:
         raise InputError(f"cannot read {name}: {error.strerror}") from error
 
 
-def read_text(file: ExampleFile) -> str:
-    """Return the text of `file`, in which every line ends with a newline."""
-    content = file.path.read_bytes()
+def read_text(path: Path, file: ExampleFile) -> str:
+    """Return the text at `path`, in which every line ends with a newline. Warnings go to `file`."""
+    content = path.read_bytes()
     for magic, advice in _OTHER_FILES.items():
         if content.startswith(magic):
-            raise InputError(f"{file.name} is {advice}")
-    text, encoding = decode(content, file.name)
+            raise InputError(f"{printable(path)} is {advice}")
+    text, encoding = decode(content, printable(path))
     if encoding == "cp1252" and (found := re.search(r".{0,10}[^\x00-\x7f].{0,10}", text)):
         file.warn(
             text.count("\n", 0, found.start()) + 1,

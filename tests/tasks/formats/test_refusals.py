@@ -6,7 +6,7 @@ import os
 import pytest
 
 from cwcc.errors import InputError
-from cwcc.tasks.formats import read_examples
+from cwcc.tasks.files import FilesTask
 from cwcc.tasks.limits import MAX_EXAMPLE_TOKENS, MAX_FILE_MB, MAX_VOCABULARY
 
 MARKED = "IN: a OUT: b\n\n"
@@ -24,7 +24,7 @@ RECORD = '{"input": "a", "output": "b"}\n\n'
         (MARKED + "IN: OUT: b\n", 3, "input is empty"),
         (MARKED + "IN: a OUT:\n", 3, "output is empty"),
         (MARKED + "IN: \x1b[31ma OUT: b\n", 3, "U+001B"),
-        ("just some words\nand more\n", 1, "expected `IN:"),
+        ("just some words\nand more\n", 1, "task.separator"),
         ("input,output\na,b\na,b,c\n", 3, "3 columns, where the header has 2"),
         ("input,output\na,b\na\n", 3, "1 column, where the header has 2"),
         ("id,input,output,note\n1,a,b,c\na,b,c\n", 3, "3 columns, where the header has 4"),
@@ -83,14 +83,14 @@ def test_paths_that_are_not_files(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for name, cause in [("missing", "No such file"), (".", "a directory"), ("pipe", "not an ordinary file")]:
         with pytest.raises(InputError, match=cause):
-            read_examples(tmp_path / name)
+            FilesTask.read(tmp_path / name, test_share=0.5)
 
 
 def test_the_size_limit(tmp_path):
     (tmp_path / "big").touch()
     os.truncate(tmp_path / "big", MAX_FILE_MB * 10**6 + 1)
     with pytest.raises(InputError, match=f"limit of {MAX_FILE_MB} MB"):
-        read_examples(tmp_path / "big")
+        FilesTask.read(tmp_path / "big", test_share=0.5)
 
 
 def test_the_length_limit_is_exact(read):

@@ -154,8 +154,6 @@ def test_tokens_that_look_like_syntax(read, text, first):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        ("english,french\na b,c\nb a,c\na,c\n", "line 1: read 'english', 'french' as an example"),
-        ("input,french\na,c\n", "line 1: read 'input', 'french' as an example"),
         ("0,1\n1,0\n0,0\n", "line 1: read '0', '1' as an example"),
         ('input,output\n"a,b\nc",d\n', "line 2: a quoted cell goes on over several lines"),
         ('a\tb\n" a "\tb\n', "line 2: dropped the quotes"),
