@@ -81,9 +81,8 @@ def keys_of(part: str, kind: str | None) -> dict[str, Any]:
 @cache
 def run_keys() -> dict[str, Any]:
     """Return the keys of a run that belong to none of its parts, such as `steps`, with their defaults."""
-    return {name: value for name, value in _defaults(RunSpec).items() if name not in PARTS} | {
-        "engine": "auto"
-    }
+    settings = {name: value for name, value in _defaults(RunSpec).items() if name not in (*PARTS, "numerics")}
+    return settings | {"engine": "auto"}
 
 
 @cache

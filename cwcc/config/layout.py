@@ -76,7 +76,7 @@ def _check_typed(
     stated = {key for preset in presets for layer in (preset.shared, *preset.arms.values()) for key in layer}
     for key, axis in typed.items():
         if key not in known:
-            raise unknown_key(key, custom=own)
+            raise unknown_key(key, custom=custom)
         if axis == ():
             swapped = key in (STRENGTH, BUDGET) and (typed.get(STRENGTH) or typed.get(BUDGET))
             if key not in stated and not swapped:
