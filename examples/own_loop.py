@@ -16,6 +16,8 @@ KEYS, ANCHORS, DIM = 16, 8, 64
 
 
 class Encoder(nn.Module):
+    """A two-layer Transformer that reads three tokens and predicts a key."""
+
     def __init__(self) -> None:
         super().__init__()
         self.token = nn.Embedding(KEYS + ANCHORS, DIM)
@@ -25,11 +27,15 @@ class Encoder(nn.Module):
         self.head = nn.Linear(DIM, KEYS)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """Return logits [batch, keys] for tokens [batch, 3]."""
         return self.head(self.encoder(self.token(tokens) + self.position.weight)[:, -1])
 
 
 def make_data() -> tuple[Tensor, Tensor]:
-    """Train and test rows (key, anchor, anchor, answer). An anchor permutes the keys; pairs are held out."""
+    """Return training and test rows of (key, anchor, anchor, answer).
+
+    Each anchor permutes the keys. The test rows use pairs of anchors that no training row has.
+    """
     permutations = torch.stack([torch.randperm(KEYS) for _ in range(ANCHORS)])
     key, first, second = torch.cartesian_prod(*map(torch.arange, (KEYS, ANCHORS, ANCHORS))).T
     rows = torch.stack([key, KEYS + first, KEYS + second, permutations[second, permutations[first, key]]], 1)
@@ -39,6 +45,7 @@ def make_data() -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def measure(model: Encoder, train: Tensor, test: Tensor) -> list[float]:
+    """Return the training accuracy, the OOD accuracy, the condensation and the bridge alignment."""
     accuracy = [(model(rows[:, :3]).argmax(1) == rows[:, 3]).float().mean().item() for rows in (train, test)]
     first, second = (layer.self_attn for layer in model.encoder.layers)
     _, _, value = first.in_proj_weight.chunk(3)  # torch stacks W_Q, W_K and W_V in one matrix
@@ -51,6 +58,7 @@ def measure(model: Encoder, train: Tensor, test: Tensor) -> list[float]:
 
 
 def main(steps: int) -> None:
+    """Train for `steps` updates, with decay in their second quarter, and print the measurements."""
     torch.manual_seed(0)
     train, test = make_data()
     model = Encoder()
