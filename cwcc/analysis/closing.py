@@ -50,11 +50,11 @@ def summarise(
     if manifest is None or not manifest.members:
         return f"{sweep_directory} lists no runs."
     results = presenter(manifest, sweep_members(store, manifest, read_runs(store, manifest.run_ids)), None)
-    table = results.summary()
+    table = results.summary(command)
     lines = [to_aligned(table.shown.head(_MOST_ROWS_PRINTED))]
     if (more := len(table.shown) - _MOST_ROWS_PRINTED) > 0:
         lines.append(f"… and {count(more, 'more row')} in {SUMMARY}")
-    lines += ["", *table.notes, *_write(results, table, sweep_directory)]
+    lines += ["", *map(printable, table.notes), *_write(results, table, sweep_directory)]
     return "\n".join(
         [*lines, *(f"warning: skipped {printable(line)}" for line in dict.fromkeys(store.skipped))]
     )

@@ -10,7 +10,7 @@ from scipy import stats
 
 from cwcc.analysis.intervals import Bounds, Vector, improvement_interval, interval, tail
 from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.settings import Names, groups, identify, names, require, varying
+from cwcc.analysis.settings import DATA, NUMERICS, Names, groups, identify, names, require, varying
 from cwcc.analysis.statistics import bounds_of, by_seed, interval_columns, one_row_a_run
 from cwcc.errors import InputError, number
 
@@ -38,7 +38,9 @@ def _contrast(runs: pd.DataFrame, keys: list[str], named: list[str]) -> set[str]
     if "arm" in named:
         parts.add("schedule")
         arms = runs.groupby("arm", observed=True)
-        free |= {key for key in keys if (arms[key].nunique(dropna=False) == 1).all()}
+        free |= {key for key in keys if (arms[key].nunique(dropna=False) == 1).all()} - {NUMERICS}
+    if not free.isdisjoint(DATA):
+        free.update(DATA)
     if "schedule" in parts:
         free.add("arm")
     return free | {key for key in keys if key.split(".")[0] in parts}

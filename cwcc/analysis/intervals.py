@@ -10,7 +10,7 @@ interval, and for the median it is the sign test's. experiments/interval_coverag
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +29,8 @@ STATISTICS: dict[str, Callable[..., float]] = {
     "iqm": partial(stats.trim_mean, proportiontocut=0.25),
 }
 _CAVEAT = "covers less than it states when outcomes are bimodal and seeds are few"
+# With fewer seeds, even perfect accuracy in all of them gives a 95% interval that reaches below one half.
+ENOUGH_SEEDS = 6
 _EXACT_UP_TO = 100  # seeds; the spline's degree is their number
 
 
@@ -38,6 +40,14 @@ class Interval(NamedTuple):
     high: float
     method: str
     note: str = ""  # says so where the stated confidence does not hold
+
+
+class IntervalOptions(TypedDict, total=False):
+    """The options of `estimate`'s interval, which figures and tables take too."""
+
+    confidence: float
+    method: str
+    bounds: Bounds | None
 
 
 def tail(confidence: float) -> float:

@@ -8,18 +8,21 @@ import pandas as pd
 # column: its short name, and its name on an axis
 _NAMES = {
     "schedule.kind": ("schedule", "Schedule"),
-    "schedule.start": ("onset", "Window onset (step)"),
+    "schedule.start": ("onset", "Step at which the window opens"),
     "schedule.width": ("width", "Window width (steps)"),
     "schedule.strength": ("λ", "Decay strength λ"),
     "model.gamma": ("γ", "Initial scale γ"),
     "optimizer.kind": ("optimizer", "Optimizer"),
     "optimizer.lr": ("lr", "Learning rate"),
     "task.kind": ("task", "Task"),
+    "task.train": ("train file", "Training file"),
+    "task.test": ("test file", "Test file"),
+    "numerics": ("numerics", "Numerics version"),
     "budget": ("budget", "Budget Σλ"),
     "arm": ("arm", "Arm"),
     "step": ("step", "Step"),
     "train_acc": ("train acc", "Training accuracy"),
-    "ood_acc": ("OOD acc", "OOD accuracy"),
+    "ood_acc": ("OOD acc", "Held-out (OOD) accuracy"),
     "ood_token_acc": ("OOD token acc", "OOD token accuracy"),
     "train_loss": ("train loss", "Training loss"),
     "ood_loss": ("OOD loss", "OOD loss"),
@@ -28,7 +31,8 @@ _NAMES = {
     "weight_norm_sq": ("weight norm²", "Squared weight norm"),
 }
 _OPTIMIZERS = {"adamw": "AdamW", "sgd": "SGD"}
-_SPEAK_FOR_THEMSELVES = ("arm", "schedule.kind", "optimizer.kind", "task.kind")
+_SPEAK_FOR_THEMSELVES = ("arm", "schedule.kind", "optimizer.kind", "task.kind", "task.train")
+_PHRASES = {("schedule.kind", "none"): "no decay", ("schedule.kind", "constant"): "constant decay"}
 MISSING = "–"
 
 
@@ -60,7 +64,7 @@ def value_text(value: Any, column: str = "") -> str:
 def _setting_text(column: str, value: Any) -> str:
     text = value_text(value, column)
     if column in _SPEAK_FOR_THEMSELVES:
-        return text
+        return _PHRASES.get((column, text), text)
     plain = column in ("schedule.start", "schedule.width", "seed")
     return f"{short_name(column)} {text}" if plain else f"{short_name(column)} = {text.removeprefix('= ')}"
 
@@ -73,6 +77,12 @@ def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def seed_counts(counts: Sequence[int]) -> str:
+    """Return how many seeds the groups have, as `3 seeds` or `12 to 24 seeds`."""
+    low, high = min(counts, default=0), max(counts, default=0)
+    return count(high, "seed") if low == high else f"{low} to {high} seeds"
 
 
 def listed(items: Sequence[str], most: int = 12) -> str:

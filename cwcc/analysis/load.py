@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cwcc.analysis.chance import run_chance
 from cwcc.analysis.columns import config_columns
 from cwcc.analysis.selection import Aliases, Directory, Found, Selection, open_stores, read_runs, select
 from cwcc.analysis.settings import Names
+from cwcc.spec import NUMERICS_VERSION
 from cwcc.store import Manifest, Run, Store
 
 METRICS = (
@@ -32,7 +34,7 @@ _FILES_AT_ONCE = 200
 
 
 class LoadWarning(UserWarning):
-    """A file was skipped, or two copies of a run disagree."""
+    """A file was skipped, two copies of a run disagree, or the runs are of several numerics versions."""
 
 
 def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
@@ -42,10 +44,11 @@ def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFra
             "run_id": run.run_id,
             **config_columns(run.config, run.realised),
             "status": run.status,
-            "chance": run.chance,
+            "numerics": run.numerics,
+            "chance": run_chance(store, run),
             **row,
         }
-        for (_, run, _, _), row in zip(found, rows, strict=True)
+        for (store, run, _, _), row in zip(found, rows, strict=True)
     )
     if any(each.experiment or each.arm for each in found):
         frame.insert(1, "experiment", [each.experiment for each in found])
@@ -128,10 +131,12 @@ def groups_frame(found: Sequence[Found]) -> pd.DataFrame:
 
 def sweep_members(store: Store, manifest: Manifest, runs: Mapping[str, Run]) -> list[Found]:
     """Every run that the sweep asked for. One that is not among `runs` has the status `pending`."""
+    begun = (runs[run_id].numerics for run_id in manifest.run_ids if run_id in runs)
+    numerics = next(begun, NUMERICS_VERSION)  # one command's runs share a version
     return [
         Found(
             store,
-            runs.get(run_id) or Run(run_id, PENDING, config, 0, 0, {}, [], 0.0),
+            runs.get(run_id) or Run(run_id, PENDING, config, numerics, 0, {}, [], 0.0),
             manifest.experiment,
             arm,
         )

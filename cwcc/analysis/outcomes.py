@@ -53,6 +53,12 @@ def left_out(runs: pd.DataFrame) -> dict[str, int]:
     return {"diverged": diverged, UNFINISHED: int((status != "done").sum()) - diverged}
 
 
+def main_metric(runs: pd.DataFrame) -> str:
+    """Return the column to show: OOD accuracy, or token accuracy if no run got a whole answer right."""
+    by_token = "ood_token_acc" in runs and runs["ood_token_acc"].notna().any() and not runs["ood_acc"].any()
+    return "ood_token_acc" if by_token else "ood_acc"
+
+
 def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.DataFrame:
     """`runs` with an `outcome` column: one of `OUTCOMES`, or `unfinished` for a run that has none yet."""
     require(runs, "train_acc", "ood_acc")

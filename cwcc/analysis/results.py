@@ -1,19 +1,25 @@
 """The tables and the figure of one sweep, for the end of training and for the report."""
 
+import re
+import shlex
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
+from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.load import metrics_frame, runs_frame
-from cwcc.analysis.outcomes import Thresholds
+from cwcc.analysis.outcomes import UNFINISHED, Thresholds
 from cwcc.analysis.selection import Found
-from cwcc.analysis.summary import footnotes, readable, summary_table
+from cwcc.analysis.stated import Stated
+from cwcc.analysis.summary import footnotes, headline, readable, seed_columns, summary_table
 from cwcc.store import Manifest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ADVISED_SEEDS = 12
 
 
 class Table(NamedTuple):
@@ -24,6 +30,22 @@ class Table(NamedTuple):
     data: pd.DataFrame
     shown: pd.DataFrame
     notes: list[str]
+
+
+def _with_more_seeds(command: str, seeds: set[int]) -> str:
+    """The command with twelve seeds, among them its own. Empty if it chooses its seeds itself."""
+    if not command.startswith(("python -m cwcc.train", "cwcc reproduce")) or "seed=auto" in command:
+        return ""
+    first = min(seeds)
+    fresh = [seed for seed in range(first, first + _ADVISED_SEEDS) if seed not in seeds]
+    wanted = sorted([*seeds, *fresh[: max(0, _ADVISED_SEEDS - len(seeds))]])
+    consecutive = wanted[-1] - first + 1 == len(wanted)
+    listed = f"range({first},{wanted[-1] + 1})" if consecutive else ",".join(map(str, wanted))
+    try:
+        words = [word for word in shlex.split(command) if not re.match(r"\+*seed=", word)]
+    except ValueError:  # an edited manifest
+        return ""
+    return shlex.join([*words, f"seed={listed}"])
 
 
 class SweepResults:
@@ -47,11 +69,32 @@ class SweepResults:
         """Return the sweep's heading."""
         return self.manifest.experiment or self.manifest.name
 
-    def summary(self) -> Table:
-        """Return the closing table, which has a row for each arm and setting."""
+    def caption(self) -> str:
+        """Return one sentence on what the figure shows."""
+        return headline(self.runs)
+
+    def stated(self) -> Stated | None:
+        """Return the function that looks up a paper's values for these runs, if there are any."""
+        return None
+
+    def summary(self, command: str | None = None) -> Table:
+        """Return the closing table, which has a row for each arm and setting.
+
+        `command` is the sweep's command as typed. The manifest's, which is the default, has no directories.
+        """
         about_grokking = (self.runs["task.kind"] == "modular").any()
         table = summary_table(self.runs, self.curves if about_grokking else None, self.thresholds)
-        return Table("summary", "Summary", table, readable(table), footnotes(table))
+        shown, notes = readable(table, seed_columns(self.runs, self.stated())), footnotes(table)
+        if "paper" in shown:
+            notes.append(
+                "`paper` is the OOD accuracy that the paper states, or its range for several settings."
+            )
+        if (table[["seeds", "diverged", UNFINISHED]].sum(axis=1) < ENOUGH_SEEDS).any():
+            more = _with_more_seeds(command or self.manifest.command, set(self.runs["seed"]))
+            notes.append(
+                f"An interval needs {ENOUGH_SEEDS} seeds or more." + f" To add seeds: {more}" * bool(more)
+            )
+        return Table("summary", "Summary", table, shown, notes)
 
     def tables(self) -> list[Table]:
         """Return the tables for the report, with the closing table first."""

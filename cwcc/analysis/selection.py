@@ -121,8 +121,15 @@ class Selection(NamedTuple):
     disagreements: list[str]
 
     def notices(self) -> list[str]:
+        """Return a line for each thing that the user should know about these runs."""
         skipped = dict.fromkeys(line for store in self.stores for line in store.skipped)
-        return [*(f"skipped {line}" for line in skipped), *self.disagreements]
+        lines = [*(f"skipped {line}" for line in skipped), *self.disagreements]
+        if len(versions := sorted({each.run.numerics for each in self.found})) > 1:
+            lines.append(
+                f"the runs are of numerics versions {' and '.join(map(str, versions))}. "
+                "cwcc's statistics and figures keep them apart; in your own, group by the column `numerics`"
+            )
+        return lines
 
     def nothing(self) -> InputError:
         """For a selection that came out empty."""

@@ -1,5 +1,6 @@
 """Which runs are repeats of one another: those whose settings agree in everything but the seed."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ PARTS = ("schedule", "model", "optimizer", "decay", "task")
 _TOP_LEVEL = ("steps", "batch_size", "eval_every")
 # A data file's name changes no number: `task.digest` stands for its content.
 FILE_NAMES = ("task.train", "task.test")
+DATA = (*FILE_NAMES, "task.digest")
+NUMERICS = "numerics"  # runs of different versions train differently, so they are never repeats
 _LEADING = ("schedule.kind", "schedule.start", "schedule.width", "schedule.strength")
 BACKEND = ("engine", "device")
 
@@ -61,9 +64,7 @@ def _blank_following_task_seeds(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _blank_implied_digests(frame: pd.DataFrame) -> pd.DataFrame:
     """Examples that a user's own task draws from its seed are no setting, unless one seed gave two sets."""
-    task = [
-        name for name in setting_columns(frame.columns) if name.startswith("task.") and name != "task.digest"
-    ]
+    task = [name for name in frame if str(name).startswith("task.") and name != "task.digest"]
     implied = frame["task.digest"].groupby(codes(frame, task)).transform("nunique") <= 1
     return frame.assign(**{"task.digest": frame["task.digest"].mask(implied & frame["task.seed"].notna())})
 
@@ -79,15 +80,19 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
     row = [name for name in ("step",) if name in frame]
     if "run_id" in frame:
         frame = frame.drop_duplicates(["run_id", *row, *varying(frame, ["arm", *by])], ignore_index=True)
+    files = [name for name in FILE_NAMES if name in frame and "task.digest" in frame and name not in by]
+    if files:  # the same examples under another name are the same setting
+        frame[files] = frame[files].groupby(codes(frame, ["task.digest"])).transform("first")
     if "task.seed" in frame and "task.digest" in frame and "task.digest" not in by:
         frame = _blank_implied_digests(frame)
     if "task.seed" in frame and "task.seed" not in by:
         frame = _blank_following_task_seeds(frame)
     arm = ["arm"] if "arm" in frame and frame["arm"].notna().any() else []
-    keys = [*arm, *varying(frame, setting_columns(frame.columns))]
+    keys = [*arm, *varying(frame, [*files, *setting_columns(frame.columns), NUMERICS])]
     if (backend := varying(frame, BACKEND)) and frame.duplicated([*by, *keys, "seed", *row]).any():
         keys += backend  # one seed on two engines is not two seeds
     pooled = {*across, *(["arm"] if "schedule" in across else [])}
+    pooled.update(DATA if pooled & {*DATA} else ())
     kept = [key for key in keys if key not in by and key not in pooled and key.split(".")[0] not in pooled]
     return frame, [*by, *kept]
 
@@ -113,7 +118,8 @@ def essential(frame: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = (
     Of two that imply each other, the one that reads best stays. A schedule often follows from the rest.
     """
     first = ("arm", "optimizer.kind", "task.kind", "task.split", "steps", "schedule.kind", "schedule.start")
-    rest = sorted((key for key in keys if key not in first), key=lambda key: key.startswith("schedule."))
+    rest = [key for key in keys if key not in first]
+    rest.sort(key=lambda key: (key in ("task.digest", NUMERICS), key.startswith("schedule.")))
     kept = [key for key in (*first, *rest) if key in keys and key not in given]
     if not kept:
         return []
@@ -124,3 +130,22 @@ def essential(frame: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = (
         if not names_the_rows and codes(distinct, [*given, *others]).nunique() == len(distinct):
             kept = others
     return [key for key in keys if key in kept]
+
+
+def without_plain_arms(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop `arm` where it only repeats the schedule's kind, for which figures have plainer words."""
+    plain = "arm" in frame and "schedule.kind" in frame and frame["arm"].equals(frame["schedule.kind"])
+    return frame.drop(columns="arm") if plain else frame
+
+
+def named_groups(frame: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Yield each group of repeats, as the fewest settings that name it and its rows."""
+    frame, keys = identify(without_plain_arms(frame))
+    return groups(frame, essential(frame, keys))
+
+
+def untreated(runs: pd.DataFrame) -> pd.Series:
+    """Return for each run whether it has no decay and no intervention, which makes it a baseline."""
+    kinds = runs.reindex(columns=["schedule.kind", "intervention.kind"]).astype(object).fillna("none")
+    no_decay = (kinds["schedule.kind"] == "none") | (runs.get("schedule.strength", math.nan) == 0)
+    return no_decay & (kinds["intervention.kind"] == "none")

@@ -15,9 +15,9 @@ class Value(NamedTuple):
     high: float = math.nan
     metric: str = "ood_acc"
 
-    def text(self) -> str:
-        """Return the value to two decimals, or else the range."""
-        return f"{self.low:g}–{self.high:g}" if math.isnan(self.value) else f"{self.value:.2f}"
+    def text(self, decimals: int = 2) -> str:
+        """Return the value to so many `decimals`, or else the range."""
+        return f"{self.low:g}–{self.high:g}" if math.isnan(self.value) else f"{self.value:.{decimals}f}"
 
 
 # Takes a run's settings and a metric's name, and returns the value stated for them, if there is one.

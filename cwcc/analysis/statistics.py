@@ -24,6 +24,17 @@ def bounds_of(metric: str) -> Bounds:
     return (0.0, 1.0) if metric.endswith("_acc") or metric == "bridge" else UNBOUNDED
 
 
+def mean_interval(
+    values: pd.Series,
+    metric: str,
+    confidence: float = 0.95,
+    method: str = "auto",
+    bounds: Bounds | None = None,
+) -> Interval:
+    """Return the mean of a metric's `values`, one for each seed, with the interval that `estimate` gives."""
+    return interval(values, confidence=confidence, method=method, bounds=bounds or bounds_of(metric))
+
+
 def interval_columns(name: str, result: Interval, confidence: float) -> dict[str, Any]:
     ends = {name: result.estimate, "low": result.low, "high": result.high}
     return ends | {"confidence": confidence, "method": result.method, "note": result.note}
@@ -159,7 +170,8 @@ def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame
     is negative for a run that grokked before it.
     """
     require(curves, "run_id", "step", "ood_acc")
-    reached = curves[curves["ood_acc"] >= number("threshold", threshold)]
+    guessed = curves["ood_acc"] <= curves.get("chance", math.nan)
+    reached = curves[(curves["ood_acc"] >= number("threshold", threshold)) & ~guessed]
     first = reached.groupby("run_id", observed=True)["step"].min().to_dict()
     runs = _last_rows(curves)
     step = pd.Series([first.get(run, math.inf) for run in runs["run_id"]], dtype=float)

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("directory", nargs="?", type=Path, default=Path("outputs"), metavar="DIR", help="default: outputs")
     add("-o", "--output", type=Path, metavar="FILE", help="default: DIR/report.html")
-    add("--paper", action="store_true", help="overlay the values that the paper states")
+    add("--paper", action="store_true", help="show the paper's values even for runs with other settings")
     add("--export", type=Path, metavar="FOLDER", help="also write figures (PNG, PDF) and tables (CSV, LaTeX)")
     add("--tensorboard", type=Path, metavar="LOGDIR", help="also write every run's curves for TensorBoard")
     add("--reasoning", type=float, metavar="ACC", help="a run reasons above this OOD accuracy (default 0.5)")
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(line), file=sys.stderr)
 
     try:
-        options = {"thresholds": thresholds, "paper": arguments.paper, "export": arguments.export}
+        options = {"thresholds": thresholds, "paper": arguments.paper or None, "export": arguments.export}
         print(f"Wrote {write_report(root, arguments.output, tell=tell, **options)}")
         if arguments.export:
             print(f"Wrote figures and tables under {arguments.export}")

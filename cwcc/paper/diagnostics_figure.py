@@ -20,8 +20,8 @@ from cwcc.paper.values import CONDENSATION_BAND, SPEARMAN, stated
 _MARKERS = "osD^vP"
 
 
-def _correlation(runs: pd.DataFrame, column: str, pooled: list[str]) -> str:
-    result = spearman(runs, column, across=pooled).iloc[0]
+def _correlation(runs: pd.DataFrame, column: str, pooled: list[str], confidence: float) -> str:
+    result = spearman(runs, column, across=pooled, confidence=confidence).iloc[0]
     size = f"{count(result['runs'], 'run')}, {count(result['seeds'], 'seed')}"
     if pd.isna(result["rho"]):
         return f"no correlation to measure ({size})"
@@ -34,6 +34,7 @@ def figure_9(
     *,
     paper: bool = False,
     diagnostics: Names | None = None,
+    confidence: float = 0.95,
 ) -> Figure:
     """E3: final OOD accuracy against each diagnostic at a fifth of training, a point for each run.
 
@@ -67,7 +68,7 @@ def figure_9(
             if paper and name == "condensation":
                 each.axvspan(*CONDENSATION_BAND, color=GREY, alpha=0.12, linewidth=0, zorder=0)
                 legend["paper's band"] = Patch(color=GREY, alpha=0.12, linewidth=0)
-            title = _correlation(rows, column, pooled)
+            title = _correlation(rows, column, pooled, confidence)
             title += f"; paper: {SPEARMAN[name]}" if paper and name in SPEARMAN else ""
             each.set_title("\n".join(filter(None, [canvas.panel_title(settings), title])), size=9)
             canvas.draw_accuracy_axis(each, rows, "ood_acc", legend)

@@ -1,9 +1,12 @@
-"""The paper's figures, by their numbers there. `paper=True` overlays the values that its text states.
+"""The paper's figures, by their numbers there. Figure 9 is in `diagnostics_figure`.
 
-Figure 9 is in `diagnostics_figure`. It and Figure 10 take `load_metrics`' frame, and the rest `load_runs`'.
+Each takes the frame of `load_runs` (Figure 10: of `load_metrics`) and optional axes `ax`, and returns the
+matplotlib figure. `paper=True` overlays the values that the paper's text states. Those that draw intervals
+take `confidence`, `method` and `bounds`, as `estimate` does.
 """
 
 import math
+from typing import Unpack
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -14,6 +17,7 @@ from cwcc.analysis.figures.canvas import Target
 from cwcc.analysis.figures.curves import Marks, draw_curves
 from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.scan import scan
+from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.labels import value_text
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.settings import essential, identify, require, varying
@@ -30,58 +34,84 @@ def figure_1(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> F
     return heat_map(runs, GAMMA, STRENGTH, ax, stated=stated_in("phase_diagram", paper))
 
 
-def figure_2(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
+def figure_2(
+    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """E2a: OOD accuracy by the window's onset, beside no decay and constant decay."""
-    return scan(runs, ONSET, ax, stated=stated_in("window_scan", paper))
+    return scan(runs, ONSET, ax, stated=stated_in("window_scan", paper), **interval)
 
 
-def figure_3(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
+def figure_3(
+    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """E2b: OOD accuracy by the placement and width of one budget."""
     require(runs, "arm")
     place = runs["arm"].astype(str).str.extract(r"^(early|middle|late)_(?:narrow|wide)$")[0]
     x = "Placement" if place.notna().all() and varying(runs, ["schedule.width"]) else "arm"
     shown = runs.assign(Placement=place.to_numpy())
-    return scan(shown, x, ax, hue="schedule.width" if x != "arm" else None, stated=stated_in("budget", paper))
+    return scan(
+        shown,
+        x,
+        ax,
+        hue="schedule.width" if x != "arm" else None,
+        stated=stated_in("budget", paper),
+        **interval,
+    )
 
 
-def figure_4(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
+def figure_4(
+    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """E6 and E7: the window's early edge. A frame that holds both gets a panel for each."""
     both = ("onset_coarse", "onset_fine")
     if isinstance(ax, Axes) or "experiment" not in runs or not set(both) <= set(runs["experiment"]):
-        return scan(runs, ONSET, ax, stated=stated_in("onset_fine", paper))
+        return scan(runs, ONSET, ax, stated=stated_in("onset_fine", paper), **interval)
     with styled():
         axes = canvas.make_axes(ax, 2, (5.8, 2.6), columns=1)
         for each, name in zip(axes, both, strict=True):
             rows = runs[runs["experiment"] == name]
-            scan(rows, ONSET, each, stated=stated_in(name, paper))
+            scan(rows, ONSET, each, stated=stated_in(name, paper), **interval)
             each.set_title(f"{EXPERIMENTS[name].label}: {EXPERIMENTS[name].title.lower()}")
         axes[0].set_xlabel("")
     return canvas.figure_of(axes[0])
 
 
-def figure_5(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
+def figure_5(
+    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """E5: OOD accuracy by onset, at each initial scale."""
-    return scan(runs, ONSET, ax, hue=GAMMA, stated=stated_in("gamma_scan", paper))
+    return scan(runs, ONSET, ax, hue=GAMMA, stated=stated_in("gamma_scan", paper), **interval)
 
 
 def figure_6(
-    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, thresholds: Thresholds | None = None
+    runs: pd.DataFrame,
+    ax: Target = None,
+    *,
+    paper: bool = False,
+    thresholds: Thresholds | None = None,
+    **interval: Unpack[IntervalOptions],
 ) -> Figure:
     """E8: every seed at each initial scale, under the count of those that reason."""
     runs = classify(runs, thresholds)
-    return scan(runs, GAMMA, ax, stated=stated_in("basin", paper), joined=False, tally=True)
+    return scan(runs, GAMMA, ax, stated=stated_in("basin", paper), joined=False, tally=True, **interval)
 
 
-def figure_7(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
+def figure_7(
+    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """E10: Figure 2 at four layers."""
-    return scan(runs, ONSET, ax, hue="model.depth", stated=stated_in("depth", paper))
+    return scan(runs, ONSET, ax, hue="model.depth", stated=stated_in("depth", paper), **interval)
 
 
-def figure_8(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
+def figure_8(
+    runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """E11: OOD accuracy by schedule and optimizer."""
     require(runs, "arm")
     shown = runs.assign(Schedule=runs["arm"])
-    return scan(shown, "Schedule", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper))
+    return scan(
+        shown, "Schedule", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper), **interval
+    )
 
 
 def best_strength(curves: pd.DataFrame) -> float:

@@ -1,14 +1,16 @@
 """The paper's tables, by their numbers there: a row for each setting, with its seeds and intervals.
 
 `paper=True` adds the paper's values as `paper_…` columns. Given an `ax`, the table is drawn in it too.
+Interval options are those of `estimate`, and for Table 1 those of `share_reasoning`.
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
 from cwcc.analysis.export import as_text
+from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds
 from cwcc.analysis.settings import essential, identify, require
 from cwcc.analysis.statistics import estimate, final_with_early, share_reasoning
@@ -50,11 +52,20 @@ def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
 
 
 def table_1(
-    runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, thresholds: Thresholds | None = None
+    runs: pd.DataFrame,
+    ax: "Axes | None" = None,
+    *,
+    paper: bool = False,
+    thresholds: Thresholds | None = None,
+    confidence: float = 0.95,
+    method: str = "exact",
 ) -> pd.DataFrame:
     """E8: at each initial scale, the share of seeds that reason (exact interval), and OOD accuracy."""
     by = ["model.gamma"]
-    table, shares = _settings(runs, by), share_reasoning(runs, thresholds, by=by, method="exact")
+    table, shares = (
+        _settings(runs, by),
+        share_reasoning(runs, thresholds, by=by, confidence=confidence, method=method),
+    )
     table = table.join(shares[["seeds", "reasoning", "share", "low", "high"]])
     for statistic in ("mean", "median"):
         table[statistic] = estimate(runs, statistic=statistic, by=by)[statistic]
@@ -65,11 +76,13 @@ def table_1(
     return _finish(table, ax)
 
 
-def table_2(runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False) -> pd.DataFrame:
+def table_2(
+    runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+) -> pd.DataFrame:
     """E11: final OOD accuracy by optimizer and schedule."""
     by = ["optimizer.kind", "arm"]
     columns = ["seeds", "mean", "sd", "low", "high", "diverged", UNFINISHED]
-    table = _settings(runs, by).join(estimate(runs, by=by)[columns])
+    table = _settings(runs, by).join(estimate(runs, by=by, **interval)[columns])
     return _finish(_paper_columns(table, "optimizers", mean="ood_acc") if paper else table, ax)
 
 
@@ -79,13 +92,14 @@ def table_3(
     *,
     paper: bool = False,
     thresholds: Thresholds | None = None,
+    **interval: Unpack[IntervalOptions],
 ) -> pd.DataFrame:
     """E3: at each strength, condensation at a fifth of training, and the final OOD accuracy and outcomes.
 
     The frame comes from `load_metrics` or `with_early_diagnostics`.
     """
     by, runs = ["schedule.strength"], final_with_early(curves)
-    table, accuracy = _settings(runs, by), estimate(runs, by=by)
+    table, accuracy = _settings(runs, by), estimate(runs, by=by, **interval)
     table["seeds"], table["condensation"] = (
         accuracy["seeds"],
         estimate(runs, "early_condensation", by=by)["mean"],

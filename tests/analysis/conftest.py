@@ -6,7 +6,7 @@ import pytest
 from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.selection import Found
 from cwcc.config.request import read_request
-from cwcc.store import Run, Store
+from cwcc.store import Manifest, Run, Store
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.launch import run_sweeps
 
@@ -36,10 +36,10 @@ def copy(outputs, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def made_up(tmp_path_factory):
-    """The runs and curves of any command line, with seeded noise for metrics and no training."""
+def made_up_sweep(tmp_path_factory):
+    """The manifest and members of any command line, with seeded noise for metrics and no training."""
 
-    def frames(*overrides, status="done", curves=False):
+    def make(*overrides, status="done", curves=False):
         (sweep,) = read_request(["-m", *overrides]).sweeps
         store, random, found = Store(tmp_path_factory.mktemp("made_up")), np.random.default_rng(0), []
         names = ["train_loss", "train_acc", "ood_loss", "ood_acc", "condensation", "bridge", "weight_norm_sq"]
@@ -54,6 +54,17 @@ def made_up(tmp_path_factory):
                 writer.save(spec.steps, {}, rows)
             run = Run(spec.run_id, status, spec.to_dict(), 1, spec.steps, rows[spec.steps], [], 0.0, 1 / 16)
             found.append(Found(store, run, sweep.experiment, member.arm))
+        return Manifest("made_up", sweep.experiment, sweep.command, "", ()), found
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def made_up(made_up_sweep):
+    """The runs, or the curves, of `made_up_sweep`."""
+
+    def frames(*overrides, status="done", curves=False):
+        _, found = made_up_sweep(*overrides, status=status, curves=curves)
         return metrics_frame(found) if curves else runs_frame(found)
 
     return frames

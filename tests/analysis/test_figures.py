@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.collections import LineCollection, PathCollection, QuadMesh
 from matplotlib.figure import Figure
 
 from cwcc import analysis
 from cwcc.analysis.figures.canvas import offscreen
+from cwcc.analysis.figures.overview import training_overview
 from cwcc.analysis.figures.sweeps import swept_fields
 from cwcc.errors import InputError
 from cwcc.paper.presets import FROM_CURVES, preset_figure
@@ -162,3 +163,47 @@ def test_a_baseline_stands_only_beside_runs_of_its_own_optimizer(made_up):
         }
         expected = {"adam": {adam}, "sgd_": {sgd}}.get(ax.get_title()[:4], set())
         assert drawn & {adam, sgd} == expected
+
+
+def bars(figure):
+    """The ends of every interval that is drawn."""
+    drawn = [each for each in figure.axes[0].collections if isinstance(each, LineCollection)]
+    return sorted(tuple(line[:, 1]) for each in drawn for line in each.get_segments() if len(line))
+
+
+def test_only_arms_with_enough_seeds_get_an_interval_and_the_paper_gets_none(made_up):
+    runs = made_up("+experiment=window_scan", "seed=range(6)", "schedule.start=0,2500")
+    runs = runs[(runs["arm"] == "none") | (runs["seed"] < 3)]
+    figure = analysis.figure_2(runs, paper=True)
+    assert bars(figure) == [tuple(analysis.estimate(runs).loc[0, ["low", "high"]])]
+    assert dots(figure) == sorted(runs["ood_acc"])
+    assert "ours: mean of 3 to 6 seeds" in legend(figure)
+    (band,) = figure.axes[0].patches
+    assert (band.get_y(), band.get_y() + band.get_height()) == pytest.approx((0.85, 0.93))
+
+
+@pytest.mark.parametrize("options", [{"method": "t", "confidence": 0.5}, {"bounds": (-1, 2)}])
+def test_figures_and_tables_take_the_interval_options_of_estimate(made_up, options):
+    runs = made_up("+experiment=optimizers", "optimizer=adamw")
+    expected = analysis.estimate(runs, **options)[["low", "high"]].to_numpy()
+    for draw in (analysis.figure_2, analysis.figure_8):
+        np.testing.assert_allclose(bars(draw(runs, **options)), sorted(map(tuple, expected)))
+    summary = analysis.summary_table(runs, **options)
+    np.testing.assert_allclose(summary[["ood_acc_low", "ood_acc_high"]], expected)
+    np.testing.assert_allclose(analysis.table_2(runs, **options)[["low", "high"]], expected)
+
+
+def test_a_baseline_of_an_older_model_says_so(made_up):
+    runs = made_up("+experiment=window_scan", "seed=0", "schedule.start=0", "model.causal=false,true")
+    runs = runs[runs["model.causal"] == (runs["arm"] == "none")]
+    labels = [label.get_text() for label in analysis.figure_2(runs).axes[0].get_xticklabels()]
+    assert ["model.causal = true" in label for label in labels] == [True, False, False]
+
+
+def test_the_overview_shades_each_window_under_each_metric(made_up):
+    curves = made_up("schedule.start=0,40", "schedule.width=20", "steps=100", "seed=0,1", curves=True)
+    axes = training_overview(curves).axes
+    assert [(each.get_x(), each.get_width()) for ax in axes for each in ax.patches] == [(0, 20), (40, 20)] * 4
+    late = curves[curves["schedule.start"] == 40].groupby("step")
+    for ax, metric in zip(axes[1::2], ["ood_loss", "ood_acc", "weight_norm_sq", "condensation"], strict=True):
+        assert late[metric].mean().tolist() in [list(line.get_ydata()) for line in ax.lines]

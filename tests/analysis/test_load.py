@@ -7,7 +7,18 @@ import sys
 import pandas as pd
 import pytest
 
-from cwcc.analysis import LoadWarning, estimate, load_groups, load_metrics, load_runs, load_sweeps
+from cwcc.analysis import (
+    LoadWarning,
+    classify,
+    estimate,
+    load_groups,
+    load_metrics,
+    load_runs,
+    load_sweeps,
+    paired_difference,
+    summary_table,
+)
+from cwcc.analysis.summary import readable
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 from cwcc.store.writer import RunWriter
@@ -132,3 +143,50 @@ def test_frames_and_statistics_need_no_torch_hydra_or_matplotlib(outputs):
         "print({'torch', 'hydra', 'omegaconf', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, outputs], text=True) == "set()\n"
+
+
+def test_runs_of_two_numerics_versions_are_never_pooled(copy):
+    for run_id in load_runs(copy, experiment="window_scan").query("arm == 'none' or seed == 1")["run_id"]:
+        edit_result(copy, run_id, lambda result: result.update(numerics=1))
+    with pytest.warns(LoadWarning, match="numerics versions 1 and 2"):
+        runs = load_runs(copy, experiment="window_scan")
+    assert estimate(runs)["seeds"].tolist() == [2] + [1] * 8
+    assert estimate(runs, across="numerics")["seeds"].tolist() == [2] * 5
+    assert paired_difference(runs, "none").groupby("numerics")["seeds"].max().to_dict() == {1: 1, 2: 0}
+    assert "numerics" in readable(summary_table(runs))
+
+
+def write_labels(path, labels, first=0):
+    path.write_text("".join(f"w{i // 10} v{i % 10}\t{label}\n" for i, label in enumerate(labels, first)))
+    return path
+
+
+def test_guessing_the_commonest_label_is_chance_and_not_reasoning(train, tmp_path):
+    labels = ["a"] * 17 + ["b", "c", "d"]
+    files = (
+        write_labels(tmp_path / "train.tsv", [*labels, "e"]),
+        write_labels(tmp_path / "test.tsv", labels, 30),
+    )
+    train(tmp_path / "out", "task=files", f"task.train={files[0]}", f"task.test={files[1]}", "schedule=none")
+    for path in files:
+        path.unlink()
+    runs = load_runs(tmp_path / "out")
+    assert runs["chance"].tolist() == [17 / 20]
+    outcomes = [classify(runs.assign(ood_acc=score, train_acc=1.0))["outcome"][0] for score in (0.85, 0.95)]
+    assert outcomes == ["memorising", "reasoning"]
+
+
+def test_a_sweep_over_files_is_labelled_by_their_names(made_up, tmp_path):
+    for name, labels in {"few": "ab", "many": "abab", "copy": "abab", "test": "ba"}.items():
+        write_labels(tmp_path / f"{name}.tsv", labels)
+    task = "task=files", f"task.test={tmp_path}/test.tsv"
+    runs = pd.concat(
+        made_up(*task, f"task.train={tmp_path}/{name}.tsv", f"seed={seed}")
+        for name, seed in [("few", 0), ("many", 0), ("copy", 1)]
+    )
+    shown = readable(summary_table(runs))
+    assert shown.iloc[:, 0].tolist() == ["few.tsv", "many.tsv"] and "task.digest" not in shown
+    assert shown["seeds"].tolist() == [1, 2]
+    assert paired_difference(runs, {"task.train": "few.tsv"})[["seeds", "unpaired"]].values.tolist() == [
+        [1, 1]
+    ]

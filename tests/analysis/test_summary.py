@@ -1,5 +1,6 @@
 import csv
 import io
+import shlex
 import shutil
 
 import pandas as pd
@@ -7,9 +8,11 @@ import pytest
 
 from cwcc.analysis import load_runs, save_table, summary_table, table_1, table_2, table_3
 from cwcc.analysis.export import to_aligned
-from cwcc.analysis.summary import readable
+from cwcc.analysis.summary import headline, readable
+from cwcc.config.request import read_request
 from cwcc.paper import presets
 from cwcc.paper.report import summarise
+from cwcc.paper.results import PresetResults
 
 
 def sweep(root, prefix):
@@ -91,3 +94,41 @@ def test_exported_names_stay_text(tmp_path):
     assert rows[:3] == [["'=1+1", "-0.5"], ["'@SUM(A1)", "-0.5"], ["'-2+3", "-0.5"]]
     assert r"\textbackslash{}input\{x\} \& 50\%\_ & -0.500 \\" in latex
     assert "\x1b" not in to_aligned(table)
+
+
+def test_the_papers_scan_closes_with_each_seed_and_the_papers_value(made_up_sweep):
+    results = PresetResults(*made_up_sweep("+experiment=window_scan", "seed=0,1,2"))
+    shown, runs = results.summary().shown, results.runs
+    assert shown["seed 1"].tolist() == runs.loc[runs["seed"] == 1, "ood_acc"].tolist()
+    assert shown["paper"].tolist()[:5] == ["0.151", "0.912", "0.151", "0.85–0.93", "0.931"]
+    assert "95% interval" not in shown
+    changed = PresetResults(*made_up_sweep("+experiment=window_scan", "seed=0", "model.causal=true"))
+    assert "paper" not in changed.summary().shown
+
+
+@pytest.mark.parametrize("seeds", [[0, 1, 2], [7], [5, 40, 41]])
+def test_the_command_under_a_few_seeds_keeps_them_and_adds_enough(made_up_sweep, tmp_path, seeds):
+    sweep = made_up_sweep(
+        f"seed={','.join(map(str, seeds))}", "schedule=none", f"output_dir={tmp_path}/my runs"
+    )
+    command = PresetResults(*sweep).summary().notes[-1].partition("python -m cwcc.train")[2]
+    request = read_request(shlex.split(command))
+    run_ids = {member.spec.run_id for member in request.sweeps[0].members}
+    assert len(run_ids) == 12 and run_ids > {member.run.run_id for member in sweep[1]}
+    assert request.output_dir.name == "my runs"
+
+
+def test_an_arm_gets_an_interval_once_it_has_six_seeds(made_up):
+    runs = made_up("schedule=none,window", "seed=range(6)").iloc[:-1]
+    shown = readable(summary_table(runs)).set_index("seeds")["95% interval"]
+    assert shown[5] == "–" and shown[6].startswith("[0.")
+
+
+def test_the_headline_gives_the_extremes_and_the_baseline(made_up):
+    runs = made_up("+experiment=window_scan", "seed=0,1", "schedule.start=0,100")
+    runs["ood_acc"] = runs["schedule.start"].map({0: 0.1, 100: 0.9}).fillna(0.2) + runs["seed"] / 10
+    assert headline(runs) == (
+        "Averaged over 2 seeds, the final accuracy on held-out (OOD) examples ranges from 0.15 "
+        "(window, onset 0) to 0.95 (window, onset 100), against 0.25 for the baseline (no decay)."
+    )
+    assert headline(runs.assign(status="failed")) == "No run has reached its last step."

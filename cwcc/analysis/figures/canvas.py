@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 
 from cwcc.analysis.labels import count, describe
 from cwcc.analysis.outcomes import statuses
-from cwcc.analysis.settings import codes, essential, groups, varying
+from cwcc.analysis.settings import NUMERICS, codes, essential, groups, identify, varying
 from cwcc.analysis.style import COLORMAP, PALETTE
 from cwcc.errors import InputError
 
@@ -54,6 +54,15 @@ def panel_title(settings: Mapping[str, Any], letters: int = 30) -> str:
     return literal(text if len(text) <= letters else describe(settings, "\n"))
 
 
+def new_figure(inches: tuple[float, float]) -> Figure:
+    """Return an empty figure. It belongs to pyplot, so that notebooks show it, unless made `offscreen`."""
+    if _offscreen.get():
+        return FigureCanvasAgg(Figure(inches)).figure
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=inches)
+
+
 def make_axes(
     ax: Target,
     panels: int,
@@ -79,14 +88,7 @@ def make_axes(
         columns = 2 if panels == 4 else max(columns, math.ceil(math.sqrt(panels)))
     columns = min(columns, panels)
     rows = math.ceil(panels / columns)
-    inches = (size[0] * columns + margin, size[1] * rows + 0.6)
-    if _offscreen.get():
-        figure = Figure(inches)
-        FigureCanvasAgg(figure)
-    else:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure(figsize=inches)
+    figure = new_figure((size[0] * columns + margin, size[1] * rows + 0.6))
     return [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
 
 
@@ -125,7 +127,7 @@ def of_schedule(key: str) -> bool:
 def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
     """Each panel's settings, its runs of `main`, and the baselines of `side` that belong beside them."""
     # `keys` leaves out what the others imply, as an arm may imply its optimizer.
-    setup = [name for name in main if str(name).startswith(("model.", "optimizer.", "task."))]
+    setup = [name for name in main if str(name).startswith(("model.", "optimizer.", "task.", NUMERICS))]
     setup += [key for key in keys if not of_schedule(key)]
     panels = []
     for settings, rows in groups(main, keys):
@@ -134,6 +136,27 @@ def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[
             beside = beside[~beside[key].isin(main[key].dropna()) | beside[key].isin(rows[key])]
         panels.append((settings, rows, beside))
     return panels
+
+
+def baseline_groups(
+    side: pd.DataFrame, main: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Yield each group of the baselines `side`, with the settings that name it beside the runs of `main`.
+
+    A baseline is also named by any setting that none of those runs has, such as an older model.
+    """
+    kinds = [key for key in ("arm", "schedule.kind", "optimizer.kind", "task.kind") if key in keys][:1]
+    for kind, rows in groups(side, kinds):
+        foreign = [
+            key
+            for key in keys
+            if not of_schedule(key)
+            and main[key].notna().any()
+            and not rows[key].dropna().isin(main[key]).all()
+        ]
+        apart = essential(rows, varying(rows, keys), given=[*kind, *given])
+        for settings, group in groups(rows, list(dict.fromkeys([*apart, *foreign]))):
+            yield kind | settings, group
 
 
 def colours(number: int, ordered: bool = False) -> list[Any]:
@@ -150,7 +173,15 @@ def mark(**style: Any) -> Line2D:
 
 
 def chance_levels(runs: pd.DataFrame) -> list[float]:
-    return sorted(runs["chance"].dropna().unique()) if "chance" in runs else []
+    """Return the runs' chance levels. Each seed can have its own test set, so the highest stands for them."""
+    if "chance" not in runs:
+        return []
+    known = runs[runs["chance"].notna()]
+    if "run_id" in known:
+        known = known.drop_duplicates("run_id")
+    known, keys = identify(known)
+    tasks = codes(known, [key for key in keys if key.startswith("task.")])
+    return sorted(known["chance"].groupby(tasks).max().unique())
 
 
 def draw_accuracy_axis(ax: Axes, runs: pd.DataFrame, metric: str, legend: Legend) -> None:
@@ -173,11 +204,6 @@ def finish_colour_bar(bar: Colorbar, runs: pd.DataFrame, metric: str = "ood_acc"
             tick for tick in (0, 0.25, 0.5, 0.75, 1) if all(abs(tick - level) > 0.08 for level in levels)
         ]
         bar.set_ticks([*ticks, *levels], labels=[*(f"{tick:g}" for tick in ticks), *["chance"] * len(levels)])
-
-
-def seed_counts(counts: Sequence[int]) -> str:
-    low, high = min(counts, default=0), max(counts, default=0)
-    return count(high, "seed") if low == high else f"{low} to {high} seeds"
 
 
 def note_left_out(runs: pd.DataFrame, legend: Legend) -> None:

@@ -2,50 +2,77 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 
 from cwcc.analysis.columns import decay_spans
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
-from cwcc.analysis.labels import axis_name, describe
+from cwcc.analysis.labels import axis_name, describe, seed_counts
 from cwcc.analysis.outcomes import finished, statuses
-from cwcc.analysis.settings import essential, groups, identify, require
+from cwcc.analysis.settings import named_groups, require
 from cwcc.analysis.style import PALETTE, styled
+from cwcc.errors import InputError
 
 # A label, and a point (step, value) or with no step a level.
 Marks = dict[str, tuple[int | None, float]]
 
+# An OOD metric's counterpart on the training set, and the name of the two.
+PAIRS = {"ood_acc": ("train_acc", "Accuracy"), "ood_loss": ("train_loss", "Loss")}
 _SHADE: dict[str, Any] = {"alpha": 0.16, "linewidth": 0, "zorder": 0}
 
 
 def _spans(row: pd.Series) -> list[tuple[int, int]]:
     if "schedule.kind" not in row or "steps" not in row:
         return []
-    if row["schedule.kind"] == "triggered":
-        if pd.isna(onset := row.get("onset")) or "budget" not in row:
-            return []
-        return [(int(onset), int(onset) + round(row["budget"] / row["schedule.strength"]))]
     schedule = {
         name.split(".")[1]: value for name, value in row.dropna().items() if name.startswith("schedule.")
     }
     if "points" in schedule:
         schedule["points"] = json.loads(schedule["points"])
-    return decay_spans(schedule, int(row["steps"]))
+    try:
+        return decay_spans(schedule, int(row["steps"]))
+    except InputError:  # a schedule that reacts to the run: its frame has the window that it chose
+        if pd.isna(onset := row.get("onset")) or "budget" not in row:
+            return []
+        return [(int(onset), int(onset) + round(row["budget"] / row["schedule.strength"]))]
 
 
-def _draw_seeds(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any) -> None:
+def shade_windows(ax: Axes, rows: pd.DataFrame, legend: Legend, colour: Any = None) -> None:
+    """Shade the steps in which the runs of `rows` decay. Give a `colour` where settings share the axes."""
+    runs = rows.drop_duplicates("seed")  # a schedule that reacts to the run differs by seed
+    for span, number in Counter(span for _, run in runs.iterrows() for span in _spans(run)).items():
+        if colour is None or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
+            shade = _SHADE | {"alpha": 1 - (1 - _SHADE["alpha"]) ** (number / len(runs))}
+            ax.axvspan(*span, color=colour or PALETTE[4], **shade)
+            legend["decay on"] = Patch(color=GREY if colour else PALETTE[4], **_SHADE)
+
+
+def finish_axes(axes: Iterable[Axes], curves: pd.DataFrame, metric: str, legend: Legend, ticks: int) -> None:
+    """Give `axes` the scale for `metric`, and about so many `ticks` along the steps."""
+    for ax in axes:
+        canvas.draw_accuracy_axis(ax, curves, metric, legend)
+        if metric.endswith("_loss") and (curves[metric] > 0).any():
+            ax.set_yscale("log")
+            ax.tick_params(axis="y", which="minor", left=False)
+        ax.set_xlim(0, max(1, curves["steps" if "steps" in curves else "step"].max()))
+        ax.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=True))
+        ax.xaxis.set_major_formatter(EngFormatter(sep="") if ticks < 3 else StrMethodFormatter("{x:,.0f}"))
+
+
+def draw_seeds(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any) -> None:
+    """Draw a thin line of `metric` for each seed of `rows`, and a cross where one diverged."""
     for _, run in rows.sort_values("step").groupby("seed"):
         if statuses(run).iloc[0] == "diverged":  # its last row scores weights that are not numbers
             ax.plot(run["step"].max(), 0.03, "x", color=INK, mew=1.3, transform=ax.get_xaxis_transform())
             run = run.iloc[:-1]
-        ax.plot(run["step"], run[metric], color=colour, linewidth=0.7, alpha=0.45)
+        ax.plot(*run[["step", metric]].dropna().to_numpy().T, color=colour, linewidth=0.7, alpha=0.45)
 
 
 def _draw_marks(ax: Axes, marks: Marks, legend: Legend) -> None:
@@ -59,12 +86,12 @@ def _draw_marks(ax: Axes, marks: Marks, legend: Legend) -> None:
             legend[label] = mark(**look)
 
 
-def _draw_mean(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: Any) -> int:
-    """Of the seeds that finished. Returns how many those are."""
+def draw_mean(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: Any) -> int:
+    """Draw the mean of `metric` over the seeds that finished, and return how many those are."""
     done = finished(rows)
     if len(done):
-        mean = done.groupby("step")[metric].mean()
-        sns.lineplot(x=mean.index, y=mean.to_numpy(), ax=ax, color=colour, estimator=None, zorder=3, **line)
+        mean = done.groupby("step")[metric].mean().dropna()
+        ax.plot(mean.index, mean.to_numpy(), color=colour, zorder=3, **line)
     return done["seed"].nunique()
 
 
@@ -79,10 +106,9 @@ def training_curves(curves: pd.DataFrame, ax: Target = None, *, metric: str = "o
 def draw_curves(curves: pd.DataFrame, ax: Target, metric: str, *, overlay: bool, marks: Marks) -> Figure:
     require(curves, "step", metric)
     canvas.need_runs(curves, "metrics")
-    curves, keys = identify(curves)
-    parts = list(groups(curves, essential(curves, keys)))
+    parts = list(named_groups(curves))
     overlay = (overlay or isinstance(ax, Axes)) and len(parts) > 1
-    training = metric.replace("ood_", "train_") if metric in ("ood_acc", "ood_loss") else None
+    training, both = PAIRS.get(metric, (None, ""))
     training = training if training in curves else None
     tokens = metric == "ood_acc" and "ood_token_acc" in curves and curves["ood_token_acc"].notna().any()
     palette = canvas.colours(len(parts)) if overlay else [PALETTE[0]] * len(parts)
@@ -93,41 +119,29 @@ def draw_curves(curves: pd.DataFrame, ax: Target, metric: str, *, overlay: bool,
         axes = canvas.make_axes(ax, panels, size, apart=list(parts[0][0]))
         for index, ((settings, rows), colour) in enumerate(zip(parts, palette, strict=True)):
             each = axes[0 if overlay else index]
-            runs = rows.drop_duplicates("seed")  # a triggered schedule opens at another step in each
-            for span, number in Counter(span for _, run in runs.iterrows() for span in _spans(run)).items():
-                shade = _SHADE | {"alpha": 1 - (1 - _SHADE["alpha"]) ** (number / len(runs))}
-                if not overlay or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
-                    each.axvspan(*span, color=colour if overlay else PALETTE[4], **shade)
-                    extras["decay on"] = Patch(color=GREY if overlay else PALETTE[4], **_SHADE)
+            shade_windows(each, rows, extras, colour if overlay else None)
             if training:
-                _draw_mean(each, rows, training, colour if overlay else GREY, linestyle="--", linewidth=1.1)
+                draw_mean(each, rows, training, colour if overlay else GREY, linestyle="--", linewidth=1.1)
             if tokens and not overlay:
-                _draw_mean(each, rows, "ood_token_acc", PALETTE[2], linewidth=1.1)
-            _draw_seeds(each, rows, metric, colour)
-            counts.append(_draw_mean(each, rows, metric, colour))
+                draw_mean(each, rows, "ood_token_acc", PALETTE[2], linewidth=1.1)
+            draw_seeds(each, rows, metric, colour)
+            counts.append(draw_mean(each, rows, metric, colour))
             if overlay:
                 legend[describe(settings)] = mark(color=colour, linestyle="-")
             elif settings:
                 each.set_title(canvas.panel_title(settings), size=9)
+        finish_axes(axes, curves, metric, extras, ticks=5 if panels == 1 else 3)
         for each in axes:
-            canvas.draw_accuracy_axis(each, curves, metric, extras)
-            if metric.endswith("_loss") and (curves[metric] > 0).any():
-                each.set_yscale("log")
-            each.set_xlim(0, max(1, curves["steps" if "steps" in curves else "step"].max()))
-            each.xaxis.set_major_locator(
-                MaxNLocator(5 if panels == 1 else 3, steps=[1, 2, 5, 10], integer=True)
-            )
-            each.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             _draw_marks(each, marks, extras)
         for each in axes[1:] if ax is None and not metric.endswith("_acc") else []:
             each.sharey(axes[0])
             each.autoscale(axis="y")
-        name = {"ood_acc": "Accuracy", "ood_loss": "Loss"}[metric] if training else axis_name(metric)
+        name = both if training else axis_name(metric)
         canvas.label_outer(axes, "Step", name)
         tone = INK if overlay else PALETTE[0]
         several = curves["seed"].nunique() > 1
         if any(counts):
-            seeds = canvas.seed_counts([number for number in counts if number])
+            seeds = seed_counts([number for number in counts if number])
             label = f"{'OOD, ' if training else ''}{'mean of ' if several else ''}{seeds}"
             legend[label] = mark(color=tone, linestyle="-")
         if several or len(finished(curves)) < len(curves):

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.axis import set_ticks
 from cwcc.analysis.figures.canvas import INK, Target, literal
-from cwcc.analysis.labels import axis_name, count, describe, value_text
+from cwcc.analysis.labels import axis_name, count, describe, seed_counts, value_text
 from cwcc.analysis.outcomes import finished, left_out
-from cwcc.analysis.settings import essential, groups, identify, in_order, require, varying
+from cwcc.analysis.settings import groups, identify, in_order, require
 from cwcc.analysis.stated import Stated
 from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
 from cwcc.analysis.style import COLORMAP, styled
@@ -38,10 +38,9 @@ def _ticks(levels: list, column: str) -> dict[float, str]:
     return {index + 0.5: value_text(levels[index], column) for index in shown}
 
 
-def _baseline_lines(side: pd.DataFrame, keys: list[str], metric: str) -> list[str]:
+def _baseline_lines(side: pd.DataFrame, main: pd.DataFrame, keys: list[str], metric: str) -> list[str]:
     lines = []
-    named = [key for key in ("arm", "schedule.kind") if key in keys][:1]
-    for settings, runs in groups(side, [*named, *essential(side, varying(side, keys), given=named)]):
+    for settings, runs in canvas.baseline_groups(side, main, keys):
         values, diverged = by_seed(runs, metric), left_out(runs)["diverged"]
         result = f"{values.mean():.2f} ({count(len(values), 'seed')})" if len(values) else "no result"
         lines.append(
@@ -105,10 +104,13 @@ def heat_map(
             each.set_yticks(list(_ticks(ys, y)), list(map(literal, _ticks(ys, y).values())), rotation=0)
             each.tick_params(axis="x", rotation=0)
             set_ticks(each, _ticks(xs, x), size[0] - 0.6)
-            heading = [canvas.panel_title(settings, 40), *map(literal, _baseline_lines(beside, keys, metric))]
+            heading = [
+                canvas.panel_title(settings, 40),
+                *map(literal, _baseline_lines(beside, rows, keys, metric)),
+            ]
             each.set_title("\n".join(filter(None, heading)), size=8.5)
         canvas.label_outer(axes, axis_name(x), axis_name(y))
-        key_lines = [axis_name(metric), f"mean of {canvas.seed_counts(counts)}" + "; dots: seeds" * written]
+        key_lines = [axis_name(metric), f"mean of {seed_counts(counts)}" + "; dots: seeds" * written]
         remarks = [f"{number} {cause}" for cause, number in left_out(runs).items() if number]
         remarks += ["in brackets: the paper"] * bool(stated)
         bar = figure.colorbar(axes[0].collections[0], ax=axes, aspect=25, pad=0.03)

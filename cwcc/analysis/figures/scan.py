@@ -3,24 +3,25 @@
 Runs that lack the setting, such as the baselines of an onset scan, stand in a margin of their own.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
 
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.axis import lay_out, set_ticks
 from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
-from cwcc.analysis.intervals import interval
-from cwcc.analysis.labels import axis_name, describe
+from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
+from cwcc.analysis.labels import axis_name, describe, seed_counts
 from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.settings import essential, groups, identify, require, varying
+from cwcc.analysis.settings import groups, identify, require, varying, without_plain_arms
 from cwcc.analysis.stated import Stated, Value
-from cwcc.analysis.statistics import bounds_of, by_seed, one_row_a_run
-from cwcc.analysis.style import styled
+from cwcc.analysis.statistics import by_seed, mean_interval, one_row_a_run
+from cwcc.analysis.style import PALETTE, styled
 
 _MARKERS = "osD^vP"
 _MOST_SERIES = 6
@@ -31,7 +32,9 @@ class _Panel(NamedTuple):
     inches: float  # about how wide it will be
     metric: str
     stated: Stated | None
+    stated_colour: str | None  # None gives each series' own
     tally: bool
+    interval: IntervalOptions
     legend: Legend  # this and `counts` gather what was drawn
     counts: list[int]
 
@@ -45,8 +48,10 @@ class _Panel(NamedTuple):
             values = by_seed(runs, self.metric)
             spread = room * min(0.5, 0.09 * len(values))
             dots += zip(place + spread * _centred(len(values)), values, strict=True)
-            result = interval(values, bounds=bounds_of(self.metric))
-            means.append((place, *result[:3]) if len(values) > 1 else (place, values.mean(), np.nan, np.nan))
+            ends = mean_interval(values, self.metric, **self.interval)[1:3]
+            means.append(
+                (place, values.mean(), *(ends if len(values) >= _least(self.interval) else [np.nan] * 2))
+            )
             if len(values):
                 self.counts.append(len(values))
             if diverged := left_out(runs)["diverged"]:
@@ -59,7 +64,7 @@ class _Panel(NamedTuple):
                 )
                 self.legend["above: seeds that reason"] = mark()
             if self.stated and (value := self.stated(runs.iloc[0], self.metric)):
-                self._overlay(place + spread / 2 + min(0.2 * room, 0.08), value, colour)
+                self._overlay(place, spread / 2 + 0.2 * room, value, self.stated_colour or colour)
         x, mean, low, high = np.array(means).T
         if not dots:
             return
@@ -69,15 +74,21 @@ class _Panel(NamedTuple):
         line = "-" if joined else "none"
         ax.plot(x, mean, linestyle=line, markersize=6.5, mec="white", mew=0.7, zorder=4, **look)
 
-    def _overlay(self, place: float, value: Value, colour: Any) -> None:
+    def _overlay(self, place: float, shift: float, value: Value, colour: Any) -> None:
+        """A stated value is a star and a range a flat hatched band, so neither looks like an interval."""
         if np.isnan(value.value):
-            self.ax.plot(
-                [place] * 2, [value.low, value.high], marker="_", color=colour, lw=1, mew=1, zorder=5
-            )
-            self.legend["paper (range)"] = mark(marker="|", markersize=9, mew=1)
+            band: dict[str, Any] = {"fill": False, "hatch": "////", "color": colour, "lw": 0, "alpha": 0.5}
+            self.ax.add_patch(Rectangle((place - 0.5, value.low), 1, value.high - value.low, **band))
+            self.legend["paper: range of means"] = Patch(**band | {"color": self.stated_colour or INK})
         else:
-            self.ax.plot(place, value.value, "*", color=colour, mfc="white", mew=0.9, markersize=9, zorder=5)
-            self.legend["paper"] = mark(marker="*", mfc="white", mew=0.8, markersize=8)
+            star: dict[str, Any] = {"marker": "*", "markersize": 11, "mfc": "white", "mew": 1.0}
+            self.ax.plot(place + shift, value.value, color=colour, zorder=5, **star)
+            self.legend["paper: mean"] = mark(color=self.stated_colour or INK, **star)
+
+
+def _least(interval: IntervalOptions) -> int:
+    """The fewest seeds that get an interval. A caller who gives interval options wants to see one."""
+    return 2 if interval else ENOUGH_SEEDS
 
 
 def _centred(count: int) -> np.ndarray:
@@ -90,17 +101,18 @@ class _Slot(NamedTuple):
     coloured: bool  # whether its runs belong to the series, as a baseline at each initial scale does
 
 
-def _baselines(side: pd.DataFrame, keys: list[str], series: list[dict[str, Any]]) -> list[_Slot]:
-    named = [key for key in ("arm", "schedule.kind", "optimizer.kind", "task.kind") if key in keys][:1]
-    slots = []
-    for name, rows in groups(side, named):
-        hue = list(series[0])
-        belong = sum(len(_matching(rows, settings)) for settings in series) == len(rows)
-        if not belong or any(map(canvas.of_schedule, hue)):
-            hue = []
-        for extra, slot in groups(rows, essential(rows, varying(rows, keys), given=[*name, *hue])):
-            slots.append(_Slot(describe(name | extra, "\n") or "other", slot, bool(hue)))
-    return slots
+def _baselines(
+    side: pd.DataFrame, main: pd.DataFrame, keys: list[str], series: list[dict[str, Any]]
+) -> list[_Slot]:
+    hue = [] if any(map(canvas.of_schedule, series[0])) else list(series[0])
+    belongs = side.index.isin([row for settings in series for row in _matching(side, settings).index]) & bool(
+        hue
+    )
+    return [
+        _Slot(describe(settings, "\n").replace(" decay", "\ndecay") or "other", runs, coloured)
+        for coloured in (False, True)
+        for settings, runs in canvas.baseline_groups(side[belongs == coloured], main, keys, hue * coloured)
+    ]
 
 
 def _draw(panel: _Panel, main: pd.DataFrame, slots: list[_Slot], x: str, looks: list, joined: bool) -> None:
@@ -117,7 +129,9 @@ def _draw(panel: _Panel, main: pd.DataFrame, slots: list[_Slot], x: str, looks: 
             panel.series(points, room * dodge, joined, **look)
     for place, (_, slot, coloured) in zip(margin, slots, strict=True):
         if not coloured:
-            panel.series([(place, slot)], 0.8 * stride, False, color=GREY, marker="o")
+            panel.series(
+                [(place, slot)], 0.8 * stride, False, color=GREY if looks[0][0] else PALETTE[0], marker="o"
+            )
             continue
         for shift, (settings, look) in zip(shifts, looks, strict=True):
             if len(own := _matching(slot, settings)):
@@ -144,10 +158,16 @@ def scan(
     stated: Stated | None = None,
     joined: bool = True,
     tally: bool = False,
+    **interval: Unpack[IntervalOptions],
 ) -> Figure:
-    """Any other setting that varies gets the colours, or panels. `stated` gives the values to overlay."""
+    """Draw the final `metric` of `runs` against the column `x`, and return the figure.
+
+    The setting `hue` gets the colours, and any other that varies gets colours or panels. `stated` looks up a
+    paper's values to overlay. `joined` draws a line through the means, and `tally` counts the seeds that
+    reason. A mean gets an interval from six seeds on, or from two if any `interval` option is given.
+    """
     require(runs, x, metric)
-    runs, keys = identify(runs)
+    runs, keys = identify(runs if "arm" in (x, hue) else without_plain_arms(runs))
     one_row_a_run(runs, keys)
     main, side = runs[runs[x].notna()], runs[runs[x].isna()]
     canvas.need_runs(main, f"runs with a {x}")
@@ -164,20 +184,32 @@ def scan(
         axes = canvas.make_axes(ax, len(panels), size, apart=apart)
         for each, (settings, rows, beside) in zip(axes, panels, strict=True):
             inches = size[0] - 0.4 if ax is None else each.bbox.width / canvas.figure_of(each).dpi
-            panel = _Panel(each, inches, metric, stated, tally, extras, counts)
-            _draw(panel, rows, _baselines(beside, keys, series), x, looks, joined)
+            panel = _Panel(
+                each,
+                inches,
+                metric,
+                stated,
+                None if coloured else PALETTE[1],
+                tally,
+                interval,
+                extras,
+                counts,
+            )
+            _draw(panel, rows, _baselines(beside, rows, keys, series), x, looks, joined)
             canvas.draw_accuracy_axis(each, rows, metric, extras)
             if settings:
                 each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)
         canvas.label_outer(axes, axis_name(x), axis_name(metric))
         entries: Legend = {describe(each): mark(markersize=6, **look) for each, look in looks if each}
-        colour = INK if coloured else palette[0]
+        colour, ours = INK if coloured else palette[0], "ours: " if stated else ""
         if max(counts, default=0) == 1:
-            entries["1 seed"] = mark(marker="o", markersize=6, color=colour)
+            entries[f"{ours}1 seed"] = mark(marker="o", markersize=6, color=colour)
         elif counts:
-            entries[f"mean of {canvas.seed_counts(counts)}"] = mark(marker="o", markersize=6, color=colour)
-            entries["one seed"] = mark(marker="o", markersize=2.8, alpha=0.7, color=colour)
-            entries["95% interval"] = mark(marker="|", markersize=11, mew=2.4, alpha=0.25, color=colour)
+            entries[f"{ours}mean of {seed_counts(counts)}"] = mark(marker="o", markersize=6, color=colour)
+            entries[f"{ours}one seed"] = mark(marker="o", markersize=2.8, alpha=0.7, color=colour)
+        if max(counts, default=0) >= _least(interval):
+            level = f"{ours}{100 * interval.get('confidence', 0.95):g}% interval"
+            entries[level] = mark(marker="|", markersize=11, mew=2.4, alpha=0.25, color=colour)
         canvas.note_left_out(runs, extras)
-        canvas.draw_legend(axes, entries | extras, ax is None)
+        canvas.draw_legend(axes, entries | dict(sorted(extras.items())), ax is None)
     return canvas.figure_of(axes[0])

@@ -1,6 +1,7 @@
 """The figure for a sweep, chosen from the settings that it swept."""
 
 from collections.abc import Callable
+from typing import Unpack
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,6 +11,8 @@ from cwcc.analysis.figures.canvas import Target
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.scan import scan
+from cwcc.analysis.intervals import IntervalOptions
+from cwcc.analysis.outcomes import main_metric
 from cwcc.analysis.settings import identify, require
 
 _KINDS = ("arm", "schedule.kind")
@@ -40,20 +43,22 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
     return [x, *sorted(rest, key=lambda key: (main[key].hasnans, -main[key].nunique()))]
 
 
-def auto_figure(runs: pd.DataFrame, ax: Target = None, *, metric: str | None = None) -> Figure:
+def auto_figure(
+    runs: pd.DataFrame, ax: Target = None, *, metric: str | None = None, **interval: Unpack[IntervalOptions]
+) -> Figure:
     """One swept field gives a curve, two a heat map, and more a heat map for each value of the rest.
 
     `metric` is OOD accuracy, or token accuracy where no run got a whole answer right.
     """
     require(runs, "ood_acc")
     canvas.need_runs(runs)
-    if metric is None:
-        by_token = (
-            "ood_token_acc" in runs and runs["ood_token_acc"].notna().any() and not runs["ood_acc"].any()
-        )
-        metric = "ood_token_acc" if by_token else "ood_acc"
+    metric = metric or main_metric(runs)
     x, *rest = swept_fields(runs) or ["schedule.kind"]
-    return heat_map(runs, x, rest[0], ax, metric=metric) if rest else scan(runs, x, ax, metric=metric)
+    return (
+        heat_map(runs, x, rest[0], ax, metric=metric)
+        if rest
+        else scan(runs, x, ax, metric=metric, **interval)
+    )
 
 
 def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], paper: bool = False) -> Figure:

@@ -127,6 +127,18 @@ def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: T
     return grid | {"data": runs}
 
 
+def _last_rounds(manifests: Sequence[Manifest]) -> list[Manifest]:
+    """Leave out each sweep to which the same command later added runs, as `seed=auto` does in each round."""
+    rounds = defaultdict(list)
+    for each in manifests:
+        rounds[each.command, each.experiment].append(set(each.run_ids))
+    return [
+        each
+        for each in manifests
+        if not any(set(each.run_ids) < ids for ids in rounds[each.command, each.experiment])
+    ]
+
+
 def _render(context: dict[str, Any]) -> str:
     assets = files(__package__)
     style, script, page = (
@@ -165,9 +177,9 @@ def write_page(
         raise InputError(f"cannot write {target}: {cause}")
     if exports:
         exports.mkdir(parents=True, exist_ok=True)
-    sections = []
-    for number, manifest in enumerate(reversed(manifests), start=1):
-        tell(f"[{number}/{len(manifests)}] {manifest.name}")
+    sections, shown = [], _last_rounds(manifests)
+    for number, manifest in enumerate(reversed(shown), start=1):
+        tell(f"[{number}/{len(shown)}] {manifest.name}")
         results = presenter(manifest, sweep_members(store, manifest, begun), thresholds)
         sections.append(_section(sweep_section(results), exports))
     runs = _runs_table(found, manifests, thresholds) if found else None

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.figures.heat_map import onset_width_map
+from cwcc.analysis.figures.overview import training_overview
 from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
 from cwcc.analysis.labels import describe
 from cwcc.analysis.load import PENDING, groups_frame
@@ -43,6 +43,7 @@ class Section:
     manifest: Manifest
     title: str
     statuses: Counter[str]
+    caption: str = ""
     tables: list[Table] = field(default_factory=list)
     drawings: list[Drawing] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
@@ -61,8 +62,6 @@ def _extras(results: SweepResults) -> Iterator[Drawing]:
     members, runs = results.members, results.runs
     identified, keys = identify(runs)
     settings = len(identified[keys].drop_duplicates()) if keys else 1
-    if 1 < settings <= _MOST_PANELS:  # with one, the curves are the main figure
-        yield Drawing("curves", "Training curves", lambda: training_curves(results.curves))
     windows = runs[runs["schedule.kind"] == "window"]
     if len(varying(windows, ["schedule.start", "schedule.width"])) == 2:
         widths = windows.groupby("schedule.start")["schedule.width"].nunique()
@@ -83,7 +82,11 @@ def sweep_section(results: SweepResults) -> Section:
     if results.members:
         section.tables += results.tables()
         section.drawings.append(Drawing("figure", "Results", results.figure))
+        section.caption = results.caption()
         if results.runs["ood_acc"].notna().any():
+            section.drawings.append(
+                Drawing("curves", "During training", lambda: training_overview(results.curves))
+            )
             section.drawings += _extras(results)
         section.troubles += _troubles(results.runs)
     return section
