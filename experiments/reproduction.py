@@ -25,6 +25,7 @@ from cwcc.config.request import Request, read_request
 from cwcc.errors import InputError, choice, whole
 from cwcc.paper.claims import figures
 from cwcc.paper.claims.catalogue import LATE_CONTROL
+from cwcc.paper.claims.run_table import run_table
 from cwcc.paper.claims.sweeps import Trial
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Store
@@ -80,7 +81,8 @@ class Study:
         if (done := sum(run.finished for run in runs.values())) < len(members):
             print(f"{name}: {done} of {len(members)} runs are finished, so nothing new is published")
             return None
-        return Trial.of(preset, name, [Found(store, runs[m.spec.run_id], preset, m.arm) for m in members])
+        found = [Found(store, runs[m.spec.run_id], preset, m.arm) for m in members]
+        return Trial(preset, name, found, run_table(preset, found), None)
 
     def _draw(self, name: str, trial: Trial) -> None:
         sharing = [other for other, figure in figures.FIGURES.items() if figure == figures.FIGURES.get(name)]

@@ -16,7 +16,7 @@ _BY_NAME = {word.lower(): name for name, about in EXPERIMENTS.items() for word i
 _EXAMPLES = """\
 examples:
   cwcc reproduce --dry-run                   the cost of the whole paper
-  cwcc reproduce E2a E7 'seed=range(0,12)'   enough seeds to settle most of their claims
+  cwcc reproduce E2a E7 seed=auto            add seeds until their claims are settled
   cwcc reproduce E2a steps=2000              a small version, marked as not the paper's
   cwcc reproduce hydra/launcher=submitit_slurm
 
@@ -62,8 +62,8 @@ def _as_training(given: argparse.Namespace) -> list[str]:
 
 
 def _finish(output_dir: Path, directories: Sequence[Path]) -> str:
-    from cwcc.analysis.summary import summarise
     from cwcc.paper.claims.publish import publish
+    from cwcc.paper.report import summarise
 
     _warn("Drawing the figures and writing the report\n")
     for directory in directories:
@@ -79,25 +79,23 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     if given.shows:
         raise InputError("--cfg and --info go with training: python -m cwcc.train +experiment=NAME --cfg job")
-    training = _as_training(given)
+    overrides = _as_training(given)
 
     from cwcc.config.request import read_request
-    from cwcc.paper.claims.warnings import forewarn
+    from cwcc.paper.claims import training
+    from cwcc.paper.claims.warnings import warnings_before_training
 
-    request = read_request(training)
+    request = read_request(overrides)
     sweeps = [replace(sweep, command=command_line("cwcc reproduce", words)) for sweep in request.sweeps]
-    asked = {str(sweep.experiment): [(m.arm, m.spec) for m in sweep.members] for sweep in sweeps}
-    for notice in (*request.notices, *forewarn(asked)):
+    request = replace(request, sweeps=sweeps)
+    looks = training.claim_looks(request)
+    for notice in (*request.notices, *warnings_before_training(sweeps, looks)):
         _warn(notice)
     if arguments.dry_run or given.dry_run:
-        from cwcc.sweep.estimate import dry_run
-
-        print(dry_run(sweeps, request.output_dir, request.launcher))
+        print(training.estimate(request, looks))
         return 0
 
-    from cwcc.sweep.launch import run_sweeps
-
-    outcome = run_sweeps(sweeps, request.output_dir, request.launcher)
+    outcome = training.train(request, looks)
     if outcome.status != 130:
         try:
             verdicts = _finish(request.output_dir, outcome.directories)

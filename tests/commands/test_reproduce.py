@@ -117,3 +117,15 @@ def test_runs_that_all_diverge_decide_nothing(tmp_path):
     assert set(claims(tmp_path)["verdict"].dropna()) == {"inconclusive"}
     assert "too many diverged" in printed
     assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.extended
+def test_with_seed_auto_only_the_arms_of_open_claims_get_more_seeds(tmp_path):
+    words = ["E8", "seed=auto", "looks=[2,3]", "seed_start=5", *TINY]
+    assert re.findall(r"Runs:  (\d+) in all", reproduce(tmp_path, *words, "--dry-run")[1]) == ["8", "10"]
+    status, printed = reproduce(tmp_path, *words)
+    assert status == 0 and "open after the last look" in printed
+    runs = load_runs(tmp_path, experiment="basin")
+    assert runs.groupby("model.gamma")["seed"].max().to_dict() == {0.5: 7, 0.7: 6, 0.9: 6, 1.1: 7}
+    assert claims(tmp_path).loc["E8.large_gamma_beats_small", "confidence"] == 0.975
+    assert "open after the last look" in (tmp_path / "report.html").read_text("utf-8")

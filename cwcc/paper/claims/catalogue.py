@@ -6,7 +6,8 @@ from dataclasses import replace
 from cwcc.paper.claims import appendix, main_text
 from cwcc.paper.claims.claim import Claim
 from cwcc.paper.claims.measures import Gap
-from cwcc.paper.claims.rules import ERROR_RATE, Direction, equivalent
+from cwcc.paper.claims.rules import Direction, equivalent
+from cwcc.search.margins import ERROR_RATE
 
 # The paper's values in docs/readings.md, and all of its Table 3, helped to choose our readings. A claim is
 # marked as calibration if it reads one of those quantities at the same settings, in whichever experiment.
@@ -45,8 +46,8 @@ CLAIMS = _marked(
     *appendix.optimizers(),
 )
 
-# Bonferroni's, over all the primary claims however few of them were run.
-PRIMARY_CONFIDENCE = 1 - ERROR_RATE / sum(claim.primary for claim in CLAIMS)
+# Each secondary claim has the whole error rate. The primary ones share it, however few of them were run.
+PRIMARY_ERROR_RATE = ERROR_RATE / sum(claim.primary for claim in CLAIMS)
 
 # The paper scores the late window as it closes, and the middle one 10,000 steps after. This control's table
 # is E2a's, with the late window again at 30,000 steps.

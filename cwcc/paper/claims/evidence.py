@@ -13,7 +13,11 @@ ENDED = ("done", "diverged")
 
 
 class Unanswerable(Exception):
-    """The table cannot speak to the claim. The message says why."""
+    """These runs say nothing about the claim. The message says why."""
+
+
+class MissingSetting(Unanswerable):
+    """The table lacks a setting or a column that the claim reads, so more seeds would not help."""
 
 
 def _named(cell: Cell) -> str:
@@ -21,45 +25,56 @@ def _named(cell: Cell) -> str:
 
 
 class Evidence:
-    """A table of runs. Where onsets are shares of a run, `nominal_steps` is the length that cells assume."""
+    """A table of runs, as one claim reads it.
+
+    Where onsets are shares of a run, `nominal_steps` is the length that the cells' onsets assume.
+    """
 
     def __init__(self, table: pd.DataFrame, nominal_steps: int | None = None) -> None:
         self._table, self._nominal_steps = table.reset_index(drop=True), nominal_steps
         self._read: set[int] = set()
         self._remarks: list[str] = []
-        self.seeds = 0
+        self.seeds = 0  # that went into the interval
+        self.needs: list[
+            tuple[Cell, int]
+        ] = []  # each cell that was read, and how many of its runs have ended
 
-    def _matches(self, column: str, value: Any) -> pd.Series:
+    def _matches(self, column: str, value: Any) -> np.ndarray:
         if column not in self._table:
-            return pd.Series(False, self._table.index)
+            return np.zeros(len(self._table), bool)
         values = self._table[column]
         if isinstance(value, str):
-            return values.astype(object).isin([value])
+            return values.isin([value]).to_numpy(bool)
+        numbers = values.to_numpy(float, na_value=np.nan)
         if column == "schedule.start" and self._nominal_steps:
-            scaled = value * self._table["steps"].astype(float) / self._nominal_steps
-            return (values.astype(float) - scaled).abs() < 1
-        return pd.Series(np.isclose(values.astype(float), value, rtol=1e-6, atol=0), values.index)
+            return abs(numbers - value * self._table["steps"].to_numpy(float) / self._nominal_steps) < 1
+        return np.isclose(numbers, value, rtol=1e-6, atol=0)
 
-    def _runs(self, cell: Cell) -> pd.DataFrame:
-        chosen = pd.concat([self._matches(*wanted) for wanted in cell.items()], axis=1).all(axis=1)
-        runs = self._table[chosen]
+    def rows(self, cell: Cell) -> pd.DataFrame:
+        """Return the rows of the table that have the settings in `cell`."""
+        return self._table[np.all([self._matches(*wanted) for wanted in cell.items()], axis=0)]
+
+    def _ended_runs(self, cell: Cell) -> pd.DataFrame:
+        runs = self.rows(cell)
         if runs.empty:
-            raise Unanswerable(f"no run has {_named(cell)}")
+            raise MissingSetting(f"no run has {_named(cell)}")
         if runs["seed"].duplicated().any():
-            raise Unanswerable(f"a seed has several runs with {_named(cell)}; judge one setting at a time")
+            raise MissingSetting(f"a seed has several runs with {_named(cell)}; judge one setting at a time")
         self._read.update(runs.index)
-        return runs[runs["status"].isin(ENDED)].set_index("seed")
+        ended = runs[runs["status"].isin(ENDED)].set_index("seed")
+        self.needs.append((cell, len(ended)))
+        return ended
 
     def values(self, cells: Iterable[Cell], metric: str = "ood_acc") -> pd.DataFrame:
-        """[seed, cell], for the seeds that have a value in every cell.
+        """Return `metric` as a table of seeds by cells, for the seeds that have a value in every cell.
 
         A diverged run scores what guessing does. To drop it would flatter its arm.
         """
         if metric not in self._table:
-            raise Unanswerable(f"the runs have no {metric}")
+            raise MissingSetting(f"the runs have no {metric}")
         columns = []
         for cell in cells:
-            runs = self._runs(cell)
+            runs = self._ended_runs(cell)
             column = runs[metric].astype(float)
             if metric.endswith("_acc"):
                 column = column.mask(runs["status"] == "diverged", runs["chance"].astype(float))
@@ -67,7 +82,7 @@ class Evidence:
         return pd.concat(columns, axis=1, ignore_index=True).dropna().sort_index()
 
     def use(self, values: pd.Series | pd.DataFrame) -> np.ndarray:
-        """The seeds' values that go into the interval. Every measure passes through here."""
+        """Return the seeds' `values` without the missing ones, and count them. Every measure calls this."""
         kept = values.dropna()
         self.seeds = len(kept)
         if not self.seeds:
@@ -75,6 +90,7 @@ class Evidence:
         return kept.to_numpy(float)
 
     def remark(self, text: str) -> None:
+        """Add `text` to the claim's notes."""
         self._remarks.append(text)
 
     @property
@@ -83,10 +99,12 @@ class Evidence:
 
     @property
     def mostly_diverged(self) -> bool:
+        """Whether half or more of the runs that were read, and have ended, diverged."""
         status = self._runs_read["status"]
         return bool(2 * (status == "diverged").sum() >= status.isin(ENDED).sum())
 
     def notes(self) -> list[str]:
+        """Return what a reader should know about the runs that were read, and then the remarks."""
         runs = self._runs_read
         counts = {
             f"of {len(runs)} runs diverged (scored at chance)": (runs["status"] == "diverged").sum(),

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.figures.sweeps import sweep_figure
 from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.style import PALETTE, styled
 from cwcc.paper import tables
 from cwcc.paper.claims.sweeps import Trial
+from cwcc.paper.presets import preset_figure
 
 # By experiment. The paper has no figure of E9.
 FIGURES = {
@@ -37,7 +37,7 @@ def draw(shown: Sequence[Trial]) -> Figure:
     members = [member for trial in shown for member in trial.members]
     overridden = " ".join(dict.fromkeys(word for trial in shown for word in trial.overridden.split()))
     with offscreen(), warnings.catch_warnings(action="ignore"):
-        figure = sweep_figure(runs_frame(members), lambda: metrics_frame(members), paper=not overridden)
+        figure = preset_figure(runs_frame(members), lambda: metrics_frame(members), paper=not overridden)
         if overridden:
             with styled():
                 text = textwrap.fill(f"Not the paper's settings: {overridden}", 100)

@@ -19,8 +19,11 @@ def _cells(arm: str, strengths: Sequence[float]) -> list[Cell]:
 
 
 def _tuned(evidence: Evidence) -> list[Cell]:
-    """The constant and the window at the lowest median step of grokking; of equals, at the weakest."""
+    """Return both arms at the strength whose constant runs grok first. A tie goes to the weakest."""
     steps = evidence.use(evidence.values(_cells("constant", STRENGTHS), "grok_step"))
+    # Only seeds that have every strength take part in the choice. The other strengths ask for no more seeds,
+    # so under `seed=auto` the first round makes the choice, and it stays.
+    evidence.needs.clear()
     best = STRENGTHS[int(np.median(steps, axis=0).argmin())]
     evidence.remark(f"compared at λ={best:g}")
     return [*_cells("constant", [best]), *_cells("window", [best])]

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from cwcc.paper.claims import text as wording
-from cwcc.paper.claims.catalogue import PRIMARY_CONFIDENCE
+from cwcc.paper.claims.catalogue import PRIMARY_ERROR_RATE
 from cwcc.paper.claims.sweeps import Trial, fullest, judge_trials, trials
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Manifest, Run, Store
@@ -39,6 +39,6 @@ def claims_page(store: Store, manifests: Sequence[Manifest], begun: Mapping[str,
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         blocks=[_block(overridden, fullest(alike[overridden])) for overridden in sorted(alike)],
-        primary_confidence=f"{PRIMARY_CONFIDENCE:.1%}",
+        primary_confidence=f"{1 - PRIMARY_ERROR_RATE:.1%}",
         remarks=[wording.FEW_SEEDS, wording.LEANING],
     )

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from cwcc.analysis.export import save_table, to_csv
 from cwcc.analysis.labels import printable
-from cwcc.analysis.report.page import write_report
 from cwcc.analysis.selection import read_runs
 from cwcc.analysis.style import save_figure
 from cwcc.errors import InputError
 from cwcc.paper.claims import figures
 from cwcc.paper.claims.sweeps import Trial, fullest, judge_trials, trials
 from cwcc.paper.claims.terminal import describe
+from cwcc.paper.report import write_report
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
 
@@ -59,7 +59,7 @@ def publish(root: Path, sweeps: Sequence[str], warn: Callable[[str], None]) -> s
         if line.startswith("warning"):
             warn(printable(line))
 
-    report = write_report(root, paper=not any(trial.overridden for trial in present), tell=tell)
+    report = write_report(root, tell=tell)
     written = {"Claims": root / "claims.csv", "Figures": root / "figures", "Tables": root / "tables"}
     places = [f"{name + ':':<9}{printable(path)}" for name, path in (written | {"Report": report}).items()]
     return "\n".join([describe(verdicts), "", *places])

@@ -10,16 +10,11 @@ from typing import ClassVar, Protocol
 from scipy import stats
 
 from cwcc.analysis.intervals import UNBOUNDED, Bounds, share_interval
+from cwcc.search.margins import ERROR_RATE, MATCH, NEGLIGIBLE
 
 REPRODUCED, INCONCLUSIVE, NOT_REPRODUCED = "reproduced", "inconclusive", "not reproduced"
 VERDICTS = (REPRODUCED, INCONCLUSIVE, NOT_REPRODUCED)  # from best to worst for a claim
 
-ERROR_RATE = 0.05  # of each secondary claim, and of the primary claims together
-
-# An eighth of the paper's gap between memorising (0.15) and reasoning (0.93).
-NEGLIGIBLE = 0.10
-# The paper's two measurements of constant decay under one setting (0.912 and 0.77) are about this far apart.
-MATCH = 0.15
 # The root mean square of every standard deviation of accuracy that the paper states. Three seeds often miss
 # a mode, so a smaller stated one is not trusted: the paper gives both 0.022 and 0.18 for no decay.
 PAPER_SD = 0.156

@@ -11,7 +11,9 @@ from cwcc.paper.claims.catalogue import CLAIMS
 from cwcc.paper.claims.run_table import run_table
 from cwcc.paper.claims.verdicts import judge, overridden
 from cwcc.paper.values import EXPERIMENTS
+from cwcc.search.looks import Looks
 from cwcc.store import Manifest, Run, Store
+from cwcc.store.files import Unreadable
 
 
 class Trial(NamedTuple):
@@ -21,10 +23,7 @@ class Trial(NamedTuple):
     sweep: str
     members: list[Found]
     table: pd.DataFrame
-
-    @classmethod
-    def of(cls, experiment: str, sweep: str, members: list[Found]) -> "Trial":
-        return cls(experiment, sweep, members, run_table(experiment, members))
+    looks: Looks | None  # those of `seed=auto`
 
     @property
     def overridden(self) -> str:
@@ -36,12 +35,18 @@ class Trial(NamedTuple):
 
 
 def trials(store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]) -> list[Trial]:
-    """Oldest first."""
-    return [
-        Trial.of(manifest.experiment, manifest.name, sweep_members(store, manifest, begun))
-        for manifest in sorted(manifests, key=lambda manifest: manifest.created)
-        if manifest.experiment and manifest.experiment in EXPERIMENTS and manifest.members
-    ]
+    """Return the sweeps among `manifests` that are the paper's, oldest first. `begun` has runs by id."""
+    found = []
+    for manifest in sorted(manifests, key=lambda manifest: manifest.created):
+        if (name := manifest.experiment or "") in EXPERIMENTS and manifest.members:
+            members = sweep_members(store, manifest, begun)
+            try:
+                looks = Looks.load(store.root / "sweeps" / manifest.name)
+            except Unreadable as damage:  # judged without its looks, it would claim too much confidence
+                store.skip(damage)
+            else:
+                found.append(Trial(name, manifest.name, members, run_table(name, members), looks))
+    return found
 
 
 def fullest(candidates: Iterable[Trial]) -> dict[str, Trial]:
@@ -52,7 +57,8 @@ def fullest(candidates: Iterable[Trial]) -> dict[str, Trial]:
 
 def judge_trials(chosen: Mapping[str, Trial]) -> pd.DataFrame:
     """As `judge`, with the `sweep` that each row comes from."""
-    verdicts = judge({name: trial.table for name, trial in chosen.items()})
+    tables = {name: trial.table for name, trial in chosen.items()}
+    verdicts = judge(tables, looks={name: trial.looks for name, trial in chosen.items() if trial.looks})
     return verdicts.assign(
         sweep=[chosen[c.experiment].sweep if c.experiment in chosen else "" for c in CLAIMS]
     )

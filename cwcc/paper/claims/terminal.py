@@ -16,6 +16,8 @@ def _block(verdicts: pd.DataFrame, overridden: str) -> Iterator[str]:
     yield to_aligned(wording.worded(verdicts)[_SHOWN].rename(columns={"marks": ""}))
     for note, rows in verdicts[verdicts["note"] != ""].groupby("note", sort=False):
         yield printable(f"note: {listed(list(rows['claim']), most=3)}: {note}")
+    for why, rows in verdicts[verdicts["why_open"] != ""].groupby("why_open", sort=False):
+        yield f"open: {listed(list(rows['claim']), most=3)}: {why}"
     where = "Under these overrides" if overridden else "At the paper's settings"
     yield f"\n{where}: {wording.tally(verdicts)}."
     if overridden:
@@ -29,8 +31,8 @@ def describe(verdicts: pd.DataFrame) -> str:
     undecided = ran[ran["verdict"] == INCONCLUSIVE]
     if len(undecided):
         lines.append(wording.LEANING)
-    if (undecided["seeds"] < wording.FEWEST_SEEDS).any():
-        lines.append(f"{wording.FEW_SEEDS} Add 'seed=range(0,12)': finished runs are reused.")
+    if ((undecided["seeds"] < wording.FEWEST_SEEDS) & (undecided["why_open"] == "")).any():
+        lines.append(f"{wording.FEW_SEEDS} Add seed=auto: finished runs are reused.")
     if missing := wording.not_run(verdicts):
         lines.append(f"Not run, so with no verdict: {', '.join(missing)}.")
     return "\n".join(lines)

@@ -66,6 +66,7 @@ def worded(verdicts: pd.DataFrame) -> pd.DataFrame:
             row
             | {"paper": figure(row["paper"]), "ours": figure(row["ours"]), "marks": ", ".join(marks)}
             | {"interval": f"[{figure(row['low'])}, {figure(row['high'])}]" if judged else MISSING}
+            | {"note": "; ".join(filter(None, [row["note"], row["why_open"]]))}
             | {"seeds": str(row["seeds"]) if judged else MISSING, "verdict": row["verdict"] or NO_VERDICT}
             | {"leans": ("for" if agrees else "against") if row["verdict"] == INCONCLUSIVE else ""}
         )

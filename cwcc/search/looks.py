@@ -1,0 +1,103 @@
+"""The seed counts at which results are looked at, and the share of the error rate that each look gets.
+
+Each look at growing data is another chance for luck to settle a question wrongly. The looks are therefore
+fixed before any run, and each gets an equal share of the error rate. The chance that any of their intervals
+misses is then at most the whole rate, whichever look we stop at and however the looks are correlated.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+from scipy.stats import binom
+
+from cwcc.store.files import Unreadable, read_json, write_json
+
+LOOKS_FILE = "looks.json"  # in a sweep's folder
+
+
+class Settles(Protocol):
+    """The result of one look at one question."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether the question needs no further look."""
+
+
+_Answer = TypeVar("_Answer", bound=Settles)
+
+
+@dataclass(frozen=True)
+class Looks:
+    """The rising seed `counts` at which results are looked at. Seeds are numbered from `first_seed`."""
+
+    counts: tuple[int, ...]
+    first_seed: int = 0
+
+    def seeds(self, count: int) -> range:
+        """Return the first `count` seeds."""
+        return range(self.first_seed, self.first_seed + count)
+
+    def confidence(self, error_rate: float) -> float:
+        """Return the confidence of one look's interval, for a question that may err at `error_rate`."""
+        return 1 - error_rate / len(self.counts)
+
+    def must_agree(self, count: int, error_rate: float) -> int | None:
+        """Return how many of `count` seeds must be on one side of a value to put the median there too.
+
+        The result is None if even all of them are too few. The sign test's interval is then the whole range.
+
+        >>> [Looks((6, 12, 24)).must_agree(count, 0.05) for count in (6, 12, 24)]
+        [None, 11, 19]
+        """
+        tail = (1 - self.confidence(error_rate)) / 2
+        allowed = np.count_nonzero(binom.cdf(np.arange(count), count, 0.5) <= tail)
+        return count + 1 - int(allowed) if allowed else None
+
+    def usable(self, error_rate: float) -> "Looks":
+        """Return these looks without the early ones that could not settle a median. The last always stays.
+
+        The looks that remain get their shares. That is sound, because no result has a part in the choice.
+        """
+        looks = self
+        while len(looks.counts) > 1 and not looks.must_agree(looks.counts[0], error_rate):
+            looks = Looks(looks.counts[1:], self.first_seed)
+        return looks
+
+    def follow(self, look: Callable[[int], _Answer | None]) -> tuple[_Answer | None, int | None]:
+        """Take one question through the looks, until it is settled or its runs end.
+
+        `look` answers from the first so many seeds alone, or returns None if some of those runs are missing.
+        Seeds that are added later for other questions therefore never change a settled answer.
+
+        Returns the latest answer, if any, and the count of the look that the question now waits for, if any.
+        """
+        latest = None
+        for count in self.counts:
+            if (answer := look(count)) is None:
+                return latest, count
+            latest = answer
+            if answer.settled:
+                break
+        return latest, None
+
+    def save(self, directory: Path) -> None:
+        """Record the looks in a sweep's folder, so that whatever judges the sweep later allows for them."""
+        with suppress(Unreadable):
+            if self.load(directory) == self:  # so that a finished sweep needs no write
+                return
+        write_json(directory / LOOKS_FILE, asdict(self))
+
+    @classmethod
+    def load(cls, directory: Path) -> "Looks | None":
+        """Return the looks of the sweep in `directory`, or None if its seeds were listed beforehand."""
+        if (content := read_json(directory / LOOKS_FILE)) is None:
+            return None
+        try:
+            first, *others = map(int, content["counts"])
+            return cls((first, *others), int(content["first_seed"]))
+        except (KeyError, TypeError, ValueError):
+            raise Unreadable(directory / LOOKS_FILE, "it does not list a sweep's looks") from None
