@@ -10,11 +10,13 @@ from cwcc.sweep.text import count, printable, size
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to `parser`."""
     parser.add_argument("directory", nargs="?", default="outputs", type=Path, metavar="DIR")
     parser.add_argument("--dry-run", action="store_true", help="list the files, and remove nothing")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Remove or list the unneeded files of `arguments.directory`, and return the exit status."""
     store = Store.open(arguments.directory)
     paths = unneeded(store)
     amount = f"{count(len(paths), 'file')} ({size(disk_use(paths))})"

@@ -4,9 +4,12 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from cwcc.store import STATUSES, Run, Store
+from cwcc.errors import InputError
+from cwcc.spec import NUMERICS_VERSION
+from cwcc.store import STATUSES, Manifest, Run, Store
 from cwcc.store.cleaning import disk_use
 from cwcc.store.launches import launches
+from cwcc.store.manifests import resume_command
 from cwcc.store.runs import LOG, Auditor
 from cwcc.sweep.text import count, labels, printable, size, table
 
@@ -14,13 +17,22 @@ _MOST_LISTED = 20  # runs of one status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to `parser`."""
     parser.add_argument("directory", nargs="?", default="outputs", type=Path, metavar="DIR")
+    parser.add_argument("--name", action="append", default=[], help="only sweeps that were given this name=")
+    parser.add_argument(
+        "--tag", action="append", default=[], help="only sweeps that have this among their tags="
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print the state of the sweeps in `arguments.directory`, and return the exit status."""
     store = Store.open(arguments.directory)
-    runs = {run.run_id: run for run in store.runs()}
-    manifests = store.manifests()
+    manifests, chosen_ids = store.manifests(), None
+    if arguments.name or arguments.tag:
+        manifests = _labelled(manifests, arguments.name, arguments.tag)
+        chosen_ids = dict.fromkeys(run_id for manifest in manifests for run_id in manifest.run_ids)
+    runs = {run.run_id: run for run in store.runs(chosen_ids)}
     groups = {manifest.name: manifest.run_ids for manifest in manifests}
     everything = list(dict.fromkeys([*runs, *(run_id for ids in groups.values() for run_id in ids)]))
     if len(groups) != 1 or len(everything) != len(*groups.values()):
@@ -49,20 +61,28 @@ def run(arguments: argparse.Namespace) -> int:
         )
 
     finished = {run_id for run_id, run in runs.items() if run.finished}
-    commands = [
-        f"  {manifest.command}" for manifest in manifests if not finished.issuperset(manifest.run_ids)
-    ]
     if active := sum(launch.alive for launch in launches(store.root)):
         sections.append(f"{count(active, 'sweep')} running now")
-    elif commands:
-        heading = "To continue" + ("" if store.root == Path("outputs") else f", with output_dir={store.root}")
-        sections.append(_section(heading, list(dict.fromkeys(commands))))
+    elif unfinished := [manifest for manifest in manifests if not finished.issuperset(manifest.run_ids)]:
+        commands = dict.fromkeys(f"  {resume_command(store.root, manifest)}" for manifest in unfinished)
+        sections.append(_section("To continue", list(commands)))
+    if any(not run.finished and run.numerics != NUMERICS_VERSION for run in runs.values()):
+        sections.append("Unfinished runs of another numerics version cannot go on: a sweep starts them again")
 
     sizes = {name: disk_use((store.root / name).rglob("*")) for name in ("runs", "trunks", "sweeps", "data")}
     parts = ", ".join(f"{name} {size(content)}" for name, content in sizes.items() if content)
     sections.append(f"Disk: {size(sum(sizes.values()))}" + (f" ({parts})" if parts else ""))
     print(printable("\n\n".join(sections)))
     return 0
+
+
+def _labelled(manifests: list[Manifest], names: list[str], tags: list[str]) -> list[Manifest]:
+    if chosen := [manifest for manifest in manifests if manifest.matches(names, tags)]:
+        return chosen
+    known = [f"--name {manifest.label}" for manifest in manifests if manifest.label]
+    known += [f"--tag {tag}" for manifest in manifests for tag in manifest.tags]
+    advice = f"try {', '.join(dict.fromkeys(known))}" if known else "none was given name= or tags="
+    raise InputError(printable(f"no sweep matches --name and --tag; {advice}"))
 
 
 def _detail(store: Store, run: Run) -> str:

@@ -80,7 +80,9 @@ class _Importer(MetaPathFinder, Loader):
             return [self.instantiate(item) for item in node]
         if not isinstance(node, dict):
             return node
-        settings = {key: self.instantiate(value) for key, value in node.items() if key != "_convert_"}
+        settings = {key: value for key, value in node.items() if key not in ("_convert_", "_recursive_")}
+        if node.get("_recursive_", True):
+            settings = {key: self.instantiate(value) for key, value in settings.items()}
         if TARGET not in settings:
             return settings
         function, later = self.resolve(settings.pop(TARGET)), settings.pop("_partial_", False)
@@ -98,7 +100,11 @@ def _uncopied_file(module: object) -> Path | None:
 
 
 def call(source: Source, node: Mapping[str, Any], **given: Any) -> Any:
-    """The result of a config node. Modules run afresh, so no global carries over from an earlier run."""
+    """Call the `_target_` of a config `node` in the copy `source`, adding `given`, and return the result.
+
+    Modules run afresh, so no global carries over from an earlier run. The outermost node may be marked
+    `_partial_`, as is usual for one that its caller completes: this call is that completion.
+    """
     importer = _Importer(source)
     for name in [name for name in sys.modules if name.partition(".")[0] == importer.package]:
         del sys.modules[name]
@@ -109,7 +115,7 @@ def call(source: Source, node: Mapping[str, Any], **given: Any) -> Any:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Python's and NumPy's global generators, which are put back afterwards."""
+    """Seed Python's and NumPy's global generators, and put them back afterwards."""
     before = random.getstate(), np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
@@ -122,7 +128,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 @contextmanager
 def blamed(part: str, target: str, source: Source) -> Iterator[None]:
-    """Around the first use of a user's code: whatever goes wrong is one line, with its place there."""
+    """Turn any error in a user's code into a one-line `InputError` naming `part`, `target` and the line."""
     loaded = set(sys.modules)
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results

@@ -1,13 +1,13 @@
 """The records of a user's own model and task. Making or reading one runs none of their code."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from cwcc.custom.source import Source, collect
-from cwcc.errors import InputError
+from cwcc.errors import InputError, flag
 from cwcc.record import Record
 
 TARGET, SOURCE = "_target_", "_source_"
@@ -16,16 +16,20 @@ CUSTOMIZABLE = ("task", "model")  # the parts of a config that may have a target
 
 @dataclass(frozen=True)
 class CustomPart(Record):
+    """A part of a run that is made by calling a user's `_target_`, whose source is named by its digest."""
+
     kind: ClassVar[str] = "own"
     call: str  # the config node, with its `_target_`, as JSON: a record must hash
     source_digest: str
 
     @property
     def node(self) -> dict[str, Any]:
+        """The config node, with its `_target_` and its arguments."""
         return json.loads(self.call)
 
     @property
     def target(self) -> str:
+        """The dotted name of the function or class to call."""
         return self.node[TARGET]
 
     def to_dict(self) -> dict[str, Any]:
@@ -36,20 +40,44 @@ class CustomPart(Record):
 
 
 @dataclass(frozen=True)
-class CustomModel(CustomPart):
+class CustomCode(CustomPart):
+    """A custom part whose code runs in the workers. The store keeps its source, wherever in a spec it is."""
+
     source: Source | None = field(default=None, compare=False, repr=False)  # a saved config has none
 
     @classmethod
-    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "CustomModel":
-        call, source = freeze("model", node, directories, reserved=("vocabulary", "positions"))
-        return cls(call, source.digest, source)
-
-    @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> "CustomModel":
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """Return the part that `to_dict` turned into `content`, without its source."""
         return cls(call_of(content), content[SOURCE])
 
 
+@dataclass(frozen=True)
+class CustomModel(CustomCode):
+    """A user's own torch module."""
+
+    @classmethod
+    def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "CustomModel":
+        """Return the model of a config `node`, with its source as found in `directories` or on the path."""
+        call, source = freeze("model", node, directories, reserved=("vocabulary", "positions"))
+        return cls(call, source.digest, source)
+
+
+def map_code(value: Any, change: Callable[[CustomCode], CustomCode]) -> Any:
+    """Return `value`, a record or a tuple, with `change` applied to each `CustomCode` anywhere inside it."""
+    if isinstance(value, CustomCode):
+        return change(value)
+    if isinstance(value, tuple):
+        items = tuple(map_code(item, change) for item in value)
+        return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+    if not isinstance(value, Record):
+        return value
+    inner = {item.name: map_code(getattr(value, item.name), change) for item in fields(value)}
+    changed = {name: new for name, new in inner.items() if new is not getattr(value, name)}
+    return replace(value, **changed) if changed else value
+
+
 def call_of(content: Mapping[str, Any], *others: str) -> str:
+    """Return the saved part `content` as `CustomPart.call`, leaving out cwcc's own keys and `others`."""
     node = {key: value for key, value in content.items() if key not in ("kind", SOURCE, *others)}
     return json.dumps(node, sort_keys=True, allow_nan=False)
 
@@ -57,11 +85,14 @@ def call_of(content: Mapping[str, Any], *others: str) -> str:
 def freeze(
     part: str, node: Mapping[str, Any], directories: Sequence[Path], reserved: Sequence[str]
 ) -> tuple[str, Source]:
-    """A checked config node as `CustomPart.call`, and the source of every target in it."""
+    """Check the config `node` of `part`. Return it as `CustomPart.call`, and the source of its targets.
+
+    `directories` are searched for that source, and `reserved` names the arguments that cwcc itself gives.
+    """
     for name in ("kind", SOURCE, *reserved):
         if name in node:
             raise InputError(f"{part}.{name} is set by cwcc when there is a {TARGET}: remove or rename it")
-    targets = list(_targets(node))
+    targets = list(_targets(part, node))
     for target in targets:
         names = target.split(".") if isinstance(target, str) else []
         if len(names) < 2 or not all(map(str.isidentifier, names)):
@@ -76,10 +107,14 @@ def freeze(
         raise InputError(f"{part}.{TARGET}={targets[0]}: {error}") from None
 
 
-def _targets(node: Any) -> Iterator[Any]:
+def _targets(part: str, node: Any) -> Iterator[Any]:
     if isinstance(node, Mapping):
         if TARGET in node:
             yield node[TARGET]
+            if node.get("_convert_", "all") not in ("all", "partial", "object"):
+                raise InputError(f"{part}._convert_: a {TARGET} always gets plain lists and dicts; remove it")
+            for key in node.keys() & {"_partial_", "_recursive_"}:
+                flag(f"{part}.{key}", node[key])
         node = list(node.values())
     for item in node if isinstance(node, list) else ():
-        yield from _targets(item)
+        yield from _targets(part, item)

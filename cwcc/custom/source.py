@@ -25,24 +25,29 @@ _NEVER_COPIED = ("cwcc", "numpy", "torch", "__main__")
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """The text of a user's Python files."""
+
     files: Mapping[str, str]  # text by import path, as `nets/gru.py` or `nets/__init__.py`
     origins: Mapping[str, str] = field(default_factory=dict)  # where each was read; never stored
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the files, which goes into run ids."""
         return digest(self.files)
 
     def to_bytes(self) -> bytes:
+        """Return the files as the JSON that the store keeps."""
         return json.dumps(self.files, indent=1, sort_keys=True).encode()
 
     def file_of(self, module: str) -> str | None:
+        """Return the file that holds the dotted `module`, or None if the copy lacks it."""
         stem = module.replace(".", "/")
         return next((name for name in (f"{stem}/__init__.py", f"{stem}.py") if name in self.files), None)
 
 
 @cache
 def is_installed(path: str) -> bool:
-    """Whether a file is Python's own or a package manager's. An editable install is neither."""
+    """Return whether a file is Python's own or a package manager's. An editable install is neither."""
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     place = Path(path).resolve()
     return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts) or any(
@@ -51,7 +56,10 @@ def is_installed(path: str) -> bool:
 
 
 def collect(targets: Sequence[str], directories: Sequence[Path]) -> Source:
-    """The first target is the part itself. `directories` are searched before Python's own path."""
+    """Return a copy of the source of `targets`, of which the first is the part itself.
+
+    `directories` are searched before Python's own path.
+    """
     invalidate_caches()
     walk = _Walk([*map(str, directories), *sys.path], targets[0].partition(".")[0])
     for target in targets:

@@ -1,15 +1,23 @@
 """Files that appear whole or not at all, and carry the version of their format."""
 
+import errno
 import hashlib
 import json
 import os
 import secrets
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 FORMAT = 1
 TEMPORARY = ".partial"
+_STALE_WAITS = (0.01, 0.1, 0.5, 2.0)  # seconds
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class Unreadable(Exception):
@@ -21,10 +29,47 @@ class Unreadable(Exception):
 
 
 class NewerFormat(Unreadable):
-    """Not damage: such a file is never replaced or deleted."""
+    """A file from a later version of cwcc. It is not damaged, so it is never replaced or deleted."""
+
+
+def retry_stale(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Return `function`, made to try again on ESTALE. NFS gives that when another host replaces a file."""
+
+    @wraps(function)
+    def retrying(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        for seconds in _STALE_WAITS:
+            try:
+                return function(*arguments, **options)
+            except OSError as error:
+                if error.errno != errno.ESTALE:
+                    raise
+            time.sleep(seconds)
+        return function(*arguments, **options)
+
+    return retrying
+
+
+def fits(value: Any, shape: Any) -> bool:
+    """Return whether JSON data `value` has the given `shape`.
+
+    A shape is a type, None, a tuple of alternatives, `[shape]` for a list, `{str: shape}` for a mapping with
+    any keys, or a dict of shapes by key. A missing key counts as None.
+    """
+    if isinstance(shape, type):
+        return type(value) is shape
+    if isinstance(shape, tuple):
+        return type(value) in shape or any(fits(value, each) for each in shape)
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(fits(item, shape[0]) for item in value)
+    if shape is None or not isinstance(value, dict):
+        return value is shape
+    if str in shape:
+        return all(fits(item, shape[str]) for item in value.values())
+    return all(fits(value.get(key), each) for key, each in shape.items())
 
 
 def check_format(path: Path, content: Any) -> dict[str, Any]:
+    """Return `content`, the JSON of the file at `path`. Raises `Unreadable` unless we can read its format."""
     version = content.get("format") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise Unreadable(path, "it has no format version")
@@ -33,11 +78,15 @@ def check_format(path: Path, content: Any) -> dict[str, Any]:
     return content
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """There is no fsync: a file that a power cut leaves short fails its checksum and is made again."""
+def write_atomically(path: Path, content: bytes, check: Callable[[], None] = lambda: None) -> None:
+    """Write `content` so that `path` has all of it or none. `check` can stop that at the last moment.
+
+    There is no fsync: a file that a power cut leaves short fails its checksum and is made again.
+    """
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}{TEMPORARY}")
     try:
         temporary.write_bytes(content)
+        check()
         temporary.replace(path)
     except BaseException as error:
         with suppress(OSError):
@@ -47,17 +96,17 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    """One top-level key a line: easy to read, and several times faster to write than full indentation."""
+def write_json(path: Path, content: dict[str, Any], check: Callable[[], None] = lambda: None) -> None:
+    """Write `content` atomically with the format version. One key a line reads well and is fast to write."""
     items = {"format": FORMAT, **content}.items()
     lines = ",\n".join(f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in items)
-    write_atomically(path, f"{{\n{lines}\n}}\n".encode())
+    write_atomically(path, f"{{\n{lines}\n}}\n".encode(), check)
 
 
 def read_bytes(path: Path) -> bytes | None:
-    """None if there is no such file."""
+    """Return the content of `path`, or None if there is no such file. Raises `Unreadable`."""
     try:
-        return path.read_bytes()
+        return retry_stale(path.read_bytes)()
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
@@ -65,21 +114,29 @@ def read_bytes(path: Path) -> bytes | None:
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
-    """None if there is no such file."""
+    """Return the store's JSON file at `path`, or None if there is no such file. Raises `Unreadable`."""
     if (content := read_bytes(path)) is None:
         return None
     try:
         return check_format(path, json.loads(content))
-    except ValueError:
+    except (ValueError, RecursionError):
         raise Unreadable(path, "it is cut short or is not JSON") from None
 
 
 def checksum(content: bytes) -> dict[str, Any]:
+    """Return the size and the SHA-256 of `content`, as `result.json` lists them."""
     return {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
 
 
+@retry_stale
+def exists(path: Path) -> bool:
+    """Return whether there is a file at `path`."""
+    return path.exists()
+
+
+@retry_stale
 def names(directory: Path) -> list[str]:
-    """What a directory holds, in order, less hidden files. Nothing if it does not exist."""
+    """Return the sorted names in `directory`, without hidden ones. A missing directory has none."""
     try:
         with os.scandir(directory) as entries:
             return sorted(entry.name for entry in entries if not entry.name.startswith("."))

@@ -4,13 +4,13 @@ import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
-from cwcc.custom.parts import CustomModel
+from cwcc.custom.parts import CustomCode, map_code
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
-from cwcc.store.files import NewerFormat, Unreadable, names, read_json, write_atomically, write_json
+from cwcc.store.files import NewerFormat, Unreadable, exists, names, read_json, write_atomically, write_json
 from cwcc.store.locks import Lock, holder
 from cwcc.store.outputs import MARKER, Store
 from cwcc.store.runs import lock_path
@@ -19,15 +19,19 @@ from cwcc.tasks.archive import save_dataset
 
 @dataclass(frozen=True)
 class Launch:
+    """One call of `run_sweeps` on the outputs directory `root`, known by a random `name`."""
+
     root: Path
     name: str
 
     @property
     def directory(self) -> Path:
+        """Where its scratch files are."""
         return self.root / ".launches" / self.name
 
     @property
     def plan_path(self) -> Path:
+        """The plan that its workers read."""
         return self.directory / "plan.json"
 
     @property
@@ -37,27 +41,37 @@ class Launch:
 
     @property
     def lock_path(self) -> Path:
+        """The lock that the launching process holds while it lives."""
         return lock_path(self.root, f"launch-{self.name}")
 
     @property
     def alive(self) -> bool:
+        """Whether the launching process still runs."""
         return holder(self.lock_path) is not None
 
+    @property
+    def deleted(self) -> bool:
+        """Whether the outputs directory has been deleted under it."""
+        return not (exists(self.root / MARKER) or exists(self.plan_path))
+
     def lock(self, name: str) -> Lock | None:
+        """Take and return the lock called `name`, or return None if another process holds it."""
         return Lock.take(lock_path(self.root, name), self.name)
 
     def remove(self) -> None:
+        """Delete its scratch files, and its lock if that is dead."""
         shutil.rmtree(self.directory, ignore_errors=True)
         holder(self.lock_path, evict=True)
 
 
 def launches(root: Path) -> list[Launch]:
+    """Return the launches that have files under `root`, alive or not."""
     return [Launch(root, name) for name in names(root / ".launches")]
 
 
 @contextmanager
 def writable(root: Path) -> Iterator[None]:
-    """For writes before any training: a failure there is the user's to put right."""
+    """Turn a failure to write under `root`, before any training, into an `InputError`."""
     try:
         yield
     except NewerFormat as error:
@@ -70,17 +84,16 @@ def writable(root: Path) -> Iterator[None]:
 
 @contextmanager
 def open_launch(root: Path) -> Iterator[Launch]:
-    """Make `root` an outputs directory if it is not one, and hold a new launch in it."""
+    """Hold a new launch in the outputs directory `root`, and remove its files afterwards."""
     launch = Launch(root.absolute(), secrets.token_hex(6))
     with writable(root):
-        for directory in (root, root / "runs", root / "trunks", launch.lock_path.parent):
+        for directory in (root / "runs", root / "trunks", launch.lock_path.parent):
             directory.mkdir(parents=True, exist_ok=True)
         lock = Lock.take(launch.lock_path, launch.name)
     assert lock is not None  # the name is new
     try:
         with lock:
             with writable(root):
-                _mark(root)
                 for other in launches(root):
                     if not other.alive:
                         other.remove()
@@ -90,7 +103,8 @@ def open_launch(root: Path) -> Iterator[Launch]:
         launch.remove()
 
 
-def _mark(root: Path) -> None:
+def make_outputs(root: Path) -> None:
+    """Make `root` an outputs directory, unless it is one already."""
     try:
         if read_json(root / MARKER):
             return
@@ -98,6 +112,7 @@ def _mark(root: Path) -> None:
         raise
     except Unreadable:
         pass
+    root.mkdir(parents=True, exist_ok=True)
     write_json(root / MARKER, {})
 
 
@@ -113,13 +128,16 @@ def keep_datasets(store: Store, specs: Sequence[RunSpec]) -> None:
 
 
 def keep_sources(store: Store, specs: Sequence[RunSpec]) -> None:
-    """Copy the source of a user's own models. Workers run the copy, so editing the files changes no run."""
-    for model, spec in {spec.model: spec for spec in specs}.items():
-        if isinstance(model, CustomModel):
-            try:
-                store.with_source(spec)
-            except InputError:
-                if model.source is None:
-                    raise
-                store.source_path(model).parent.mkdir(exist_ok=True)
-                write_atomically(store.source_path(model), model.source.to_bytes())
+    """Copy the source of a user's code. Workers run the copy, so editing the files changes no run."""
+
+    def keep(code: CustomCode) -> CustomCode:
+        try:
+            store.load_source(code)
+        except InputError:
+            if code.source is None:
+                raise
+            store.source_path(code).parent.mkdir(exist_ok=True)
+            write_atomically(store.source_path(code), code.source.to_bytes())
+        return code
+
+    map_code(tuple({getattr(spec, item.name) for item in fields(RunSpec) for spec in specs}), keep)

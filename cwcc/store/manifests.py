@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,9 +11,19 @@ from typing import Any, NamedTuple
 
 from cwcc.record import digest
 from cwcc.spec import RunSpec
-from cwcc.store.files import NewerFormat, Unreadable, read_json, write_json
+from cwcc.store.files import NewerFormat, Unreadable, fits, read_json, write_json
+from cwcc.store.runs import CONFIG_SHAPE
 
 MANIFEST = "manifest.json"
+_RESUME = ".resume.json"
+_SHAPE = {
+    "experiment": (str, None),
+    "name": (str, None),
+    "tags": ([str], None),
+    "command": str,
+    "created": str,
+    "runs": [{"arm": (str, None), "run_id": str, "config": CONFIG_SHAPE}],
+}
 _DIRECTORIES = re.compile(r"""(?:^|(?<=[=,\['"])|(?<=file://))/(?:[^/,'"]*/)*""")
 
 
@@ -91,23 +102,51 @@ def write_manifest(
 
 
 def read_manifest(directory: Path) -> Manifest | None:
+    """Return the manifest in a sweep's `directory`, or None if there is none. Raises `Unreadable`."""
     if (content := read_json(directory / MANIFEST)) is None:
         return None
-    try:
-        members = tuple(Entry(run["arm"], run["run_id"], run["config"]) for run in content["runs"])
-        described = content["experiment"], content["command"], content["created"]
-        return Manifest(
-            directory.name, *described, members, content.get("name"), tuple(content.get("tags", ()))
-        )
-    except (KeyError, TypeError):
-        raise Unreadable(directory / MANIFEST, "it is not a manifest") from None
+    if not fits(content, _SHAPE):
+        raise Unreadable(directory / MANIFEST, "it is not a manifest")
+    members = tuple(Entry(run.get("arm"), run["run_id"], run["config"]) for run in content["runs"])
+    described = content.get("experiment"), content["command"], content["created"]
+    return Manifest(
+        directory.name, *described, members, content.get("name"), tuple(content.get("tags") or ())
+    )
 
 
-def portable(command: str) -> str:
-    """The command without `output_dir`, and with each absolute path cut to its last part."""
+def remember_command(directory: Path, command: str | None) -> None:
+    """Keep an unfinished sweep's `command` with its full paths, for `resume_command`. None forgets it."""
+    with suppress(OSError):
+        if command is None:
+            (directory / _RESUME).unlink()
+        else:
+            write_json(directory / _RESUME, {"command": command, "directory": str(Path.cwd())})
+
+
+def resume_command(root: Path, manifest: Manifest) -> str:
+    """Return a shell command that continues the sweep `manifest` of `root`, from the current directory."""
+    typed = {"command": manifest.command, "directory": str(Path.cwd())}
+    with suppress(Unreadable):
+        stored = read_json(root / "sweeps" / manifest.name / _RESUME)
+        if stored and fits(stored, {"command": str, "directory": str}) and Path(stored["directory"]).is_dir():
+            typed = stored
+    elsewhere = typed["directory"] != str(Path.cwd())
+    place = str(root.absolute() if elsewhere else root)
+    if re.search(r"[^\w./-]", place):  # Hydra reads an override only after the shell has
+        place = '"' + place.replace('"', '\\"').replace("${", "\\${") + '"'
+    command = shlex.join([*_words(typed["command"]), f"output_dir={place}"])
+    return f"cd {shlex.quote(typed['directory'])} && {command}" if elsewhere else command
+
+
+def _words(command: str) -> list[str]:
+    """Those of a command, less its `output_dir`."""
     try:
         words = shlex.split(command)
     except ValueError:
         words = command.split()
-    kept = [_DIRECTORIES.sub("", word.rstrip("/")) for word in words if not re.match(r"\+*output_dir=", word)]
-    return command if kept == words else shlex.join(kept)
+    return [word for word in words if not re.match(r"\+*(output_dir|hydra\.(run|sweep)\.dir)=", word)]
+
+
+def portable(command: str) -> str:
+    """Return `command` without `output_dir`, and with each absolute path cut to its last part."""
+    return shlex.join(_DIRECTORIES.sub("", word.rstrip("/")) for word in _words(command))

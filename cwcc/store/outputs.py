@@ -7,7 +7,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from cwcc.custom.parts import CustomModel
+from cwcc.custom.parts import CustomCode, map_code
 from cwcc.custom.source import Source
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
@@ -122,18 +122,21 @@ class Store:
                 return dataset
         raise InputError(f"{path} is missing or damaged; train on the same files again to restore it")
 
-    def source_path(self, model: CustomModel) -> Path:
-        return self.root / "code" / f"{model.source_digest}.json"
+    def source_path(self, code: CustomCode) -> Path:
+        """Return where the source of a user's `code` is kept."""
+        return self.root / "code" / f"{code.source_digest}.json"
 
     def with_source(self, spec: RunSpec) -> RunSpec:
-        """A spec that can be trained: a user's own model gets the stored copy of its source."""
-        if not isinstance(spec.model, CustomModel):
-            return spec
-        path = self.source_path(spec.model)
+        """Return `spec` ready to train: all of the user's code in it has the stored copy of its source."""
+        return map_code(spec, self.load_source)
+
+    def load_source(self, code: CustomCode) -> CustomCode:
+        """Return `code` with the stored copy of its source. Raises `InputError` if there is none."""
+        path = self.source_path(code)
         with suppress(ValueError, Unreadable):
             source = Source(json.loads(read_bytes(path) or b""))
-            if source.digest == spec.model.source_digest:
-                return replace(spec, model=replace(spec.model, source=source))
+            if source.digest == code.source_digest:
+                return replace(code, source=source)
         raise InputError(f"{path} is missing or damaged; train with the same source again to restore it")
 
 

@@ -18,6 +18,10 @@ CONFIG, METRICS, RESULT, PROGRESS, LOG = (
 )
 STATUSES = ("done", "diverged", "running", "interrupted", "failed")
 FINISHED = ("done", "diverged")
+CONFIG_SHAPE = {
+    **dict.fromkeys(("seed", "steps", "batch_size", "eval_every"), int),
+    **dict.fromkeys(("task", "model", "optimizer", "schedule", "decay"), dict),
+}
 
 
 @dataclass(frozen=True)

@@ -4,30 +4,33 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
 
+from cwcc.engines.selection import require_engines
 from cwcc.spec import RunSpec
 from cwcc.store import Store
 from cwcc.sweep.costs import Unmeasurable, costs
 from cwcc.sweep.inventory import Inventory, take_inventory
-from cwcc.sweep.launch import local_workers
+from cwcc.sweep.launcher import Launcher
 from cwcc.sweep.sweep import Sweep
 from cwcc.sweep.text import count, duration, labels, printable, size, table
-
-if TYPE_CHECKING:
-    from cwcc.sweep.launcher import Launcher
+from cwcc.sweep.upgrades import upgrade_notices
 
 _MOST_ROWS = 40  # past this, a sweep gets a row for each arm and not for each setting
 _ROW_BYTES = 250  # a row of metrics, as text and in the checkpoint
 _RECORD_BYTES = 8000
 
 
-def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: "Launcher | None" = None) -> str:
-    found = take_inventory(sweeps, Store(output_dir))
+def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: Launcher | None = None) -> str:
+    """Return, as text, what `run_sweeps` would train with these arguments, and the time and disk it needs."""
+    store, launcher = Store(output_dir), launcher or Launcher()
+    found = take_inventory(sweeps, store)
+    if launcher.local:
+        require_engines(found.unfinished)
     plan, nominal = found.plan, found.nominal_steps
     to_train = {job.run_id: job.steps for job in plan.jobs}
     lines = [f"{_arms(sweep, to_train)}\n" for sweep in sweeps]
     lines += [printable(f"warning: {damage}") for damage in found.damage.values()]
+    lines += map(printable, upgrade_notices(sweeps, store))
     saved = nominal - plan.steps
     lines += [
         f"Runs:  {len(found.specs):,} in all, {len(found.finished):,} finished, {len(plan.jobs):,} to train",
@@ -57,18 +60,18 @@ def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
     return table(rows)
 
 
-def _cost(found: Inventory, launcher: "Launcher | None") -> list[str]:
+def _cost(found: Inventory, launcher: Launcher) -> list[str]:
     plan = found.plan
     if not plan.jobs:
         return []
     try:
-        cost = costs(found.specs[job.run_id] for job in plan.jobs)
+        cost = costs(found.unfinished)
     except Unmeasurable as error:
         return [printable(f"Time and disk are unknown: {error}")]
     seconds = [cost[job.run_id].seconds(found.specs[job.run_id], job.steps) for job in plan.jobs]
     time = f"about {duration(sum(seconds))} of one core here"
-    if workers := local_workers(launcher):
-        workers = min(workers, len(plan.jobs))
+    if launcher.local:
+        workers = min(launcher.workers(found.unfinished), len(plan.jobs))
         time = f"about {duration(max(sum(seconds) / workers, *seconds))} on {count(workers, 'worker')}"
         time += f" ({duration(sum(seconds))} of one core)" if workers > 1 else ""
 

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
+
+from cwcc.store import Run
 
 Kind = Literal[
     "claimed",  # a worker holds the run and starts from `step`
@@ -21,12 +23,20 @@ _MARK = "\x1e"  # sets events apart from whatever else a worker prints
 
 
 class Event(NamedTuple):
+    """Something that happened in a worker."""
+
     kind: Kind
     run_id: str = ""
     step: int = 0
     text: str = ""
 
+    @classmethod
+    def ending(cls, run: Run) -> "Event":
+        """Return the event that ended a stored `run`, which is done, diverged or failed."""
+        return cls(cast(Kind, run.status), run.run_id, run.step, run.error or "")
+
     def encode(self) -> bytes:
+        """Return the event as one line of a worker's output."""
         return f"{_MARK}{json.dumps(self)}\n".encode()
 
 
@@ -34,6 +44,7 @@ Emit = Callable[[Event], None]
 
 
 def decode(line: bytes) -> list[Event]:
+    """Return the events in one `line` of a worker's output. Ordinary text becomes an `output` event."""
     printed, _, content = line.decode(errors="replace").partition(_MARK)
     events = [Event("output", text=printed.rstrip())] if printed.strip() else []
     try:

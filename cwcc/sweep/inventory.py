@@ -15,6 +15,8 @@ from cwcc.sweep.sweep import Sweep
 
 @dataclass
 class Inventory:
+    """The runs of some sweeps, sorted by what the store has of them."""
+
     specs: dict[str, RunSpec]  # every distinct run
     finished: dict[str, Run] = field(default_factory=dict)
     damaged_runs: list[str] = field(default_factory=list)
@@ -22,16 +24,24 @@ class Inventory:
     plan: Plan = field(default_factory=Plan)
 
     @property
+    def unfinished(self) -> list[RunSpec]:
+        """The runs that are still to be trained."""
+        return [spec for run_id, spec in self.specs.items() if run_id not in self.finished]
+
+    @property
     def nominal_steps(self) -> int:
+        """The steps that all the runs would take if they shared nothing."""
         return sum(spec.steps for spec in self.specs.values())
 
     def note(self, damage: Unreadable) -> None:
+        """Record a damaged file. One from a newer cwcc raises `InputError` instead."""
         if isinstance(damage, NewerFormat):
             raise InputError(str(damage))
         self.damage.setdefault(str(damage.path), damage)
 
 
 def take_inventory(sweeps: Sequence[Sweep], store: Store) -> Inventory:
+    """Return what `store` holds of `sweeps`, checked against its checksums, and the plan for the rest."""
     found = Inventory({member.spec.run_id: member.spec for sweep in sweeps for member in sweep.members})
     auditor = Auditor(store.root)
     for run_id in found.specs:
@@ -48,8 +58,5 @@ def take_inventory(sweeps: Sequence[Sweep], store: Store) -> Inventory:
             found.finished[run_id] = run
 
     finder = Finder(store.root, found.note)
-    found.plan = make_plan(
-        (spec for run_id, spec in found.specs.items() if run_id not in found.finished),
-        lambda spec: next(finder.sources(spec, spec.steps), None),
-    )
+    found.plan = make_plan(found.unfinished, lambda spec: next(finder.sources(spec, spec.steps), None))
     return found

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 
 from joblib import Parallel, delayed
@@ -29,25 +30,28 @@ _FALSE_STARTS = 3  # workers in a row that die before they claim a run
 
 
 def child_environment() -> dict[str, str]:
-    """For `python -P`: the child imports what this process would, even from a bare checkout."""
+    """Return an environment in which `python -P` imports what this process would, even from a checkout."""
     return {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
 class Pool:
-    def __init__(self, launch: Launch, size: int, emit: Emit) -> None:
+    """`size` worker processes for `launch`, with extra `environment` variables. Their events go to `emit`."""
+
+    def __init__(self, launch: Launch, size: int, emit: Emit, environment: Mapping[str, str]) -> None:
         self._launch, self._size, self._emit = launch, size, emit
+        self._environment = child_environment() | dict(environment) | dict.fromkeys(_THREAD_SETTINGS, "1")
         self._workers: set[subprocess.Popen[bytes]] = set()
         self._guard = threading.Lock()
         self._stopping = False
 
     def run(self) -> None:
-        """Until no run is left or `stop` has taken effect. Call it in a thread of its own."""
+        """Work until no run is left or `stop` has taken effect. Call it in a thread of its own."""
         Parallel(self._size, backend="threading", batch_size=1)(
-            delayed(self._keep)() for _ in range(self._size)
+            delayed(self._supervise)(slot) for slot in range(self._size)
         )
 
     def stop(self, *, force: bool = False) -> None:
-        """Workers checkpoint and exit; or, with `force`, are killed."""
+        """Tell the workers to checkpoint and exit or, with `force`, kill them."""
         with self._guard:
             self._stopping = True
             for worker in self._workers:
@@ -56,11 +60,11 @@ class Pool:
                 elif worker.stdin:
                     worker.stdin.close()
 
-    def _keep(self) -> None:
+    def _supervise(self, slot: int) -> None:
         # A worker inherits this mask, so a Ctrl-C while it starts waits for its handlers.
         signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_BACK)
         false_starts = 0
-        while worker := self._start():
+        while worker := self._start(slot):
             run_id, claimed, printed = None, False, deque[str](maxlen=200)
             for line in worker.stdout or ():
                 for event in decode(line):
@@ -79,7 +83,7 @@ class Pool:
             status = worker.wait()
             for pipe in filter(None, (worker.stdin, worker.stdout)):
                 pipe.close()
-            if status == 0 or self._stopping:
+            if status == 0 or self._stopping or self._launch.deleted:
                 return
             if run_id:
                 self._record_death(run_id, f"its worker {_fate(status)}", "\n".join(printed))
@@ -90,16 +94,17 @@ class Pool:
             if false_starts >= _FALSE_STARTS:
                 return
 
-    def _start(self) -> "subprocess.Popen[bytes] | None":
+    def _start(self, slot: int) -> "subprocess.Popen[bytes] | None":
         with self._guard:
             if self._stopping:
                 return None
+            arguments = str(self._launch.root), self._launch.name, str(slot)
             worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "cwcc.sweep.worker", str(self._launch.root), self._launch.name],
+                [sys.executable, "-P", "-m", "cwcc.sweep.worker", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env=child_environment() | dict.fromkeys(_THREAD_SETTINGS, "1"),
+                env=self._environment,
             )
             self._workers.add(worker)
             return worker
@@ -117,7 +122,7 @@ class Pool:
                 return  # another worker has taken the run up
             with lock:
                 if (run := read_run(launch.root, run_id)) and run.finished:
-                    self._emit(Event("done" if run.status == "done" else "diverged", run_id, run.step))
+                    self._emit(Event.ending(run))
                     return
                 jobs = Plan.from_dict(read_json(launch.plan_path) or Plan().to_dict()).jobs
                 for config in (job.config for job in jobs if job.run_id == run_id):

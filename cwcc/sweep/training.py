@@ -31,6 +31,7 @@ class WorkerContext:
     checkpoint_seconds: float
     emit: Emit
     stop: threading.Event
+    slot: int = 0  # the worker's number on its machine
 
 
 class Attempt:

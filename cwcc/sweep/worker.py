@@ -21,6 +21,7 @@ from cwcc.store import Store
 from cwcc.store.files import read_json
 from cwcc.store.launches import Launch
 from cwcc.store.writer import RunWriter
+from cwcc.sweep.devices import use_device
 from cwcc.sweep.events import STOPPED, Event
 from cwcc.sweep.plan import Job, Plan
 from cwcc.sweep.queue import Queue
@@ -66,6 +67,7 @@ class Worker:
             writer = RunWriter(launch.root, claim.spec, launch.name)
             emit(Event("claimed", job.run_id, step))
             writer.begin(step)
+            use_device(claim.spec, self._context.slot)
             trainer = Trainer(Store(launch.root).with_source(claim.spec), self._dataset(claim.spec))
             emit(Attempt(self._context, claim, writer, trainer).run())
             self._full = 0
@@ -117,7 +119,8 @@ def _watch_supervisor(stop: threading.Event) -> None:
     os._exit(STOPPED)
 
 
-def main(root: str, name: str) -> int:
+def main(root: str, name: str, slot: str) -> int:
+    """Work as number `slot` for the launch `name` in the outputs directory `root`. Return the exit status."""
     faulthandler.enable()
     stop = threading.Event()
 
@@ -133,7 +136,8 @@ def main(root: str, name: str) -> int:
     launch = Launch(Path(root), name)
     if (content := read_json(launch.plan_path)) is None:
         return STOPPED
-    Worker(WorkerContext(launch, Plan.from_dict(content), content["checkpoint_seconds"], _emit, stop)).work()
+    plan, seconds = Plan.from_dict(content), content["checkpoint_seconds"]
+    Worker(WorkerContext(launch, plan, seconds, _emit, stop, int(slot))).work()
     return STOPPED if stop.is_set() else 0
 
 

@@ -67,8 +67,8 @@ class Lab:
     def sweep(specs, experiment=None):
         return Sweep(experiment, "train these", tuple(Member(None, spec) for spec in specs))
 
-    def run(self, specs, launcher=None):
-        return launch.run_sweeps([self.sweep(specs)], self.root, launcher)
+    def run(self, specs, launcher=None, on_run=None):
+        return launch.run_sweeps([self.sweep(specs)], self.root, launcher, on_run)
 
     def start(self, specs, prefix=(), **options):
         configs = json.dumps([spec.to_dict() for spec in specs])
@@ -160,7 +160,7 @@ def inline(monkeypatch):
     """One real worker in this process, for tests of what is trained and not of who trains it."""
 
     class Inline:
-        def __init__(self, the_launch, size, emit):
+        def __init__(self, the_launch, size, emit, environment):
             plan = Plan.from_dict(read_json(the_launch.plan_path))
             self.run = Worker(
                 WorkerContext(the_launch, plan, launch.CHECKPOINT_SECONDS, emit, threading.Event())
