@@ -108,7 +108,7 @@ def _is_token(delimiter: str, line: str) -> bool:
     return (
         not re.search(rf"\S{delimiter}|{delimiter}\S", line)
         or (line.count(delimiter) == 1 and bool(re.search(rf"[(\[]\w[^()\[\]]*{delimiter}.*[)\]]", line)))
-        or bool(re.fullmatch(r"[^=>→]*+(?:=>?|(?<=-)>|→)\s*\w+\s*", line))
+        or bool(re.fullmatch(rf"\s*\w+(?:{delimiter} ?\w+)+\s*(?:=>?|->|→)\s*\w+\s*", line))
     )
 
 

@@ -87,6 +87,9 @@ def _is_comment(row: Row) -> bool:
 
 def _add(row: Row, columns: Columns, file: ExampleFile) -> None:
     prompt, answer = (" ".join([row.cells[i] for i in side if i < len(row.cells)]) for side in columns)
+    used = columns.input + columns.output
+    if len(used) > 2 and not all(i < len(row.cells) and row.cells[i].strip() for i in used):
+        file.warn(row.line, "one of the joined columns is empty")
     if _PYTHON_LIST.fullmatch(prompt) or _PYTHON_LIST.fullmatch(answer):
         file.warn(row.line, "a cell looks like a printed list; it was split into tokens, brackets and all")
     file.add(row.line, prompt, answer)

@@ -85,13 +85,19 @@ def test_an_option_settles_the_doubt(read, layout):
     "text",
     [
         "id,x,y\n7,a b,c\n",
+        "a b,c\nsolve x + 1,x = 1\n",
         "question,answer,source,length\na b,c,web,2\n",
         '{"idx": 0, "sentence": "a b", "label": "c", "depth": 2}',
         "a b\tc\tprimitive\nb a\tc d\tobj_to_subj\n",
     ],
 )
-def test_bookkeeping_columns_need_no_option(read, text):
+def test_no_option_is_needed_where_there_is_no_doubt(read, text):
     assert read(text).pairs[0] == (("a", "b"), ("c",))
+
+
+def test_a_gap_in_joined_columns_gets_a_warning(read):
+    [warning] = read("a,b,c\n1,2,3\n,2,2\n", input=["a", "b"], output="c").warnings()
+    assert "line 3: one of the joined columns is empty" in warning
 
 
 @pytest.mark.parametrize(
