@@ -1,4 +1,4 @@
-"""`cwcc data DIR [overrides]`: a task's examples as text, which `task=files` reads back."""
+"""`cwcc data DIR [overrides]`: write a task's examples as text that `task=files` reads back."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from cwcc.tasks.sequences import as_words
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to `parser`."""
     parser.add_argument("directory", type=Path, metavar="DIR", help="where train.txt and test.txt go")
     # The remainder, so that Hydra's own flags, such as --config-dir, pass through.
     parser.add_argument(
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write `train.txt` and `test.txt` as the parsed `arguments` ask, and return the exit status."""
     if not {"-h", "--help"}.isdisjoint(arguments.overrides):
         arguments.print_help()
         return 0
@@ -50,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _write(contents: dict[Path, bytes], force: bool) -> list[Path]:
-    """The paths that had to change. Neither does until both can, so old and new sets are never mixed."""
+    """Write the files and return those that changed. Both change or neither, so sets are never mixed."""
     for path in contents:
         if path.parent.exists() and not path.parent.is_dir():
             raise InputError(f"{path.parent} is a file, not a directory")

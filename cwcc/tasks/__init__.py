@@ -1,4 +1,4 @@
-"""Tasks. A new one is a file with a `Task` subclass, and a name in `TASKS`."""
+"""The tasks. To add one, write a `Task` subclass in a new file and list it in `TASKS`."""
 
 from cwcc.tasks.additive import Additive
 from cwcc.tasks.anchor import Anchor

@@ -1,4 +1,4 @@
-"""Additive anchors among noise (Zhang et al., 2025): `… k aᵢ aⱼ …` → k + shiftᵢ + shiftⱼ."""
+"""The additive task of Zhang et al. (2025): each of two anchors adds a fixed amount to a key among noise."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -21,6 +21,8 @@ _NUMBERS = range(KEYS.start + 2 * min(SHIFTS), KEYS.stop + 2 * max(SHIFTS))
 
 @dataclass(frozen=True)
 class Additive(Task):
+    """Inputs of `length` tokens, drawn from `seed`. The test set has only the pairs `a3 a4` and `a4 a3`."""
+
     kind: ClassVar[str] = "additive"
     length: int = 9
     train_examples: int = 50_000
@@ -43,7 +45,7 @@ class Additive(Task):
             )
 
     def _rows(self, pairs: NDArray[np.int64], stream: int) -> Examples:
-        """An example for each of `pairs` [n, 2]: noise, with the pair written after a random place."""
+        """Return an example for each of `pairs` [n, 2]: noise, with the pair written at a random place."""
         random = generator(self.seed, Stream.TASK, stream)
         row = np.arange(len(pairs))
         tokens = (
@@ -55,6 +57,7 @@ class Additive(Task):
         return Examples.from_rows(tokens)
 
     def build(self) -> Dataset:
+        """Return the examples, each labelled with its pair of anchors."""
         train = np.resize(_TRAINED, (self.train_examples, 2))  # the pairs take turns
         test = np.resize(HELD_OUT, (self.test_examples, 2))
         labels = {(i, j): f"a{i + 1} a{j + 1}" for i, j in _TRAINED + HELD_OUT}

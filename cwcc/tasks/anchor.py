@@ -14,7 +14,11 @@ from cwcc.tasks.limits import MAX_GENERATED_TOKENS, MAX_VOCABULARY
 
 @dataclass(frozen=True)
 class Anchor(Task):
-    """Written for a chain of any number of anchors, which `Chain` makes a setting."""
+    """Each of the `anchors` is a random permutation of the `keys`. An example applies two of them to a key.
+
+    A share `train_share` of the anchor pairs is trained with every key, and the rest are the test set. `seed`
+    draws the permutations and the split. The code allows for any number of anchors in a row, for `Chain`.
+    """
 
     kind: ClassVar[str] = "anchor"
     keys: int = 16
@@ -57,7 +61,7 @@ class Anchor(Task):
         return round(self.train_share * self._chains)
 
     def _split(self, random: np.random.Generator) -> NDArray[np.bool_]:
-        """An axis for each place in the chain; true for training chains."""
+        """Return an array with an axis for each place in the chain, which is true for training chains."""
         priority = random.random((self.anchors,) * self._length)
         # These chains come first, so that every anchor is trained in every place.
         later_places = (random.permutation(self.anchors) for _ in range(self._length - 1))
@@ -65,6 +69,7 @@ class Anchor(Task):
         return priority <= np.sort(priority, axis=None)[self._train_chains - 1]
 
     def build(self) -> Dataset:
+        """Return every chain of anchors with every key. Chains of two are labelled with their pair."""
         random = generator(self.seed, Stream.TASK)
         permutations = np.array([random.permutation(self.keys) for _ in range(self.anchors)], np.int32)
         split = self._split(random)

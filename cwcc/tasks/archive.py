@@ -1,4 +1,4 @@
-"""A dataset as the bytes of one safetensors file, so that a run outlives the files it was read from."""
+"""Save, load and hash a dataset. A run keeps a copy of its examples, and so outlives their files."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ def _arrays(dataset: Dataset) -> dict[str, NDArray[Any]]:
 
 
 def dataset_digest(dataset: Dataset) -> str:
-    """Sixteen hex digits that name the examples and their order, whatever file they came from."""
+    """Return a hash, as sixteen hex digits, of the examples in `dataset` and of their order."""
     digest = hashlib.sha256()
     for name, array in _arrays(dataset).items():
         digest.update(f"{name} {len(array)}\n".encode())
@@ -35,11 +35,12 @@ def dataset_digest(dataset: Dataset) -> str:
 
 
 def save_dataset(dataset: Dataset) -> bytes:
+    """Return `dataset` as the bytes of a safetensors file."""
     return save(_arrays(dataset))
 
 
 def load_dataset(content: bytes) -> Dataset:
-    """The inverse of `save_dataset`. To notice changed bytes, compare the result's `dataset_digest`."""
+    """Return the dataset that `save_dataset` gave as `content`. Check its `dataset_digest` for damage."""
     try:
         arrays = load(content)
         rest = json.loads(arrays["json"].tobytes())

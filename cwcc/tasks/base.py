@@ -1,20 +1,21 @@
-"""What every task yields: token arrays that the engines read without knowing the task."""
+"""The base class of tasks, and the token arrays that the engines read without knowing the task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cwcc.errors import InputError
 from cwcc.record import Record
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Sequences of any length, end to end. Each is a prompt, then an answer whose tokens are scored."""
+    """Examples of any length, stored end to end. Each is a prompt and then an answer, which is scored."""
 
     tokens: NDArray[np.int32]  # [total length]
     offsets: NDArray[np.int64]  # [n + 1]: example i is tokens[offsets[i] : offsets[i + 1]]
@@ -22,7 +23,7 @@ class Examples:
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[Sequence[int], Sequence[int]]]) -> "Examples":
-        """From (prompt, answer) pairs of token ids."""
+        """Return the examples in `pairs`, each a prompt and an answer as token ids."""
         pairs = list(pairs)
         return cls(
             np.fromiter(chain.from_iterable(chain.from_iterable(pairs)), np.int32),
@@ -32,7 +33,7 @@ class Examples:
 
     @classmethod
     def from_rows(cls, rows: NDArray[np.integer]) -> "Examples":
-        """From an [n, length] array whose last column is the answer."""
+        """Return the examples in `rows`, an [n, length] array whose last column is the answer."""
         count, length = rows.shape
         offsets = np.arange(count + 1, dtype=np.int64) * length
         return cls(rows.astype(np.int32).ravel(), offsets, np.full(count, length - 1, np.int32))
@@ -41,19 +42,22 @@ class Examples:
         return len(self.prompts)
 
     def pair(self, index: int) -> tuple[list[int], list[int]]:
-        """Example `index` as (prompt, answer)."""
+        """Return the prompt and the answer of example `index`, as token ids."""
         tokens = self.tokens[self.offsets[index] : self.offsets[index + 1]].tolist()
         return tokens[: self.prompts[index]], tokens[self.prompts[index] :]
 
     @property
     def lengths(self) -> NDArray[np.int64]:
+        """The number of tokens in each example."""
         return np.diff(self.offsets)
 
     @property
     def answer_lengths(self) -> NDArray[np.int64]:
+        """The number of tokens in each answer."""
         return self.lengths - self.prompts
 
     def take(self, indices: NDArray[np.integer]) -> "Examples":
+        """Return the examples at `indices`, in that order."""
         lengths = self.lengths[indices]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         source = np.repeat(self.offsets[indices] - offsets[:-1], lengths) + np.arange(offsets[-1])
@@ -62,6 +66,8 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A task's training and test examples. Token id i stands for the word `vocabulary[i]`."""
+
     vocabulary: tuple[str, ...]
     train: Examples
     test: Examples
@@ -74,7 +80,7 @@ class Dataset:
 
     @property
     def positions(self) -> int:
-        """The longest input. An example's last token is predicted, never read."""
+        """The most tokens that a model must read. An example's last token is predicted but never read."""
         return int(max(self.train.lengths.max(), self.test.lengths.max())) - 1
 
 
@@ -87,4 +93,28 @@ class Task(Record, ABC):
     external: ClassVar[bool] = False
 
     @abstractmethod
-    def build(self) -> Dataset: ...
+    def build(self) -> Dataset:
+        """Return the task's examples. The same settings always give the same examples."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredTask(Task):
+    """A task whose examples were read once, from files or a function. `digest` is their hash."""
+
+    external: ClassVar[bool] = True
+    digest: str
+    _dataset: Dataset | None = field(default=None, compare=False, repr=False)
+    _notices: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    def build(self) -> Dataset:
+        """Return the examples. A task loaded from a saved config has none, and raises an `InputError`."""
+        if self._dataset is None:
+            raise InputError(
+                "a saved config does not hold its task's examples: "
+                f"they are in the outputs directory, as data/{self.digest}.safetensors"
+            )
+        return self._dataset
+
+    def notices(self) -> list[str]:
+        """Return lines that say what was read, and what the user should check."""
+        return list(self._notices)

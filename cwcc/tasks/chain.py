@@ -9,7 +9,7 @@ from cwcc.tasks.anchor import Anchor
 
 @dataclass(frozen=True)
 class Chain(Anchor):
-    """At `length=2` this is the anchor task, example for example."""
+    """The anchor task with `length` anchors in a row. At `length=2` the two have the same examples."""
 
     kind: ClassVar[str] = "chain"
     length: int = 3

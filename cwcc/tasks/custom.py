@@ -1,32 +1,30 @@
-"""A user's function as a sequence task. It is called once, and its examples are stored as a file's are."""
+"""A sequence task whose examples come from the user's function. They are stored as a file's are."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from cwcc.custom.parts import SOURCE, CustomPart, call_of, freeze
 from cwcc.custom.source import Source
 from cwcc.errors import InputError
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import Dataset, Task
+from cwcc.tasks.base import StoredTask
 from cwcc.tasks.files import compare_sets
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt
 from cwcc.tasks.sequences import sequence_dataset
 
 
 @dataclass(frozen=True)
-class CustomTask(CustomPart, Task):
-    external: ClassVar[bool] = True
-    digest: str
-    _dataset: Dataset | None = field(default=None, compare=False, repr=False)
-    _notices: tuple[str, ...] = field(default=(), compare=False, repr=False)
+class CustomTask(CustomPart, StoredTask):
+    """The examples that `task._target_` returned. Make one with `CustomTask.read`."""
 
     @classmethod
     def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "CustomTask":
+        """Call the function that the config `node` names, looking for its module in `directories` first."""
         from cwcc.custom.execution import blamed, call, seeded
 
         text, source = freeze("task", node, directories, reserved=("digest",))
@@ -37,29 +35,20 @@ class CustomTask(CustomPart, Task):
         dataset = sequence_dataset(train.pairs, test.pairs)
         lines = [*train.warnings(), *test.warnings(), *compare_sets(train, test)]
         notices = tuple(f"warning: {part.target}: {line}" for line in lines)
-        return cls(text, source.digest, dataset_digest(dataset), dataset, notices)
+        return cls(text, source.digest, digest=dataset_digest(dataset), _dataset=dataset, _notices=notices)
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "CustomTask":
-        return cls(call_of(content, "digest"), content[SOURCE], content["digest"])
-
-    def build(self) -> Dataset:
-        if self._dataset is None:
-            raise InputError(
-                f"the examples of {self.target} are not in a saved config: "
-                f"they are in the outputs directory, as data/{self.digest}.safetensors"
-            )
-        return self._dataset
-
-    def notices(self) -> list[str]:
-        return list(self._notices)
+        """Return the task that `to_dict` gave as `content`, without its examples."""
+        return cls(call_of(content, "digest"), content[SOURCE], digest=content["digest"])
 
     def to_dict(self) -> dict[str, Any]:
+        """Return what a run's saved config holds of the task."""
         return super().to_dict() | {"digest": self.digest}
 
 
 def _torch_seeded(source: Source, seed: int) -> ExitStack:
-    """Importing torch takes seconds, so a task that never names it goes without."""
+    """Return a context in which torch is seeded. Torch is slow to import, so only if the code names it."""
     stack = ExitStack()
     if "torch" in sys.modules or any("torch" in text for text in source.files.values()):
         import torch
@@ -93,7 +82,7 @@ def _is_collection(value: Any) -> bool:
 
 
 def _text(examples: ExampleFile, number: int, side: Any) -> str:
-    """From tokens between spaces, a list of tokens, or one whole number."""
+    """Return an input or output as text. It may be text, a list of tokens, or one whole number."""
     side = side.tolist() if hasattr(side, "tolist") else side
     if isinstance(side, str):
         return side

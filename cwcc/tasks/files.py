@@ -1,7 +1,7 @@
 """A sequence task whose examples come from the user's own files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from cwcc.errors import InputError, number, whole
 from cwcc.streams import Stream, generator
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import Dataset, Task
+from cwcc.tasks.base import Dataset, StoredTask
 from cwcc.tasks.formats import read_examples
 from cwcc.tasks.formats.example_file import ExampleFile, excerpt, excerpts, printable
 from cwcc.tasks.formats.options import ReadOptions
@@ -20,7 +20,7 @@ Column = str | int | Sequence[str | int]
 
 
 @dataclass(frozen=True)
-class FilesTask(Task):
+class FilesTask(StoredTask):
     """Examples read from files. Make one with `FilesTask.read`.
 
     `train` and `test` are the files' names, which only label a run. Its id depends on `digest`, the hash of
@@ -28,12 +28,8 @@ class FilesTask(Task):
     """
 
     kind: ClassVar[str] = "files"
-    external: ClassVar[bool] = True
     train: str
     test: str
-    digest: str
-    _dataset: Dataset | None = field(default=None, compare=False, repr=False)
-    _notices: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def read(
@@ -85,20 +81,9 @@ class FilesTask(Task):
             ]
         dataset = sequence_dataset(sets[0].pairs, sets[1].pairs)
         notices = dict.fromkeys([*_summary(files, dataset), *remarks, *_warnings(files, sets)])
-        return cls(names[0], names[1], dataset_digest(dataset), dataset, tuple(notices))
-
-    def build(self) -> Dataset:
-        """Return the examples that `read` found. A task loaded from a saved config has none."""
-        if self._dataset is None:
-            raise InputError(
-                f"the examples of {self.train} and {self.test} are not in a saved config: "
-                f"they are in the outputs directory, as data/{self.digest}.safetensors"
-            )
-        return self._dataset
-
-    def notices(self) -> list[str]:
-        """Return lines that say what was read, and then what the user should check."""
-        return list(self._notices)
+        return cls(
+            names[0], names[1], digest=dataset_digest(dataset), _dataset=dataset, _notices=tuple(notices)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return what a run's saved config holds of the task."""

@@ -18,6 +18,8 @@ MAX_MODULUS = math.isqrt(MAX_GENERATED_TOKENS // 4)  # p² examples of four toke
 
 @dataclass(frozen=True)
 class Modular(Task):
+    """One `operation` modulo `modulus`. `seed` draws the share `train_share` of the pairs to train on."""
+
     kind: ClassVar[str] = "modular"
     modulus: int = 67
     operation: str = "add"
@@ -57,6 +59,7 @@ class Modular(Task):
         return round(self.train_share * self._pairs)
 
     def build(self) -> Dataset:
+        """Return an example for every pair of operands."""
         p = self.modulus
         a, b = np.arange(p, dtype=np.int32)[:, None], self._right_operands
         if self.operation == "divide":

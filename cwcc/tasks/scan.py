@@ -14,7 +14,7 @@ _LONGEST_TRAINED_ANSWER = 22
 
 
 def commands() -> list[Pair]:
-    """All 20,910 commands, with their actions."""
+    """Return all 20,910 commands, each with its actions."""
     verbs = {verb: (f"I_{verb.upper()}",) for verb in ("walk", "look", "run", "jump")}
     phrases: list[Pair] = [((verb,), action) for verb, action in verbs.items()]
     for (verb, action), side in product([*verbs.items(), ("turn", ())], ("left", "right")):
@@ -35,6 +35,8 @@ def commands() -> list[Pair]:
 
 @dataclass(frozen=True)
 class Scan(Task):
+    """One of SCAN's published splits. `split` is a name in `SPLITS`."""
+
     kind: ClassVar[str] = "scan"
     split: str = "add_prim_jump"
 
@@ -42,6 +44,7 @@ class Scan(Task):
         choice("task.split", self.split, SPLITS)
 
     def build(self) -> Dataset:
+        """Return the training and test commands of the split."""
         train: list[Pair] = []
         test: list[Pair] = []
         if self.split == "length":

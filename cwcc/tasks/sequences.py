@@ -1,4 +1,4 @@
-"""Examples as words, and as the token arrays of a sequence task: prompt, separator, answer, end."""
+"""Convert between words and the token arrays of a sequence task: prompt, separator, answer, end."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -14,7 +14,10 @@ END = "<end answer>"
 
 
 def sequence_dataset(train: Sequence[Pair], test: Sequence[Pair]) -> Dataset:
-    """Ids follow the sorted words, so they depend on neither the order nor the format of the examples."""
+    """Return the dataset whose `train` and `test` examples are these pairs of words.
+
+    Token ids follow the sorted words, so they do not depend on the order of the examples.
+    """
     words = set(chain.from_iterable(chain.from_iterable(chain(train, test))))
     vocabulary = (SEPARATOR, END, *sorted(words))
     number = {word: index for index, word in enumerate(vocabulary)}.__getitem__
@@ -30,7 +33,7 @@ def sequence_dataset(train: Sequence[Pair], test: Sequence[Pair]) -> Dataset:
 
 
 def as_words(dataset: Dataset, examples: Examples) -> Iterator[Pair]:
-    """Any task's examples as words, without a sequence task's separator and end."""
+    """Yield `examples` as the words of `dataset`, without a sequence task's separator and end token."""
     stop = -1 if dataset.sequences else None
     word = dataset.vocabulary.__getitem__
     for index in range(len(examples)):

@@ -1,4 +1,4 @@
-"""SCAN's format, which `cwcc data` writes too: `IN: jump twice OUT: I_JUMP I_JUMP`.
+"""Read and write SCAN's format, which `cwcc data` uses too: `IN: jump twice OUT: I_JUMP I_JUMP`.
 
 A token that is itself `IN:` or `OUT:` is written with a backslash before it.
 """
@@ -20,6 +20,7 @@ _ESCAPE = re.compile(r"(?<!\S)\\(?=\\*(?:IN|OUT):(?!\S))")
 
 
 def marked_line(pair: Pair) -> str:
+    """Return the line, with its newline, that reads back as `pair`."""
     prompt, answer = (" ".join(words) for words in pair)
     if ":" in prompt or ":" in answer:
         prompt, answer = (_NEEDS_ESCAPE.sub(r"\\", text) for text in (prompt, answer))
@@ -31,7 +32,7 @@ def _is_comment(line: str) -> bool:
 
 
 def is_marked(text: str, header_line: int | None) -> bool:
-    """`header_line` is where the text has what looks like a table's header, if anywhere."""
+    """Return whether `text` is in this format. `header_line` is where it seems to have a table's header."""
     top = list(islice(numbered_lines(text), 100))
     if header_line is not None:
         return any(_WHOLE.match(line) for number, line in top if number <= header_line)
@@ -42,6 +43,7 @@ def is_marked(text: str, header_line: int | None) -> bool:
 
 
 def read_marked(text: str, file: ExampleFile) -> None:
+    """Add the examples in `text` to `file`. Titles and comments are skipped with a warning."""
     file.layout = "IN: ... OUT: ... lines"
     for number, line in numbered_lines(text):
         if start := _IN.match(line):
