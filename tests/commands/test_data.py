@@ -70,3 +70,24 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, monkeypatch, capsy
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "line"),
+    [
+        ("x,y,label\n1,2,3\n", ["task.input=[x,y]", "task.output=label"], "IN: 1 2 OUT: 3"),
+        ("001 t1\t110\t0 1\n", ["task.input=1", "task.output=2"], "IN: 001 t1 OUT: 110"),
+        ("1 + 2 = 3\n", ["task.separator=="], "IN: 1 + 2 OUT: 3"),
+        ("1 + 2 = 3\n", ["task.separator='='"], "IN: 1 + 2 OUT: 3"),
+        ("a b , c\n", ["task.separator=,"], "IN: a b OUT: c"),
+        ("<e_1><r_2>\t<e_7>\n", ["task.tokens=<[^>]+>"], "IN: <e_1> <r_2> OUT: <e_7>"),
+        ("123+4\t127\n", [r"task.tokens=\d{1,2}|\S"], "IN: 12 3 + 4 OUT: 12 7"),
+        ("a , b\n", ["task.train=[a,a]", "task.test=[a,a]"], "IN: a , b OUT: a , b"),
+    ],
+)
+def test_reading_options_arrive_from_the_command_line(tmp_path, monkeypatch, text, options, line):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a").write_text(text)
+    files = [] if "task.train" in options[0] else ["task.train=a", "task.test=a"]
+    assert main(["data", "out", "task=files", *files, *options]) == 0
+    assert (tmp_path / "out/train.txt").read_text() == f"{line}\n"
