@@ -28,7 +28,7 @@ class FinishedRun(NamedTuple):
     run: Run
     name: str
     group: str
-    config: dict[str, Any]  # the run's config, with its `arm` and `sweep`
+    config: dict[str, Any]  # the run's config, with its `arm`, `sweep` and `tags`
     curve: dict[int, dict[str, float]]  # the metrics at each evaluated step
 
 
@@ -135,6 +135,7 @@ class WandbLogger(Logger):
             id=finished.run.run_id,
             name=finished.name,
             group=finished.group,
+            tags=[tag[:64] for tag in finished.config["tags"]] or None,  # W&B refuses longer ones
             config=finished.config,
             resume="allow",  # an upload that was cut short goes on, and W&B drops the steps that it has
             reinit="create_new",  # a notebook's own W&B run is left alone
@@ -187,7 +188,8 @@ def _unsent_runs(root: Path, sweep: str, marks: Path) -> Iterator[FinishedRun]:
         return
     curves = load_metrics(root, sweep=sweep, keep_duplicates=True)
     names, arms = run_names(curves), {each.run_id: each.arm for each in reversed(manifest.members)}
+    group = manifest.label or manifest.experiment or sweep
     for run_id, rows in curves.groupby("run_id", sort=False):
         if run := runs.get(run_id):
-            config = run.config | {"arm": arms[run_id], "sweep": sweep}
-            yield FinishedRun(run, names[run_id], manifest.experiment or sweep, config, measurements(rows))
+            config = run.config | {"arm": arms[run_id], "sweep": sweep, "tags": list(manifest.tags)}
+            yield FinishedRun(run, names[run_id], group, config, measurements(rows))

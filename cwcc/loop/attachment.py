@@ -37,7 +37,7 @@ def unwrap(optimizer: Optimizer, wanted: set[Tensor], known: Collection[Tensor])
     """
     layers = [optimizer]
     for layer in layers:
-        inside = [value for value in vars(layer).values() if _is_optimizer(value) and value not in layers]
+        inside = [inner for inner in _optimizers_in(layer) if inner not in layers]
         layers += [inner for inner in inside if wanted <= parameters_of(inner)][:1]
     if any((held := parameters_of(inner)) and held.isdisjoint(known) for inner in inside):
         raise InputError(
@@ -74,8 +74,10 @@ class _Attachment:
             _wrap_step(self.wrapped_class)
 
 
-def _is_optimizer(value: Any) -> bool:
-    return hasattr(value, "param_groups") and hasattr(value, "step")
+def _optimizers_in(wrapper: Optimizer) -> list[Optimizer]:
+    """Return the optimizers that `wrapper` keeps as attributes, alone or in lists."""
+    lists = (value if isinstance(value, list | tuple) else [value] for value in vars(wrapper).values())
+    return [each for values in lists for each in values if hasattr(each, "param_groups")]
 
 
 def _class_to_wrap(optimizer: Optimizer) -> type | None:

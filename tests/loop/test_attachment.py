@@ -77,10 +77,10 @@ class IndirectSubclass(SGD):
 
 
 class Combined:
-    """Steps one optimizer for each parameter, and is no `Optimizer` itself."""
+    """Projects, then steps a list of optimizers. It is no `Optimizer` itself."""
 
     def __init__(self, parameters, lr):
-        self.parts = [SGD([parameter], lr) for parameter in parameters]
+        self.parts = [SGD(parameters, lr)]
         self.param_groups = [part.param_groups[0] for part in self.parts]
 
     def zero_grad(self):
@@ -88,12 +88,27 @@ class Combined:
             part.zero_grad()
 
     def step(self):
+        project(self)
         for part in self.parts:
             part.step()
 
 
+class HandWritten:
+    """SGD with none of torch's machinery, and so no step hooks."""
+
+    def __init__(self, parameters, lr):
+        (self.weight,) = parameters
+        self.param_groups = [{"params": [self.weight], "lr": lr}]
+
+    def zero_grad(self):
+        self.weight.grad = None
+
+    def step(self):
+        self.weight.data -= self.param_groups[0]["lr"] * self.weight.grad
+
+
 @every_mode
-@pytest.mark.parametrize("kind", [Projecting, ProjectingSubclass, IndirectSubclass, Combined])
+@pytest.mark.parametrize("kind", [Projecting, ProjectingSubclass, IndirectSubclass, Combined, HandWritten])
 def test_wrappers_and_subclasses(kind, mode):
     model, bystander = ones(), ones()
     optimizer = kind(model.parameters(), 1.0)
@@ -118,7 +133,7 @@ def test_a_checkpoint_loaded_into_a_wrapper_sets_the_count():
 
 @every_mode
 @pytest.mark.parametrize("attach_again", [False, True])
-@pytest.mark.parametrize("kind", [SGD, ProjectingSubclass, Combined])
+@pytest.mark.parametrize("kind", [SGD, ProjectingSubclass, Combined, HandWritten])
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
 def test_a_copy_goes_on_by_itself(duplicate, kind, attach_again, mode):
     model, window = ones(), Window(1, 4, 0.01)
