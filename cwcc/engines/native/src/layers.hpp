@@ -4,25 +4,65 @@
 #include "optimizer.hpp"
 #include "shape.hpp"
 
-// y = x·Wᵀ + b, with W [outputs, inputs].
+INLINE void add_row(float* to, const float* from) {
+  UNROLL for (int c = 0; c < kWidth; c += kLanes) add_to(to + c, load(from + c));
+}
+
+// The vector at `column` of a row of width kWidth, with its padding set to zero.
+INLINE Vec unpadded(Vec x, int column) { return column + kLanes <= kDim ? x : first_lanes(x, kDim - column); }
+
+// A weight matrix W [outputs, inputs], or one head's part of it, with its three products.
+struct Weights {
+  Matrix value, transposed, gradient;
+  int outputs, inputs;
+
+  // y = x·Wᵀ + bias + plus
+  void apply(Matrix y, Matrix x, int rows, const float* bias = nullptr, Matrix plus = {}) const {
+    multiply({y, x, transposed, rows, inputs, outputs, bias, plus});
+  }
+
+  // dx = (dy·W + plus) ⊙ times
+  void pull_back(Matrix dx, Matrix dy, int rows, Matrix plus = {}, Matrix times = {}) const {
+    multiply({dx, dy, value, rows, outputs, inputs, nullptr, plus, times});
+  }
+
+  // dW += dyᵀ·x
+  void add_gradient(Matrix dy, Matrix x, int rows) const {
+    multiply<true>({gradient, dy, x, outputs, rows, inputs, nullptr, gradient});
+  }
+};
+
+// y = x·Wᵀ + b
 struct Linear {
   Parameter* weight;
   Parameter* bias;  // or null
 
+  Weights weights() const { return part(0, weight->rows, 0, weight->columns); }
+  Weights outputs_of(int head) const { return part(head * kHeadWidth, kHeadWidth, 0, weight->columns); }
+  Weights inputs_of(int head) const { return part(0, weight->rows, head * kHeadWidth, kHeadWidth); }
+
   void forward(Matrix y, Matrix x, int rows, Matrix residual = {}) const {
-    const float* offset = bias ? bias->value.data : nullptr;
-    multiply({y, x, weight->transposed, rows, weight->columns, weight->rows, offset, residual});
+    weights().apply(y, x, rows, bias ? bias->value.data : nullptr, residual);
   }
 
   // dx = (dy·W + plus) ⊙ times
   void backward(Matrix dx, Matrix dy, Matrix x, int rows, Matrix plus = {}, Matrix times = {}) const {
-    const int outputs = weight->rows, inputs = weight->columns;
-    multiply<true>({weight->gradient, dy, x, outputs, rows, inputs, nullptr, weight->gradient});
-    if (bias) add_column_sums(bias->gradient.data, dy, rows, outputs);
-    multiply({dx, dy, weight->value, rows, outputs, inputs, nullptr, plus, times});
+    weights().add_gradient(dy, x, rows);
+    add_bias_gradient(dy, rows);
+    weights().pull_back(dx, dy, rows, plus, times);
+  }
+
+  void add_bias_gradient(Matrix dy, int rows) const {
+    if (bias) add_column_sums(bias->gradient.data, dy, rows, weight->rows);
   }
 
  private:
+  Weights part(int row, int rows, int column, int columns) const {
+    const Parameter& w = *weight;
+    return {w.value.from(row, column), w.transposed.from(column, row), w.gradient.from(row, column), rows,
+            columns};
+  }
+
   template <int kVectors = 4>
   static void add_column_sums(float* to, Matrix from, int rows, int columns, int c = 0) {
     for (; c + kVectors * kLanes <= columns; c += kVectors * kLanes) {
@@ -38,6 +78,7 @@ struct Linear {
 
 // Layer norm. Rows go kLanes at a time, so that their statistics fill one vector; buffers have the room.
 struct Norm {
+  static constexpr float kEpsilon = 1e-5f;
   Parameter *gain, *bias;
   float *mean, *scale;  // for each row, kept for the backward pass: x̂ = (x − mean)·scale
 
@@ -57,7 +98,7 @@ struct Norm {
           sums[i] += centred * centred;
         }
       }
-      store(scale + first, 1 / square_root(lane_sums(sums) / kDim + 1e-5f));
+      store(scale + first, 1 / square_root(lane_sums(sums) / kDim + kEpsilon));
     }
     for (int row = 0; row < rows; ++row) {
       const float centre = mean[row], factor = scale[row];
@@ -94,11 +135,6 @@ struct Norm {
       add_to(gain->gradient.data + j * kLanes, d_gain[j]);
       add_to(bias->gradient.data + j * kLanes, d_bias[j]);
     }
-  }
-
- private:
-  INLINE Vec unpadded(Vec x, int column) {
-    return column + kLanes <= kDim ? x : first_lanes(x, kDim - column);
   }
 };
 

@@ -15,6 +15,15 @@ struct Matrix {
   float* data = nullptr;
   ptrdiff_t stride = 0;
   float* operator[](ptrdiff_t row) const { return data + row * stride; }
+  Matrix from(ptrdiff_t row, int column = 0) const { return {(*this)[row] + column, stride}; }
+};
+
+// A matrix of kColumns columns. With the stride a constant, a row costs one shift to find.
+template <int kColumns>
+struct Rows {
+  float* data;
+  Rows(Matrix matrix) : data(matrix.data) {}
+  float* operator[](ptrdiff_t row) const { return data + row * stride_for(kColumns); }
 };
 
 INLINE void zero_rows(Matrix matrix, int from, int to) {

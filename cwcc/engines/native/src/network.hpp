@@ -128,7 +128,7 @@ class Network {
   void forward(bool training, float share) {
     for (int cell = 0; cell < tree_.cells; ++cell) {
       memcpy(embedded_[cell], token_->value[tree_.cell_token[cell]], kWidth * sizeof(float));
-      Block::add_row(embedded_[cell], position_->value[tree_.cell_position[cell]]);
+      add_row(embedded_[cell], position_->value[tree_.cell_position[cell]]);
     }
     for (int i = 0; i < settings_.depth; ++i) blocks_[i].forward(input_of(i), tree_, scratch_, training);
     norm_.forward(normed_, input_of(settings_.depth), tree_.scored);
@@ -147,8 +147,8 @@ class Network {
       blocks_[i].backward(d_stream_, d_cells_, input_of(i), tree_, scratch_);
     }
     for (int cell = 0; cell < tree_.cells; ++cell) {
-      Block::add_row(token_->gradient[tree_.cell_token[cell]], d_cells_[cell]);
-      Block::add_row(position_->gradient[tree_.cell_position[cell]], d_cells_[cell]);
+      add_row(token_->gradient[tree_.cell_token[cell]], d_cells_[cell]);
+      add_row(position_->gradient[tree_.cell_position[cell]], d_cells_[cell]);
     }
   }
 

@@ -68,6 +68,9 @@ class PrefixTree {
     return taken;
   }
 
+  // The row of the nth node in depth-first order.
+  int depth_first(int n) const { return nodes_[n].row; }
+
  private:
   static constexpr int kRowBudget = 384, kEdgesPerRow = 64;
 

@@ -14,3 +14,8 @@ constexpr int kWidth = padded(kDim);
 constexpr int kHeadWidth = padded(kHeadDim);
 constexpr int kAttentionWidth = kHeads * kHeadWidth;
 constexpr int kHiddenWidth = padded(4 * kDim);
+
+// The folds keep a row of width kWidth for each head, which many heads make too costly.
+constexpr bool kMayFold = kHeads <= 8;
+// About how many multiply-adds of a matrix product take the time of one along an edge of the tree.
+constexpr int kEdgeCost = 4;
