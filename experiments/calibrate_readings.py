@@ -3,12 +3,13 @@
     python -m experiments.calibrate_readings [READING ...]
 
 Finished runs are appended to results/readings_runs.csv and not trained again. A reading becomes the default
-only if its 95% intervals show it closer to the paper in accuracy, and do not show it further in condensation.
+only if its 95% intervals show it closer in accuracy, and do not show it further in condensation.
 """
 
 import csv
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -44,26 +45,37 @@ READINGS = {
 }
 
 
-def measure(reading: str, seed: int, strength: float) -> tuple[str, int, float, float, float]:
-    """Train one run, and return its row of the table."""
+def spec_of(reading: str, seed: int, strength: float) -> RunSpec:
+    """The run behind one row of the table. Rows that train alike get equal specs."""
     task = Anchor(seed=0 if reading == "one_task_seed" else seed)
-    trainer = Trainer(replace(READINGS[reading], seed=seed, task=task, schedule=Constant(strength)))
+    spec = replace(READINGS[reading], seed=seed, task=task, schedule=Constant(strength))
+    return spec if strength else replace(spec, decay=DecaySpec())
+
+
+def measure(spec: RunSpec) -> tuple[float, float]:
+    """Train one run, and return its early condensation and its final OOD accuracy."""
+    trainer = Trainer(spec)
     trainer.advance(EARLY)
     condensation = trainer.metrics()["condensation"]
     trainer.advance(LAST)
-    return reading, seed, strength, condensation, trainer.metrics()["ood_acc"]
+    return condensation, trainer.metrics()["ood_acc"]
 
 
 def train(readings: list[str]) -> None:
     """Train the runs that the table lacks, on every core, and append each as it finishes."""
     if not RUNS.exists():
         RUNS.write_text(",".join(COLUMNS) + "\n")
-    done = set(pd.read_csv(RUNS)[list(COLUMNS[:3])].itertuples(index=False, name=None))
-    runs = ((reading, seed, strength) for reading in readings for seed in SEEDS for strength in PAPER.index)
-    pending = (delayed(measure)(*run) for run in runs if run not in done)
-    for row in Parallel(n_jobs=-1, return_as="generator")(pending):
+    table = pd.read_csv(RUNS, float_precision="round_trip")
+    rows = {row[:3]: row[3:] for row in table.itertuples(index=False, name=None)}
+    known = {spec_of(*run): values for run, values in rows.items()}
+    missing = {run: spec_of(*run) for run in product(readings, SEEDS, PAPER.index) if run not in rows}
+    new = [spec for spec in dict.fromkeys(missing.values()) if spec not in known]
+    results = Parallel(n_jobs=-1, return_as="generator")(map(delayed(measure), new))
+    for run, spec in missing.items():
+        if spec not in known:
+            known[spec] = next(results)
         with RUNS.open("a", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(row)
+            csv.writer(file, lineterminator="\n").writerow([*run, *known[spec]])
 
 
 def misfit(runs: pd.DataFrame) -> pd.Series:

@@ -40,11 +40,13 @@ INLINE void multiply_tile(const Product& p, int row, int column) {
     Vec b_row[kVectors];
     UNROLL for (int j = 0; j < kVectors; ++j) b_row[j] = load(b + j * kLanes);
     EACH_SUM sums[i][j] += a[i * along_rows] * b_row[j];
-    // A tile that is one cache line wide outruns the hardware's own prefetch.
+    // The hardware's own prefetch falls behind a tile that is one cache line wide, or walks down A and B.
     if constexpr (kTileVectors * kLanes <= 16) {
       __builtin_prefetch(b + 12 * b_stride);
-      if (kTransposeA) __builtin_prefetch(a + 12 * along_depth);
+    } else if (kTransposeA) {
+      UNROLL for (int j = 0; j < kVectors; ++j) __builtin_prefetch(b + 4 * b_stride + j * kLanes);
     }
+    if (kTransposeA) __builtin_prefetch(a + 12 * along_depth);
     a += along_depth;
     b += b_stride;
   } while (--remaining);
