@@ -71,6 +71,9 @@ class PrefixTree {
   // The row of the nth node in depth-first order.
   int depth_first(int n) const { return nodes_[n].row; }
 
+  // Whether `count` nodes from the nth on attend to the same rows, as those of an unmasked input do.
+  bool same_keys(int n, int count) const { return nodes_[n].position + count <= nodes_[n].keys; }
+
  private:
   static constexpr int kRowBudget = 384, kEdgesPerRow = 64;
 

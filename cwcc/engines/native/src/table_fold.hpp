@@ -29,16 +29,18 @@ class TableFold {
   // Compares multiply-adds, in units of one row times one matrix of width d.
   static bool pays(const PrefixTree& tree, int rows) {
     const int terms = kHeads * tree.first_edge[rows] + rows;
-    return kMayFold && tree.cells + 4 * table_rows(tree) + 5 * kEdgeCost * terms / kWidth < 5 * rows;
+    return kMayFold && tree.cells <= kMostCells &&
+           tree.cells + 4 * table_rows(tree) + 5 * kEdgeCost * terms / kWidth < 5 * rows;
   }
 
   void allocate(Arena& arena, const PrefixTree& tree) {
     if (!kMayFold) return;
-    const int rows = 2 * tree.row_capacity;  // more than any table that pays
+    const int rows = (kHeads + 1) * kMostCells + 1;
     Matrix* by_dim[] = {&table_, &gained_, &d_table_, &d_gained_};
     for (Matrix* matrix : by_dim) *matrix = arena.matrix(rows, kWidth);
     projected_ = arena.matrix(rows, kHiddenWidth);
     d_projected_ = arena.matrix(rows, kHiddenWidth);
+    d_scores_ = arena.matrix(rows, kMostCells);
     terms_ = arena.array<Term>(kHeads * tree.edge_capacity + tree.row_capacity);
   }
 
@@ -48,15 +50,15 @@ class TableFold {
     list_terms(layers.attention.probabilities, tree, rows);
     float* offset = projected_[table_rows(tree)];
     for (int c = 0; c < kHiddenWidth; c += kLanes) add_to(offset + c, load(layers.up.bias->value.data + c));
-    for (int n = 0; n < tree.rows; ++n) {
-      const int row = tree.depth_first(n);  // neighbours in this order read the same rows of the table
-      if (row >= rows) continue;
-      const Terms terms = terms_of(tree, row);
-      mix<kWidth>(middle[row], table_, terms, 1, nullptr);
-      const float scale = 1 / sqrtf(dot<kWidth>(middle[row], middle[row]) / kDim + Norm::kEpsilon);
-      layers.norm.scale[row] = scale;
-      mix<kHiddenWidth>(hidden[row], projected_, terms, scale, offset);
-    }
+    each_group(tree, rows, [&](auto group) {
+      group.template forward<kWidth>(middle, table_, nullptr);
+      for (int i = 0; i < group.kSize; ++i) {
+        const float* row = middle[group.row[i]];
+        group.scale[i] = 1 / sqrtf(dot<kWidth>(row, row) / kDim + Norm::kEpsilon);
+        layers.norm.scale[group.row[i]] = group.scale[i];
+      }
+      group.template forward<kHiddenWidth>(hidden, projected_, offset);
+    });
   }
 
   // From the gradients of `middle` (through the residual stream alone) and of `hidden`, writes those of the
@@ -66,34 +68,58 @@ class TableFold {
     const int size = table_rows(tree), cells = tree.cells;
     zero_rows(d_table_, 0, size);
     zero_rows(d_projected_, 0, size + 1);
-    zero_rows(d.q, 0, cells);
-    zero_rows(d.k, 0, cells);
-    float* d_offset = d_projected_[size];
-    for (int n = 0; n < tree.rows; ++n) {
-      const int row = tree.depth_first(n);
-      if (row >= rows) continue;
-      const Terms terms = terms_of(tree, row);
-      const float scale = layers.norm.scale[row];
-      unmix<kHiddenWidth>(d_projected_, d_hidden[row], projected_, terms, scale, d_offset);
-      float d_log_scale = 0;
-      for (const Term& term : terms) d_log_scale += term.weight * term.d_weight;
-      add_scaled<kWidth>(d_middle[row], -d_log_scale * scale * scale / kDim, middle[row]);
-      unmix<kWidth>(d_table_, d_middle[row], table_, terms, 1, nullptr);
-      scores_backward(d, layers.attention.in, terms, tree, row);
-    }
+    zero_rows(d_scores_, 0, kHeads * cells);
+    each_group(tree, rows, [&](auto group) {
+      auto scaled = group;
+      for (int i = 0; i < group.kSize; ++i) scaled.scale[i] = layers.norm.scale[group.row[i]];
+      scaled.template backward<kHiddenWidth>(d_projected_, d_hidden, projected_, d_projected_[size]);
+      for (int i = 0; i < group.kSize; ++i) {
+        float d_log_scale = 0;
+        for (int t = 0; t <= group.shared; ++t)
+          d_log_scale += group.terms[i][t].weight * group.terms[i][t].d_weight;
+        const float factor = -d_log_scale * scaled.scale[i] * scaled.scale[i] / kDim;
+        add_scaled<kWidth>(d_middle[group.row[i]], factor, middle[group.row[i]]);
+      }
+      group.template backward<kWidth>(d_table_, d_middle, table_, nullptr);
+      for (int i = 0; i < group.kSize; ++i) add_score_gradients(group.terms[i], tree, group.row[i]);
+    });
+    scores_backward(d, layers.attention.in, cells);
     table_backward(d_input, d.v, layers, tree);
   }
 
  private:
+  static constexpr int kMostCells = 96;  // a larger table would not stay in cache
+
   // A block of `cells` rows for each head, then one for the inputs. `gained_` ends with the norm's bias.
   Matrix table_, gained_, projected_, d_table_, d_gained_, d_projected_;
-  Term* terms_;  // for each row: its edges under each head in turn, then its own input
+  Matrix d_scores_;  // [head and key cell, query cell]
+  Term* terms_;      // for each row: its edges under each head in turn, then its own input
 
   static int table_rows(const PrefixTree& tree) { return (kHeads + 1) * tree.cells; }
 
-  Terms terms_of(const PrefixTree& tree, int row) const {
-    return {terms_ + kHeads * tree.first_edge[row] + row,
-            terms_ + kHeads * tree.first_edge[row + 1] + row + 1};
+  // Visits the first `rows` rows in depth-first order, three at a time where they attend to the same keys.
+  template <typename Visit>
+  void each_group(const PrefixTree& tree, int rows, Visit visit) const {
+    for (int n = 0; n < tree.rows; ++n) {
+      if (rows == tree.rows && tree.same_keys(n, 3)) {
+        visit(group_at<3>(tree, n));
+        n += 2;
+      } else if (tree.depth_first(n) < rows) {
+        visit(group_at<1>(tree, n));
+      }
+    }
+  }
+
+  template <int kSize>
+  Mixtures<kSize> group_at(const PrefixTree& tree, int n) const {
+    Mixtures<kSize> group;
+    for (int i = 0; i < kSize; ++i) {
+      const int row = group.row[i] = tree.depth_first(n + i);
+      group.shared = kHeads * (tree.first_edge[row + 1] - tree.first_edge[row]);
+      group.terms[i] = terms_ + kHeads * tree.first_edge[row] + row;
+      group.scale[i] = 1;
+    }
+    return group;
   }
 
   void list_terms(Matrix probabilities, const PrefixTree& tree, int rows) const {
@@ -151,20 +177,22 @@ class TableFold {
   }
 
   // The softmax's backward pass for one row: a score's gradient is p·(dp − Σ p·dp).
-  INLINE void scores_backward(Projections d, Projections in, Terms terms, const PrefixTree& tree, int row) {
+  void add_score_gradients(const Term* edges, const PrefixTree& tree, int row) const {
     const int count = tree.first_edge[row + 1] - tree.first_edge[row], own = tree.cell_of_row[row];
-    const Rows<kAttentionWidth> q = in.q, k = in.k, d_q = d.q, d_k = d.k;
-    UNROLL for (int h = 0; h < kHeads; ++h) {
-      const Terms edges = {terms.first + h * count, terms.first + (h + 1) * count};
-      const int column = h * kHeadWidth;
+    for (int h = 0; h < kHeads; ++h, edges += count) {
       float mean = 0;
-      for (const Term& edge : edges) mean += edge.weight * edge.d_weight;
-      for (const Term& edge : edges) {
-        const float d_score = Attention<false>::scale() * edge.weight * (edge.d_weight - mean);
-        const int key = edge.row - h * tree.cells;
-        add_scaled<kHeadWidth>(d_q[own] + column, d_score, k[key] + column);
-        add_scaled<kHeadWidth>(d_k[key] + column, d_score, q[own] + column);
+      for (int e = 0; e < count; ++e) mean += edges[e].weight * edges[e].d_weight;
+      for (int e = 0; e < count; ++e) {
+        d_scores_[edges[e].row][own] +=
+            Attention<false>::scale() * edges[e].weight * (edges[e].d_weight - mean);
       }
+    }
+  }
+
+  void scores_backward(Projections d, Projections in, int cells) const {
+    for (int h = 0, c = 0; h < kHeads; ++h, c += kHeadWidth) {
+      multiply({d.k.from(0, c), d_scores_.from(h * cells), in.q.from(0, c), cells, cells, kHeadWidth});
+      multiply<true>({d.q.from(0, c), d_scores_.from(h * cells), in.k.from(0, c), cells, cells, kHeadWidth});
     }
   }
 
