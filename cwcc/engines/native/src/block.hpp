@@ -54,8 +54,9 @@ struct Block {
       if (fold != kTableFold) attention.mix(mixed, tree, edges, outputs);
     }
 
+    const Matrix wanted_slope = training ? slope : Matrix{};
     if (fold == kTableFold) {
-      table_fold.forward(middle, hidden, input, {attention, o, up, norm2}, tree, outputs);
+      table_fold.forward(middle, hidden, wanted_slope, input, {attention, o, up, norm2}, tree, outputs);
     } else {
       for (int row = 0; first && row < outputs; ++row) {
         memcpy(middle[row], input[tree.cell_of_row[row]], kWidth * sizeof(float));
@@ -63,8 +64,8 @@ struct Block {
       o.forward(middle, mixed, outputs, first ? middle : input);
       norm2.forward(normed2, middle, outputs);
       up.forward(hidden, normed2, outputs);
+      activate(hidden, wanted_slope, 0, outputs);
     }
-    training ? gelu<true>(hidden, slope, outputs) : gelu<false>(hidden, slope, outputs);
     down.forward(output, hidden, outputs, middle);
   }
 

@@ -148,6 +148,7 @@ static void gelu(Matrix hidden, Matrix slope, int rows) {
       Vec x[kGroup], t[kGroup], bell[kGroup], tail[kGroup];
 #define EACH UNROLL for (int j = 0; j < kGroup; ++j)
       EACH x[j] = load(hidden[row] + c + j * kLanes);
+      if (kWithSlope) EACH __builtin_prefetch(slope[row + 2] + c + j * kLanes, 1);
       EACH t[j] = 1 / (1 + (0.3275911f * 0.70710678f) * (Vec)((Bits)x[j] & 0x7fffffff));
       EACH bell[j] = exp_negative(-0.5f * x[j] * x[j]);
       EACH tail[j] = (0.5f * 1.061405429f) * t[j] - 0.5f * 1.453152027f;
@@ -162,6 +163,12 @@ static void gelu(Matrix hidden, Matrix slope, int rows) {
       }
     }
   }
+}
+
+// With no `slope`, as in evaluation, none is computed.
+INLINE void activate(Matrix hidden, Matrix slope, int first, int rows) {
+  if (slope.data) return gelu<true>(hidden.from(first), slope.from(first), rows);
+  gelu<false>(hidden.from(first), slope, rows);
 }
 
 struct Softmax {

@@ -78,8 +78,9 @@ static void multiply(const Product& p, int column = 0) {
 
 // to [columns, rows] = fromᵀ. Both counts are multiples of kLanes.
 static void transpose(Matrix to, Matrix from, int rows, int columns) {
-  for (int row = 0; row < rows; row += kLanes) {
-    for (int column = 0; column < columns; column += kLanes) {
+  for (int column = 0; column < columns; column += kLanes) {
+    for (int row = 0; row < rows; row += kLanes) {
+      UNROLL for (int i = 0; i < kLanes; ++i) __builtin_prefetch(to[column + kLanes + i] + row, 1);
       Vec square[kLanes];
       UNROLL for (int i = 0; i < kLanes; ++i) square[i] = load(from[row + i] + column);
       transpose(square);

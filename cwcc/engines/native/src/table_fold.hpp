@@ -44,8 +44,9 @@ class TableFold {
     terms_ = arena.array<Term>(kHeads * tree.edge_capacity + tree.row_capacity);
   }
 
-  void forward(Matrix middle, Matrix hidden, Matrix input, Layers layers, const PrefixTree& tree,
-               int rows) const {
+  // Writes `middle`, and `hidden` after its activation.
+  void forward(Matrix middle, Matrix hidden, Matrix slope, Matrix input, Layers layers,
+               const PrefixTree& tree, int rows) const {
     build_table(input, layers, tree);
     list_terms(layers.attention.probabilities, tree, rows);
     float* offset = projected_[table_rows(tree)];
@@ -58,6 +59,7 @@ class TableFold {
         layers.norm.scale[group.row[i]] = group.scale[i];
       }
       group.template forward<kHiddenWidth>(hidden, projected_, offset);
+      for (int row : group.row) activate(hidden, slope, row, 1);  // while the rows are in cache
     });
   }
 
