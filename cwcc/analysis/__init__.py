@@ -27,6 +27,7 @@ _MODULES = {
     "analysis.style": ("save_figure", "styled"),
     "analysis.figures.heat_map": ("onset_width_map",),
     "analysis.figures.curves": ("training_curves",),
+    "analysis.figures.attention": ("attention_patterns",),
     "analysis.figures.pairs": ("pair_accuracy",),
     "analysis.figures.sweeps": ("auto_figure",),
     # Programs import these from here. They are the only way in which this package reaches `cwcc.paper`.

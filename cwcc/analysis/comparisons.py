@@ -10,7 +10,7 @@ from scipy import stats
 
 from cwcc.analysis.intervals import Bounds, Vector, improvement_interval, interval, tail
 from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.settings import DATA, NUMERICS, Names, groups, identify, names, require, varying
+from cwcc.analysis.settings import DATA, NUMERICS, Names, groups, identify, matching, names, require, varying
 from cwcc.analysis.statistics import bounds_of, by_seed, interval_columns, one_row_a_run
 from cwcc.errors import InputError, number
 
@@ -46,18 +46,14 @@ def _contrast(runs: pd.DataFrame, keys: list[str], named: list[str]) -> set[str]
     return free | {key for key in keys if key.split(".")[0] in parts}
 
 
-def _equal(rows: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
-    return rows[rows[column].isna() if pd.isna(value) else (rows[column] == value).fillna(False)]
-
-
 def _counterpart(
-    group: pd.DataFrame, bases: pd.DataFrame, keys: list[str], free: set[str], matching: list[str]
+    group: pd.DataFrame, bases: pd.DataFrame, keys: list[str], free: set[str], matched: list[str]
 ) -> pd.DataFrame:
     for key in keys:
         if key not in free:
-            bases = _equal(bases, key, group[key].iloc[0])
-    for key in matching:
-        if varying(bases, keys) and len(nearer := _equal(bases, key, group[key].iloc[0])):
+            bases = matching(bases, {key: group[key].iloc[0]})
+    for key in matched:
+        if varying(bases, keys) and len(nearer := matching(bases, {key: group[key].iloc[0]})):
             bases = nearer
     if unsettled := varying(bases, keys):
         raise InputError(f"the baseline's runs differ in {', '.join(unsettled)}; name one value of each")
@@ -90,7 +86,7 @@ def _compare(
 
     # Several baselines may have been matched to the runs in strength, in width or in budget. The design shows
     # in which of these the most runs find their equal.
-    matching = sorted(varying(bases, [*keys, "budget"]), key=lambda key: -others[key].isin(bases[key]).sum())
+    matched = sorted(varying(bases, [*keys, "budget"]), key=lambda key: -others[key].isin(bases[key]).sum())
 
     def compare(group: pd.DataFrame, base: pd.DataFrame) -> dict[str, Any]:
         ours, theirs = (by_seed(side, metric, pooled=bool(across)) for side in (group, base))
@@ -100,7 +96,7 @@ def _compare(
         return counts | row(ours.loc[shared].to_numpy(), theirs.loc[shared].to_numpy())
 
     rows = [
-        key | compare(group, _counterpart(group, bases, keys, free, matching))
+        key | compare(group, _counterpart(group, bases, keys, free, matched))
         for key, group in groups(others, keys)
     ]
     return pd.DataFrame(rows, columns=None if rows else [*keys, *compare(others, others)])

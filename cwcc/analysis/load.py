@@ -48,11 +48,13 @@ def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFra
             "chance": run_chance(store, run),
             **row,
         }
-        for (store, run, _, _), row in zip(found, rows, strict=True)
+        for (store, run, *_), row in zip(found, rows, strict=True)
     )
     if any(each.experiment or each.arm for each in found):
         frame.insert(1, "experiment", [each.experiment for each in found])
         frame.insert(2, "arm", [each.arm for each in found])
+    if any(each.name for each in found):
+        frame.insert(1, "name", [each.name for each in found])
     return frame
 
 
@@ -61,7 +63,7 @@ def runs_frame(found: Sequence[Found]) -> pd.DataFrame:
     rows = (
         {"step": run.step, **blank, **run.metrics}
         | {"steps_trained": run.steps_trained, "cpu_seconds": run.cpu_seconds, "error": run.error}
-        for _, run, _, _ in found
+        for _, run, *_ in found
     )
     return _frame(found, rows)
 
@@ -77,7 +79,7 @@ def _read_tables(found: Sequence[Found]) -> list[tuple[list[str], NDArray[np.flo
     """Each run's header and rows. Files with one header are parsed in one call, which is faster."""
     tables: list[tuple[list[str], NDArray[np.float64]] | None] = [None] * len(found)
     alike = defaultdict(list)
-    for index, (store, run, _, _) in enumerate(found):
+    for index, (store, run, *_) in enumerate(found):
         header, _, body = (store.read_metrics(run) or b"").partition(b"\n")
         if body:
             alike[header.strip()].append((index, body))
@@ -94,7 +96,7 @@ def _read_tables(found: Sequence[Found]) -> list[tuple[list[str], NDArray[np.flo
             if len(files) > 1:
                 work += [(header, [file]) for file in files]
             else:
-                store, run, _, _ = found[files[0][0]]
+                store, run = found[files[0][0]][:2]
                 store.skipped.append(f"{store.metrics_path(run.run_id)}: it is not a table of metrics")
             continue
         for (index, _), rows in zip(files, np.split(table, np.cumsum(counts)[:-1]), strict=True):
@@ -160,14 +162,25 @@ def load_runs(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    name: Names = (),
+    tags: Names = (),
     aliases: Aliases = None,
 ) -> pd.DataFrame:
-    """A row for each run that has begun: its config as dotted columns, `status`, and its last metrics.
+    """Return a frame with a row for each run that has begun: its settings, `status` and last metrics.
 
-    Naming an `experiment` (over all its sweeps) or a `sweep` adds `arm`. Runs of the same settings and seed
-    count once, unless `keep_duplicates`. A `LoadWarning` names skipped files, and copies that disagree.
+    Choosing by experiment, sweep, name or tags adds the column `arm` for presets, and choosing by name adds
+    `name`. A `LoadWarning` names each file that was skipped, and copies of a run that disagree.
+
+    Args:
+        *directories: Outputs directories, or sweeps' own directories. The default is `outputs`.
+        experiment: Keep only the runs of these presets, over all their sweeps.
+        sweep: Keep only the runs of this sweep: its directory, or the start of that directory's name.
+        keep_duplicates: Keep every copy of a run. By default, runs of the same settings and seed count once.
+        name: Keep only the sweeps that were started with one of these as `name=`.
+        tags: Keep only the sweeps that have all of these among their `tags=`.
+        aliases: Other names that `experiment` may use. `cwcc.analysis` passes labels such as E2a.
     """
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates, aliases)
+    selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
     return _warned(runs_frame(selection.found), selection)
 
 
@@ -176,10 +189,12 @@ def load_metrics(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    name: Names = (),
+    tags: Names = (),
     aliases: Aliases = None,
 ) -> pd.DataFrame:
     """As `load_runs`, with a row for each run and evaluated step."""
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates, aliases)
+    selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
     return _warned(metrics_frame(selection.found), selection)
 
 
@@ -188,18 +203,23 @@ def load_groups(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    name: Names = (),
+    tags: Names = (),
     aliases: Aliases = None,
 ) -> pd.DataFrame:
     """As `load_runs`, with the final `accuracy` on each `group` of examples, such as an anchor pair.
 
     `split` is `train` or `ood`.
     """
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates, aliases)
+    selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
     return _warned(groups_frame(selection.found), selection)
 
 
 def load_sweeps(*directories: Directory | Iterable[Directory]) -> pd.DataFrame:
-    """A row a `sweep`, oldest first: its `experiment` and `command`, and how many `runs` are `done`."""
+    """Return a row for each `sweep` in `directories`, oldest first.
+
+    It has the sweep's `experiment`, `command`, `name` and `tags`, and how many of its `runs` are `done`.
+    """
     stores, rows = open_stores(_paths(directories))[0], []
     manifests = {manifest.name: manifest for store in stores for manifest in store.manifests()}
     run_ids = {run_id for manifest in manifests.values() for run_id in manifest.run_ids}
@@ -208,6 +228,8 @@ def load_sweeps(*directories: Directory | Iterable[Directory]) -> pd.DataFrame:
     }
     for each in sorted(manifests.values(), key=lambda manifest: manifest.created):
         counts = len(each.run_ids), len(done.intersection(each.run_ids))
-        rows.append((each.name, each.experiment, *counts, each.created, each.command))
-    frame = pd.DataFrame(rows, columns=["sweep", "experiment", "runs", "done", "created", "command"])
+        rows.append((each.name, each.experiment, *counts, each.created, each.command, each.label, each.tags))
+    frame = pd.DataFrame(
+        rows, columns=["sweep", "experiment", "runs", "done", "created", "command", "name", "tags"]
+    )
     return _warned(frame, Selection([], stores, []))

@@ -10,7 +10,7 @@ from cwcc.analysis.labels import listed
 from cwcc.analysis.load import LoadWarning, metrics_frame
 from cwcc.analysis.selection import Directory, Found
 from cwcc.custom.parts import CustomModel
-from cwcc.engines.selection import resolve_engine
+from cwcc.engines.selection import require_engines
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 _LOOK_AHEAD = 100  # a step this near is reached sooner by training than by reading a checkpoint
 
 
-def _find(directory: Directory, run_id: str) -> tuple[Store, Run]:
+def find_run(directory: Directory, run_id: str) -> tuple[Store, Run]:
+    """Return the store in `directory`, and the one run in it whose id begins with `run_id`."""
     store = Store.open(directory)
     present = names(store.root / "runs")
     matches = [name for name in present if name.startswith(str(run_id))]
@@ -45,7 +46,7 @@ def _warn(text: str) -> None:
 def _runnable(spec: RunSpec) -> RunSpec:
     """The run's own engine and device give its own bits. Without them, the torch engine comes close."""
     try:
-        resolve_engine(spec.engine, spec.device, spec.model)
+        require_engines([spec])
     except InputError as obstacle:
         _warn(f"replaying with torch on the CPU, so the weights will drift from the run's: {obstacle}")
         return replace(spec, engine="torch", device="cpu")
@@ -130,17 +131,17 @@ def load_model(directory: Directory, run_id: str, step: int | None = None) -> "n
 
     For a user's own model this runs the source that is stored in the directory.
     """
-    store, run = _find(directory, run_id)
+    store, run = find_run(directory, run_id)
     return next(_models(store, run, [run.step if step is None else _reached(run, step)]))[1]
 
 
 def replay(directory: Directory, run_id: str, steps: Iterable[int]) -> Iterator[tuple[int, "nn.Module"]]:
     """Each of `steps` in rising order, with its model, from one pass through the run."""
-    store, run = _find(directory, run_id)
+    store, run = find_run(directory, run_id)
     return _models(store, run, sorted({_reached(run, step) for step in steps}))
 
 
 def load_dataset(directory: Directory, run_id: str) -> Dataset:
     """The vocabulary, and the `train` and `test` examples, that the run's model was made for."""
-    store, run = _find(directory, run_id)
+    store, run = find_run(directory, run_id)
     return store.dataset(run.spec)

@@ -67,7 +67,7 @@ class SweepResults:
 
     def title(self) -> str:
         """Return the sweep's heading."""
-        return self.manifest.experiment or self.manifest.name
+        return ": ".join(filter(None, [self.manifest.label, self.manifest.experiment])) or self.manifest.name
 
     def caption(self) -> str:
         """Return one sentence on what the figure shows."""

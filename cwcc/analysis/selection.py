@@ -23,6 +23,7 @@ class Found(NamedTuple):
     run: Run
     experiment: str | None = None
     arm: str | None = None
+    name: str | None = None  # the sweep's, where runs were chosen by it
 
 
 def open_stores(directories: Iterable[Directory]) -> tuple[list[Store], list[str]]:
@@ -57,6 +58,22 @@ def _of_sweep(manifests: list[Manifest], sweep: Directory, place: str) -> list[M
         problem = "several sweeps that begin with" if matches else "no sweep"
         raise InputError(f"{place} has {problem} {name!r}; it has {listed(matches or present)}")
     return [manifest for manifest in manifests if manifest.name == matches[0]]
+
+
+def labelled(manifests: list[Manifest], name: Names, tags: Names, place: object) -> list[Manifest]:
+    """Return the sweeps that have one of the names and all of the `tags`. `place` is named in an error."""
+    name, tags = names(name), names(tags)
+    chosen = [manifest for manifest in manifests if manifest.matches(name, tags)]
+    unmet = [each for each in name if not any(manifest.label == each for manifest in chosen)]
+    if unmet or (tags and not chosen):
+        asked = [f"the name {each!r}" for each in unmet[:1]] + [f"the tag {tag!r}" for tag in tags]
+        all_names = sorted({manifest.label for manifest in manifests if manifest.label})
+        all_tags = sorted({tag for manifest in manifests for tag in manifest.tags})
+        raise InputError(
+            f"{place} has no sweep with {' and '.join(asked)}; "
+            f"its names are {listed(all_names)}, and its tags {listed(all_tags)}"
+        )
+    return chosen
 
 
 def read_runs(store: Store, run_ids: Iterable[str] | None = None) -> dict[str, Run]:
@@ -108,7 +125,7 @@ def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
     kept, disagreements = {}, dict[str, None]()
     for key, each in zip(keys, found, strict=True):
         chosen = best[key]
-        kept[key, each.experiment, each.arm] = Found(chosen.store, chosen.run, each.experiment, each.arm)
+        kept[key, *each[2:]] = each._replace(store=chosen.store, run=chosen.run)
         if each.run is not chosen.run and each.run.finished and _disagree(each.run, chosen.run):
             line = f"two runs of the same settings and seed disagree: kept {_describe(chosen)}"
             disagreements[f"{line}, and left out {_describe(each)}"] = None
@@ -147,33 +164,38 @@ def select(
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
+    name: Names = (),
+    tags: Names = (),
     aliases: Aliases = None,
 ) -> Selection:
     stores, sweeps = open_stores(directories)
     place = " and ".join(str(store.root) for store in stores)
     wanted: list[Directory] = [*sweeps] if sweep is None else [sweep]
-    if experiment is None and not wanted:
+    if experiment is None and not (wanted or name or tags):
         found = [Found(store, run) for store in stores for run in read_runs(store).values()]
     else:
         manifests = [manifest for store in stores for manifest in store.manifests()]
         try:
             if experiment is not None:
                 manifests = [
-                    m for name in names(experiment) for m in _of_experiment(manifests, name, aliases, place)
+                    m for each in names(experiment) for m in _of_experiment(manifests, each, aliases, place)
                 ]
             if wanted:
-                manifests = [m for name in wanted for m in _of_sweep(manifests, name, place)]
+                manifests = [m for each in wanted for m in _of_sweep(manifests, each, place)]
+            manifests = labelled(manifests, name, tags, place)
         except InputError as error:
             skipped = [f" (skipped {line})" for store in stores for line in store.skipped]
             raise InputError("".join([str(error), *skipped])) from None
         members = dict.fromkeys(
-            (m.experiment, each.arm, each.run_id) for m in manifests for each in m.members
+            (m.experiment, each.arm, m.label if name else None, each.run_id)
+            for m in manifests
+            for each in m.members
         )
         run_ids = list(dict.fromkeys(run_id for *_, run_id in members))
         begun = [(store, read_runs(store, run_ids)) for store in stores]
         found = [
-            Found(store, runs[run_id], name, arm)
-            for name, arm, run_id in members
+            Found(store, runs[run_id], *origin)
+            for *origin, run_id in members
             for store, runs in begun
             if run_id in runs
         ]

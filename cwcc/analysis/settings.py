@@ -1,7 +1,7 @@
 """Which runs are repeats of one another: those whose settings agree in everything but the seed."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,9 @@ _LEADING = ("schedule.kind", "schedule.start", "schedule.width", "schedule.stren
 BACKEND = ("engine", "device")
 
 
-def names(given: Names) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def names(given: Names | None) -> list[str]:
+    """Return one name, several or none as a list."""
+    return [given] if isinstance(given, str) else list(() if given is None else given)
 
 
 def require(frame: pd.DataFrame, *columns: str) -> None:
@@ -41,6 +42,13 @@ def setting_columns(columns: Iterable[str]) -> list[str]:
 
 def varying(frame: pd.DataFrame, columns: Iterable[str]) -> list[str]:
     return [name for name in columns if name in frame and frame[name].nunique(dropna=False) > 1]
+
+
+def matching(frame: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
+    """Return the rows that have all of `settings`. A missing value matches a missing value."""
+    for key, value in settings.items():
+        frame = frame[frame[key].isna() if pd.isna(value) else (frame[key] == value).fillna(False)]
+    return frame
 
 
 def codes(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:

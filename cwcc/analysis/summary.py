@@ -157,8 +157,3 @@ def headline(runs: pd.DataFrame) -> str:
     what = "accuracy" if metric == "ood_acc" else "token accuracy"
     seeds = "With one seed" if counts == {1} else f"Averaged over {seed_counts(list(counts))}"
     return f"{seeds}, the final {what} on held-out (OOD) examples {result}{against}."
-
-
-def summarise(*sweep: Any) -> str:
-    """Call `cwcc.paper.report.summarise`, to which this has moved."""
-    return __import__("importlib").import_module("cwcc.paper.report").summarise(*sweep)

@@ -14,6 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("directory", nargs="?", type=Path, default=Path("outputs"), metavar="DIR", help="default: outputs")
     add("-o", "--output", type=Path, metavar="FILE", help="default: DIR/report.html")
+    add("--name", action="append", default=[], help="only sweeps that were given this name=")
+    add("--tag", action="append", default=[], help="only sweeps that have this among their tags=")
     add("--paper", action="store_true", help="show the paper's values even for runs with other settings")
     add("--export", type=Path, metavar="FOLDER", help="also write figures (PNG, PDF) and tables (CSV, LaTeX)")
     add("--tensorboard", type=Path, metavar="LOGDIR", help="also write every run's curves for TensorBoard")
@@ -57,12 +59,15 @@ def run(arguments: argparse.Namespace) -> int:
 
     try:
         options = {"thresholds": thresholds, "paper": arguments.paper or None, "export": arguments.export}
-        print(f"Wrote {write_report(root, arguments.output, tell=tell, **options)}")
+        chosen = {"name": arguments.name, "tags": arguments.tag}
+        print(f"Wrote {write_report(root, arguments.output, tell=tell, **chosen, **options)}")
         if arguments.export:
             print(f"Wrote figures and tables under {arguments.export}")
         if arguments.tensorboard:
             with warnings.catch_warnings(action="ignore", category=LoadWarning):  # the report has named them
-                written = export_tensorboard(load_metrics(root, keep_duplicates=True), arguments.tensorboard)
+                written = export_tensorboard(
+                    load_metrics(root, keep_duplicates=True, **chosen), arguments.tensorboard
+                )
             print(f"Wrote the curves of {count(len(written), 'run')} under {arguments.tensorboard}")
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}") from None

@@ -7,6 +7,7 @@ from pathlib import Path
 from cwcc.analysis import closing
 from cwcc.analysis.outcomes import Thresholds
 from cwcc.analysis.selection import Directory
+from cwcc.analysis.settings import Names
 from cwcc.paper.results import PresetResults
 
 summarise = partial(closing.summarise, presenter=PresetResults)
@@ -20,6 +21,8 @@ def write_report(
     paper: bool | None = None,
     export: Directory | None = None,
     tell: Callable[[str], None] = lambda line: None,
+    name: Names = (),
+    tags: Names = (),
 ) -> Path:
     """Write one HTML page about the outputs in `directory`, with verdicts on the paper's claims.
 
@@ -30,6 +33,8 @@ def write_report(
         paper: Whether to show the paper's values. By default, a sweep at the paper's settings shows them.
         export: A folder that also gets every figure (PNG, PDF) and table (CSV, LaTeX).
         tell: A function that is called with each line of progress and each warning.
+        name: Show only the sweeps that were started with one of these as `name=`.
+        tags: Show only the sweeps that have all of these among their `tags=`.
 
     Returns:
         The path of the page.
@@ -43,6 +48,8 @@ def write_report(
         thresholds=thresholds,
         export=export,
         tell=tell,
+        name=name,
+        tags=tags,
         presenter=partial(PresetResults, paper=paper),
         extra_sections=[("claims", "The paper's claims", claims_page)],
     )

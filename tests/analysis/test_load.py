@@ -21,6 +21,8 @@ from cwcc.analysis import (
 from cwcc.analysis.summary import readable
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
+from cwcc.store import Store
+from cwcc.store.manifests import write_manifest
 from cwcc.store.writer import RunWriter
 
 pytestmark = pytest.mark.filterwarnings("error::cwcc.analysis.load.LoadWarning")
@@ -30,6 +32,7 @@ def edit_result(root, run_id, change):
     path = root / "runs" / run_id / "result.json"
     content = json.loads(path.read_text())
     change(content)
+    content.pop("checksum", None)  # as in a record from before there was one
     path.write_text(json.dumps(content))
 
 
@@ -190,3 +193,21 @@ def test_a_sweep_over_files_is_labelled_by_their_names(made_up, tmp_path):
     assert paired_difference(runs, {"task.train": "few.tsv"})[["seeds", "unpaired"]].values.tolist() == [
         [1, 1]
     ]
+
+
+def test_sweeps_are_chosen_by_name_and_tags(copy):
+    specs = [run.spec for run in Store(copy).runs()]
+    write_manifest(copy, None, "a", [(None, spec) for spec in specs[:2]], "first", ["x", "y"])
+    write_manifest(copy, None, "b", [(None, spec) for spec in specs[1:4]], "second", ["y"])
+    ids = [spec.run_id for spec in specs]
+    assert load_runs(copy, name="second")["run_id"].tolist() == ids[1:4]
+    assert set(load_metrics(copy, tags=["x", "y"])["run_id"]) == set(ids[:2])
+    assert sorted(load_runs(copy, tags="y")["run_id"]) == ids[:4]
+    assert load_runs(copy, name=["first", "second"])["name"].value_counts().to_dict() == {
+        "first": 2,
+        "second": 3,
+    }
+    assert load_sweeps(copy).set_index("name")["tags"]["first"] == ("x", "y")
+    for asked in ({"name": ["first", "third"]}, {"tags": "z"}, {"name": "second", "tags": "x"}):
+        with pytest.raises(InputError, match=r"no sweep with .* names are first, second, and its tags x, y"):
+            load_runs(copy, **asked)

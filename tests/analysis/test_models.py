@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from cwcc.analysis import load_dataset, load_metrics, load_model, matrix_norms, matrix_spectra, replay
+from cwcc.analysis import (
+    attention_patterns,
+    load_dataset,
+    load_metrics,
+    load_model,
+    matrix_norms,
+    matrix_spectra,
+    replay,
+)
+from cwcc.analysis.figures.canvas import offscreen
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.store import Store
@@ -61,3 +70,25 @@ def test_bad_requests(outputs, run_id):
             load_model(outputs, run_id, step=step)
     with pytest.raises(InputError, match=r"no run 'zzz'; it has [0-9a-f]{16}"):
         load_model(outputs, "zzz")
+
+
+def test_attention_is_drawn_for_the_step_and_the_examples_asked_for(outputs, run_id):
+    model, dataset = load_model(outputs, run_id, step=48), load_dataset(outputs, run_id)
+    prompt = dataset.test.pair(5)[0]
+    with offscreen():
+        figure = attention_patterns(
+            outputs, run_id, [5, " ".join(dataset.vocabulary[i] for i in prompt)], step=48
+        )
+    by_number, by_words = np.reshape([ax.images[0].get_array() for ax in figure.axes[:-1]], (2, 4, 3, 3))
+    block = model.blocks[0]
+    x = block.norm1(model.token.weight[prompt] + model.position.weight[:3])
+    second_head = (block.q(x)[:, 8:] @ block.k(x)[:, 8:].T / 8**0.5).softmax(-1)
+    np.testing.assert_allclose(by_number[1], second_head.detach(), rtol=1e-5)
+    np.testing.assert_array_equal(by_number, by_words)
+    for example, message in (
+        ("3 a1 zz", "no token 'zz'"),
+        ("3 a1 a2 a3", "1 to 3 tokens"),
+        (304, "at most 303"),
+    ):
+        with pytest.raises(InputError, match=message):
+            attention_patterns(outputs, run_id, example)

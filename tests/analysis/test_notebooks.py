@@ -2,10 +2,13 @@ from pathlib import Path
 
 import pytest
 
+from cwcc.analysis import load_sweeps
+
 pytestmark = pytest.mark.extended
 
 FOLDER = Path(__file__).parents[2] / "analysis"
-FIGURES = {"tour": 3, "critical_window": 2, "diagnostics": 3}
+TINY = {"seed": [0, 1], "steps": 80, "eval_every": 16, "batch_size": 16, "model.dim": 16}
+FIGURES = {"tour": 4, "critical_window": 2, "diagnostics": 3}
 
 
 def execute(name, directory, monkeypatch):
@@ -16,6 +19,7 @@ def execute(name, directory, monkeypatch):
     start = directory.with_name("analysis")
     start.mkdir(exist_ok=True)
     notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
+    notebook.cells[1].source += f"\nSETTINGS |= {TINY}"
     nbclient.execute(notebook, cwd=start)
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
@@ -28,7 +32,8 @@ def test_a_notebook_draws_a_real_sweep(name, outputs, monkeypatch):
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_notebook_says_what_to_run_in_an_empty_directory(name, tmp_path, monkeypatch):
-    (tmp_path / "outputs").mkdir()
+def test_a_notebook_starts_its_sweep_in_an_empty_directory(name, tmp_path, monkeypatch):
     results = execute(name, tmp_path / "outputs", monkeypatch)
-    assert "    python -m cwcc.train +experiment=" in "".join(result.get("text", "") for result in results)
+    assert sum("image/png" in result.get("data", {}) for result in results) == FIGURES[name]
+    (sweep,) = load_sweeps(tmp_path / "outputs").itertuples()
+    assert sweep.done == sweep.runs

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cwcc.analysis import load_metrics, load_runs
+from cwcc.analysis import load_metrics, load_runs, write_report
 from cwcc.cli import main
 from cwcc.store import Store
 from cwcc.store.manifests import write_manifest
@@ -49,6 +49,7 @@ def test_names_stay_text_in_the_page_and_the_exports(reported):
         (["{tmp}/nowhere"], "does not exist"),
         (["{outputs}", "-o", "{tmp}"], "it is a directory"),
         (["{outputs}", "--export", "{outputs}/format.json/x"], "is not a directory"),
+        (["{outputs}", "--tag", "nothing"], "no sweep with the tag 'nothing'"),
         (["{outputs}", "--reasoning", "50"], "from 0 to 1"),
     ],
 )
@@ -56,6 +57,16 @@ def test_bad_input_is_one_line(outputs, tmp_path, capsys, words, message):
     assert main(["report", *(word.format(tmp=tmp_path, outputs=outputs) for word in words)]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_named_sweep_shows_its_last_round_and_verdicts_come_after_it(copy):
+    specs = [run.spec for run in Store(copy).runs() if run.config["schedule"]["kind"] == "constant"]
+    for seeds in (1, 2):
+        write_manifest(copy, "window_scan", "train", [("constant", spec) for spec in specs[:seeds]], "mine")
+    page = write_report(copy, name="mine").read_text()
+    assert page.count('<section id="sweep-') == 1 and "Runs: 2." in page and "No figure" not in page
+    order = ['alt="Results: mine', "Averaged over 2 seeds", 'alt="During training', "<table>", 'id="claims"']
+    assert sorted(order, key=page.index) == order
 
 
 @pytest.fixture

@@ -176,10 +176,9 @@ def chance_levels(runs: pd.DataFrame) -> list[float]:
     """Return the runs' chance levels. Each seed can have its own test set, so the highest stands for them."""
     if "chance" not in runs:
         return []
-    known = runs[runs["chance"].notna()]
-    if "run_id" in known:
-        known = known.drop_duplicates("run_id")
-    known, keys = identify(known)
+    if len(levels := runs["chance"].dropna().unique()) < 2:
+        return list(levels)
+    known, keys = identify(runs.dropna(subset="chance"))
     tasks = codes(known, [key for key in keys if key.startswith("task.")])
     return sorted(known["chance"].groupby(tasks).max().unique())
 

@@ -18,7 +18,7 @@ from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
 from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
 from cwcc.analysis.labels import axis_name, describe, seed_counts
 from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.settings import groups, identify, require, varying, without_plain_arms
+from cwcc.analysis.settings import groups, identify, matching, require, varying, without_plain_arms
 from cwcc.analysis.stated import Stated, Value
 from cwcc.analysis.statistics import by_seed, mean_interval, one_row_a_run
 from cwcc.analysis.style import PALETTE, styled
@@ -105,7 +105,7 @@ def _baselines(
     side: pd.DataFrame, main: pd.DataFrame, keys: list[str], series: list[dict[str, Any]]
 ) -> list[_Slot]:
     hue = [] if any(map(canvas.of_schedule, series[0])) else list(series[0])
-    belongs = side.index.isin([row for settings in series for row in _matching(side, settings).index]) & bool(
+    belongs = side.index.isin([row for settings in series for row in matching(side, settings).index]) & bool(
         hue
     )
     return [
@@ -124,7 +124,7 @@ def _draw(panel: _Panel, main: pd.DataFrame, slots: list[_Slot], x: str, looks: 
     dodge = 0.5 if joined else 1.0  # joined series stay close to their true place
     shifts = _centred(len(looks)) * (0.8 - room)
     for shift, (settings, look) in zip(shifts, looks, strict=True):
-        rows = _matching(main, settings)
+        rows = matching(main, settings)
         if points := [(axis.places[at[x]] + shift * dodge, runs) for at, runs in groups(rows, [x])]:
             panel.series(points, room * dodge, joined, **look)
     for place, (_, slot, coloured) in zip(margin, slots, strict=True):
@@ -134,18 +134,12 @@ def _draw(panel: _Panel, main: pd.DataFrame, slots: list[_Slot], x: str, looks: 
             )
             continue
         for shift, (settings, look) in zip(shifts, looks, strict=True):
-            if len(own := _matching(slot, settings)):
+            if len(own := matching(slot, settings)):
                 panel.series([(place + shift * stride, own)], room * stride, False, **look)
     if slots:
         ax.axvline(-0.58 * stride, color="#BBBBBB", linewidth=0.8)
     ax.set_xlim(min([0, *margin]) - 0.55 * stride, end + 0.55 * stride)
     set_ticks(ax, dict(zip(margin, (slot.name for slot in slots), strict=True)) | axis.ticks, panel.inches)
-
-
-def _matching(runs: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
-    for key, value in settings.items():
-        runs = runs[runs[key].isna() if pd.isna(value) else runs[key] == value]
-    return runs
 
 
 def scan(

@@ -61,7 +61,7 @@ def auto_figure(
     )
 
 
-def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], paper: bool = False) -> Figure:
+def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame]) -> Figure:
     """Draw `auto_figure`, or the training curves that `curves` returns if only seeds were swept."""
     if not swept_fields(runs) and len(curves()):
         return training_curves(curves())

@@ -20,8 +20,8 @@ from cwcc.analysis.load import runs_frame, sweep_members
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.report.sections import Drawing, Section, sweep_section
 from cwcc.analysis.results import Presenter, SweepResults
-from cwcc.analysis.selection import Directory, Found, Selection, each_once, read_runs
-from cwcc.analysis.settings import BACKEND, essential, identify, setting_columns, varying
+from cwcc.analysis.selection import Directory, Found, Selection, each_once, labelled, read_runs
+from cwcc.analysis.settings import BACKEND, Names, essential, identify, setting_columns, varying
 from cwcc.analysis.style import save_figure, styled
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
@@ -98,7 +98,7 @@ def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: T
     experiments, arms = defaultdict[str, dict](dict), defaultdict[str, dict](dict)
     for manifest in manifests:
         for arm, run_id, _ in manifest.members:
-            experiments[run_id][manifest.experiment or manifest.name] = None
+            experiments[run_id][manifest.label or manifest.experiment or manifest.name] = None
             arms[run_id].update({arm: None} if arm else {})
     runs = classify(runs_frame(found), thresholds)
     identified, keys = identify(runs)
@@ -156,16 +156,20 @@ def write_page(
     thresholds: Thresholds | None = None,
     export: Directory | None = None,
     tell: Callable[[str], None] = lambda line: None,
+    name: Names = (),
+    tags: Names = (),
     presenter: Presenter = SweepResults,
     extra_sections: Sequence[ExtraSection] = (),
 ) -> Path:
     """Write the page to `path`, by default report.html in `directory`, and return its path.
 
-    `export` names a directory for every figure (PNG, PDF) and table (CSV, LaTeX). `tell` hears of progress.
-    `presenter` makes each sweep's tables and figure, and `extra_sections` follow the sweeps.
+    `presenter` makes each sweep's tables and figure, and `extra_sections` follow the sweeps. The other
+    arguments are those of `cwcc.analysis.write_report`.
     """
     store, thresholds = Store.open(directory), thresholds or Thresholds()
-    manifests, begun = store.manifests(), read_runs(store)
+    manifests = labelled(store.manifests(), name, tags, store.root)
+    chosen = dict.fromkeys(run_id for each in manifests for run_id in each.run_ids) if name or tags else None
+    begun = read_runs(store, chosen)
     found = [Found(store, run) for run in begun.values()]
     selection = Selection(found, [store], each_once(found)[1])
     if not manifests and not found:
@@ -197,8 +201,3 @@ def write_page(
     for notice in selection.notices():
         tell(f"warning: {notice}")
     return target
-
-
-def write_report(*arguments: Any, **options: Any) -> Path:
-    """Call `cwcc.paper.report.write_report`, to which this has moved."""
-    return __import__("importlib").import_module("cwcc.paper.report").write_report(*arguments, **options)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cwcc.analysis.columns import config_columns
 from cwcc.analysis.outcomes import classify
+from cwcc.analysis.settings import NUMERICS, matching
 from cwcc.spec import RunSpec
 from cwcc.store import FINISHED
 
@@ -54,12 +55,12 @@ def _tally(runs: pd.DataFrame, by: str) -> pd.DataFrame:
 
 
 def _like(runs: pd.DataFrame, spec: RunSpec) -> pd.DataFrame:
-    """The runs that differ from `spec` in no more than their schedule and seeds."""
+    """The runs of the newest numerics that differ from `spec` in no more than their schedule and seeds."""
     for column, value in config_columns(spec.to_dict()).items():
         part = column.split(".")[0]
         if part in ("task", "model", "optimizer", "decay", "steps", "batch_size") and column != "task.seed":
-            runs = runs[runs[column] == value] if column in runs else runs.iloc[:0]
-    return runs
+            runs = matching(runs, {column: value}) if column in runs else runs.iloc[:0]
+    return runs[runs[NUMERICS] == runs[NUMERICS].max()] if NUMERICS in runs else runs
 
 
 def measured_window(runs: pd.DataFrame, spec: RunSpec) -> MeasuredWindow | None:
