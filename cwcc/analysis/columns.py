@@ -56,7 +56,7 @@ def _part(name: str, part: Config) -> tuple[dict[str, Any], frozenset[tuple[str,
 
 
 def decay_spans(schedule: Config, steps: int) -> list[tuple[int, int]]:
-    """The stretches [start, end) of a run in which decay is on."""
+    """Return the ranges [start, end) in which a saved `schedule` decays, in a run of `steps` steps."""
     settings = dict(schedule)
     pieces = SCHEDULES[settings.pop("kind")](**settings).pieces(steps)
     spans: list[tuple[int, int]] = []
@@ -79,9 +79,10 @@ def _dose(steps: int, schedule: Config) -> dict[str, float]:
 
 
 def config_columns(config: Config, realised: Config | None = None) -> dict[str, Any]:
-    """With the realised `budget` Σλ, and the `onset`: the first step of decay. A list becomes JSON text.
+    """Return a saved config as a dict from dotted names to values. A list becomes JSON text.
 
-    `realised` is what a triggered schedule turned out to be.
+    It also has `budget`, the sum of λ over the run, and `onset`, the first step of decay. For a schedule that
+    reacts to the run, these come from `realised`, the schedule that it turned out to be.
     """
     columns = {}
     for name, value in config.items():
@@ -93,7 +94,7 @@ def config_columns(config: Config, realised: Config | None = None) -> dict[str, 
 
 
 def run_key(config: Config) -> frozenset[Any]:
-    """Equal for runs of the same settings and seed, whatever the engine, device or numerics version."""
+    """Return a key that runs share if they have the same settings and seed, on any engine or version."""
     return frozenset(
         _part(name, value)[1] if isinstance(value, dict) else (name, value)
         for name, value in config.items()

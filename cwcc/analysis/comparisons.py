@@ -125,10 +125,22 @@ def paired_difference(
     method: str = "auto",
     bounds: Bounds | None = None,
 ) -> pd.DataFrame:
-    """The mean `difference` of each group from the baseline, over the `seeds` that finished in both.
+    """Compare each group of runs with its baseline, seed by seed.
 
-    A group meets the baseline that shares its other settings. `p_value` is the two-sided sign-flip test's,
-    which holds at any number of seeds. `bounds` are the metric's own, not the difference's.
+    Args:
+        runs: The frame of `load_runs`.
+        baseline: An arm's name, settings such as `{"schedule.start": 0}`, or a frame of runs. Each group is
+            compared with the baseline that shares its other settings.
+        metric: The column to compare.
+        by: More columns to group by.
+        across: Settings to pool. Each seed's runs are averaged first.
+        confidence: The confidence of the interval.
+        method: How the interval is made, as for `estimate`.
+        bounds: The lowest and highest values of the metric itself, not of the difference.
+
+    Returns:
+        A row for each group, with the mean `difference` over the `seeds` that finished on both sides, its
+        interval, the number of `unpaired` seeds, and the `p_value` of a two-sided sign-flip test.
     """
     lowest, highest = bounds or bounds_of(metric)
     limits = (lowest - highest, highest - lowest)
@@ -151,9 +163,10 @@ def probability_of_improvement(
     across: Names = (),
     confidence: float = 0.95,
 ) -> pd.DataFrame:
-    """The `probability` that a run of each group scores above a run of the baseline; a tie counts half.
+    """Return, for each group, the `probability` that one of its runs beats a run of the baseline.
 
-    It is Mann and Whitney's U over the number of pairs. `wins` counts the seeds that beat their own baseline.
+    It is Mann and Whitney's U over the number of pairs, so a tie counts half. `wins` counts the seeds that
+    beat their own baseline. The arguments are as for `paired_difference`.
     """
 
     def row(values: Vector, base: Vector) -> dict[str, Any]:
@@ -176,7 +189,7 @@ def _fewest(enough: Callable[[int], bool]) -> int:
 
 
 def seeds_needed(effect: float, sd: float, *, confidence: float = 0.95, power: float = 0.8) -> pd.DataFrame:
-    """The `seeds` at which `paired_difference`'s interval leaves out zero with probability `power`.
+    """Return how many `seeds` make `paired_difference`'s interval leave out zero with probability `power`.
 
     `effect` and `sd` are the mean and standard deviation of the differences, taken to be normal. There is a
     row for the `t` interval, and for differences of accuracies an approximate one for the `bounded` interval.

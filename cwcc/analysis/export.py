@@ -30,6 +30,7 @@ def _with_named_index(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_csv(table: pd.DataFrame) -> str:
+    """Return the table as CSV at full precision. Text that a spreadsheet would run gets an apostrophe."""
     cells = _with_named_index(table).astype(object).map(_inert).rename(columns=_inert)
     for name in {"schedule.start", "schedule.width"}.intersection(cells):  # floats only to hold the gaps
         cells[name] = cells[name].astype("Float64").astype("Int64")
@@ -37,7 +38,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Every cell as text: settings in full, and results to three decimals."""
+    """Return the table with every cell as text: settings in full, and results to three decimals."""
     table = _with_named_index(table)
     exact = {*setting_columns(table.columns), "budget"}
 
@@ -51,14 +52,14 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_words(column: pd.Series) -> bool:
-    """Words are aligned to the left, and numbers to the right."""
+    """Return whether a column of cells holds words, which are aligned left, and not numbers."""
     return any(
         isinstance(cell, str) and not re.match(rf"[\[\d{MISSING}-]|never( |$)", cell) for cell in column
     )
 
 
 def to_latex(table: pd.DataFrame) -> str:
-    """A `tabular` for the booktabs package."""
+    """Return the table as a LaTeX `tabular` for the booktabs package."""
     cells = as_text(table)
     head, *body = (
         " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
@@ -70,6 +71,7 @@ def to_latex(table: pd.DataFrame) -> str:
 
 
 def to_aligned(table: pd.DataFrame) -> str:
+    """Return the table as plain text in aligned columns, for a terminal."""
     cells, columns = as_text(table), []
     for name in cells:
         width = max(map(len, [name, *cells[name]]))
@@ -79,7 +81,7 @@ def to_aligned(table: pd.DataFrame) -> str:
 
 
 def save_table(table: pd.DataFrame, stem: str | Path) -> list[Path]:
-    """Write `stem`.csv and `stem`.tex, and return their paths."""
+    """Write the frame `table` to `stem`.csv and `stem`.tex, and return the two paths."""
     stem = Path(stem)
     stem.parent.mkdir(parents=True, exist_ok=True)
     paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("csv", "tex")]

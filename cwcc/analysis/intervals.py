@@ -35,6 +35,8 @@ _EXACT_UP_TO = 100  # seeds; the spline's degree is their number
 
 
 class Interval(NamedTuple):
+    """An estimate, the two ends of its confidence interval, and the method that gave them."""
+
     estimate: float
     low: float
     high: float
@@ -51,13 +53,13 @@ class IntervalOptions(TypedDict, total=False):
 
 
 def tail(confidence: float) -> float:
-    """The chance left on each side of a two-sided interval."""
+    """Return the probability that a two-sided interval of this `confidence` leaves on each side."""
     return (1 - number("confidence", confidence, positive=True, below=1)) / 2
 
 
 @lru_cache(maxsize=4)
 def seed_weights(count: int) -> Vector:
-    """[draws, count] uniform Dirichlet weights: the same at every call, so results repeat."""
+    """Return uniform Dirichlet weights [draws, count]. They are the same at every call, so results repeat."""
     return np.random.default_rng(0).dirichlet(np.ones(count), min(20_000, max(2000, 2_000_000 // count)))
 
 
@@ -130,9 +132,9 @@ def interval(
     bounds: Bounds = UNBOUNDED,
     method: str = "auto",
 ) -> Interval:
-    """A statistic of independent values that lie within `bounds`, with a two-sided interval.
+    """Return a statistic of independent `values` that lie within `bounds`, with a two-sided interval.
 
-    `auto` is `bounded` wherever that says anything (finite bounds, or a median), and Student's `t` elsewhere.
+    The method `auto` means `bounded` for a median or within finite bounds, and Student's `t` otherwise.
     """
     choice("statistic", statistic, STATISTICS)
     chance, sample = tail(confidence), np.sort(np.asarray(values, float))
@@ -157,7 +159,7 @@ def interval(
 
 
 def share_interval(count: int, total: int, *, confidence: float = 0.95, method: str = "wilson") -> Interval:
-    """`count` of `total`, by Wilson's interval or by Clopper and Pearson's, which is `exact`."""
+    """Return the share `count` of `total`, with Wilson's interval or Clopper and Pearson's (`exact`)."""
     level = 1 - 2 * tail(confidence)
     note = "holds on average, but covers less than it states at some shares; method='exact' always holds"
     if choice("method", method, ("wilson", "exact")) == "exact":

@@ -37,19 +37,22 @@ MISSING = "–"
 
 
 def printable(text: object) -> str:
-    """On one line, and with no control character that a terminal would obey."""
+    """Return the text on one line, with no control character that a terminal would obey."""
     return "".join(letter if letter.isprintable() else " " for letter in str(text))
 
 
 def short_name(column: str) -> str:
+    """Return a column's name for a table's heading."""
     return _NAMES[column][0] if column in _NAMES else printable(column)
 
 
 def axis_name(column: str) -> str:
+    """Return a column's name for a figure's axis."""
     return _NAMES[column][1] if column in _NAMES else printable(column)
 
 
 def value_text(value: Any, column: str = "") -> str:
+    """Return a value of the named column as people write it, such as `5,000` or `AdamW`."""
     if pd.isna(value):
         return "= seed" if column == "task.seed" else MISSING
     if pd.api.types.is_bool(value):
@@ -70,12 +73,13 @@ def _setting_text(column: str, value: Any) -> str:
 
 
 def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
-    """As `window, onset 5,000, γ = 0.8`."""
+    """Return settings in words, such as `window, onset 5,000, γ = 0.8`."""
     present = (item for item in settings.items() if not pd.isna(item[1]) or item[0] == "task.seed")
     return separator.join(_setting_text(*item) for item in present)
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as `1 run` or `3 runs`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -86,5 +90,6 @@ def seed_counts(counts: Sequence[int]) -> str:
 
 
 def listed(items: Sequence[str], most: int = 12) -> str:
+    """Return the items with commas between them. Those past `most` are only counted."""
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(printable, items[:most])) + rest or "none"

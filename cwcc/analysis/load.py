@@ -59,6 +59,7 @@ def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFra
 
 
 def runs_frame(found: Sequence[Found]) -> pd.DataFrame:
+    """Return the frame of `load_runs` for these runs."""
     blank = dict.fromkeys(METRICS, math.nan)
     rows = (
         {"step": run.step, **blank, **run.metrics}
@@ -105,6 +106,7 @@ def _read_tables(found: Sequence[Found]) -> list[tuple[list[str], NDArray[np.flo
 
 
 def metrics_frame(found: Sequence[Found]) -> pd.DataFrame:
+    """Return the frame of `load_metrics` for these runs."""
     batches = (found[start : start + _FILES_AT_ONCE] for start in range(0, len(found), _FILES_AT_ONCE))
     tables = [table or ([], np.empty((0, 0))) for batch in batches for table in _read_tables(batch)]
     columns = list(dict.fromkeys(["step", *METRICS, *(name for header, _ in tables for name in header)]))
@@ -120,6 +122,7 @@ def metrics_frame(found: Sequence[Found]) -> pd.DataFrame:
 
 
 def groups_frame(found: Sequence[Found]) -> pd.DataFrame:
+    """Return the frame of `load_groups` for these runs."""
     scores = [
         (index, split, label, accuracy)
         for index, each in enumerate(found)
@@ -193,7 +196,7 @@ def load_metrics(
     tags: Names = (),
     aliases: Aliases = None,
 ) -> pd.DataFrame:
-    """As `load_runs`, with a row for each run and evaluated step."""
+    """Return a frame with a row for each run and evaluated step. The arguments are as for `load_runs`."""
     selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
     return _warned(metrics_frame(selection.found), selection)
 
@@ -207,9 +210,9 @@ def load_groups(
     tags: Names = (),
     aliases: Aliases = None,
 ) -> pd.DataFrame:
-    """As `load_runs`, with the final `accuracy` on each `group` of examples, such as an anchor pair.
+    """Return each run's final `accuracy` on each `group` of examples, such as an anchor pair.
 
-    `split` is `train` or `ood`.
+    `split` is `train` or `ood`. The arguments are as for `load_runs`.
     """
     selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
     return _warned(groups_frame(selection.found), selection)

@@ -127,21 +127,21 @@ def _reached(run: Run, step: int) -> int:
 
 
 def load_model(directory: Directory, run_id: str, step: int | None = None) -> "nn.Module":
-    """The torch model after `step` updates; by default, the last. A run id's first digits are enough.
+    """Return the torch model of the run `run_id` in `directory` after `step` updates, by default all.
 
-    For a user's own model this runs the source that is stored in the directory.
+    The first digits of a run id are enough. For a custom model, this runs the source stored in the directory.
     """
     store, run = find_run(directory, run_id)
     return next(_models(store, run, [run.step if step is None else _reached(run, step)]))[1]
 
 
 def replay(directory: Directory, run_id: str, steps: Iterable[int]) -> Iterator[tuple[int, "nn.Module"]]:
-    """Each of `steps` in rising order, with its model, from one pass through the run."""
+    """Yield each of `steps` in rising order with the run's model at that step, from one pass."""
     store, run = find_run(directory, run_id)
     return _models(store, run, sorted({_reached(run, step) for step in steps}))
 
 
 def load_dataset(directory: Directory, run_id: str) -> Dataset:
-    """The vocabulary, and the `train` and `test` examples, that the run's model was made for."""
+    """Return the dataset of the run `run_id`: its vocabulary, and its `train` and `test` examples."""
     store, run = find_run(directory, run_id)
     return store.dataset(run.spec)

@@ -37,17 +37,17 @@ class Thresholds:
 
 
 def statuses(runs: pd.DataFrame) -> pd.Series:
-    """A frame with no `status`, such as one made by hand, holds finished runs."""
+    """Return each run's status. A frame with no such column is taken to hold finished runs."""
     return runs["status"] if "status" in runs else pd.Series("done", runs.index)
 
 
 def finished(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs that reached their last step: the only ones whose metrics are ever averaged."""
+    """Return the runs that reached their last step. Only their metrics are ever averaged."""
     return runs[statuses(runs) == "done"]
 
 
 def left_out(runs: pd.DataFrame) -> dict[str, int]:
-    """How many runs `finished` drops, by cause. Failed runs are among the unfinished."""
+    """Return how many runs `finished` drops, by cause. Failed runs count as unfinished."""
     status = statuses(runs)
     diverged = int((status == "diverged").sum())
     return {"diverged": diverged, UNFINISHED: int((status != "done").sum()) - diverged}
@@ -60,7 +60,10 @@ def main_metric(runs: pd.DataFrame) -> str:
 
 
 def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.DataFrame:
-    """`runs` with an `outcome` column: one of `OUTCOMES`, or `unfinished` for a run that has none yet."""
+    """Return a copy of `runs` with the column `outcome`, which `thresholds` decide.
+
+    An outcome is `reasoning`, `memorising`, `unfitted`, `diverged`, or `unfinished` for a run with none yet.
+    """
     require(runs, "train_acc", "ood_acc")
     thresholds = thresholds or Thresholds()
     bar: float | np.ndarray | None = thresholds.reasoning

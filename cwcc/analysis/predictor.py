@@ -28,7 +28,7 @@ Forecaster = Callable[[pd.DataFrame, pd.DataFrame], Vector]
 
 
 def early_view(frame: pd.DataFrame) -> pd.DataFrame:
-    """A row for each run. One that has not got through its first fifth has no early diagnostics yet."""
+    """Return a row for each run with its early diagnostics, which are NaN until a fifth of its steps."""
     runs = final_with_early(frame).reset_index(drop=True)
     if "run_id" in runs:
         runs = runs.drop_duplicates("run_id", ignore_index=True)
@@ -39,7 +39,7 @@ def early_view(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def usable(runs: pd.DataFrame) -> list[str]:
-    """The diagnostics that these runs have: one layer, or a user's own model, has no bridge."""
+    """Return the diagnostics that these runs have. One layer, or a custom model, has no bridge."""
     return [name for name in DIAGNOSTICS if runs[name].notna().any()]
 
 
@@ -50,7 +50,7 @@ def _features(runs: pd.DataFrame, columns: list[str]) -> Vector:
 
 
 def labelled(frame: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.DataFrame:
-    """The runs that have both early diagnostics and an outcome, with that outcome as `reasoned`."""
+    """Return the runs that have both early diagnostics and an outcome, with the outcome as `reasoned`."""
     runs = classify(early_view(frame), thresholds)
     known = np.isfinite(_features(runs, usable(runs))).all(axis=1) & bool(usable(runs))
     runs = runs[known & (runs["outcome"] != UNFINISHED)].reset_index(drop=True)
@@ -60,11 +60,12 @@ def labelled(frame: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Da
 
 
 def base_rate(known: pd.DataFrame, runs: pd.DataFrame) -> Vector:
-    """The share that reasoned, with half a run added to each side so that it is never certain."""
+    """Give each of `runs` the share of `known` that reasoned, with half a run added to each side."""
     return np.full(len(runs), (known["reasoned"].sum() + 0.5) / (len(known) + 1))
 
 
 def from_diagnostics(known: pd.DataFrame, runs: pd.DataFrame) -> Vector:
+    """Fit the regression to the runs `known`, and return each of `runs`' probability of reasoning."""
     if known["reasoned"].nunique() < 2:
         return base_rate(known, runs)
     columns = [name for name in usable(known) if name in usable(runs)]
@@ -93,10 +94,11 @@ def _notes(known: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
 def predict_reasoning(
     curves: pd.DataFrame, learn_from: pd.DataFrame | None = None, thresholds: Thresholds | None = None
 ) -> pd.DataFrame:
-    """A row for each run of `curves`, running or finished, with the `probability` that it ends up reasoning.
+    """Return a row for each run of `curves`, running or finished, with its `probability` of reasoning.
 
     It learns from the finished runs among the curves `learn_from`, by default from ours on the anchor task.
-    `note` says why a run has no probability, or in which settings it is unlike all of those.
+    `thresholds` decide which of those reasoned. The column `note` says why a run has no probability, or in
+    which settings it is unlike all the runs that were learnt from.
     """
     if learn_from is None:
         with REFERENCE.open() as file:

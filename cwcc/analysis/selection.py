@@ -19,6 +19,8 @@ Aliases = Mapping[str, str] | None  # experiments' names, by other names in lowe
 
 
 class Found(NamedTuple):
+    """A run, the store that holds it, and its place in the sweep through which it was chosen."""
+
     store: Store
     run: Run
     experiment: str | None = None
@@ -27,7 +29,7 @@ class Found(NamedTuple):
 
 
 def open_stores(directories: Iterable[Directory]) -> tuple[list[Store], list[str]]:
-    """The stores, and the sweeps that were named by their own directories."""
+    """Return the stores in `directories`, and the names of any sweeps whose own directories were given."""
     stores: dict[Path, Store] = {}
     sweeps = []
     for directory in directories:
@@ -77,7 +79,7 @@ def labelled(manifests: list[Manifest], name: Names, tags: Names, place: object)
 
 
 def read_runs(store: Store, run_ids: Iterable[str] | None = None) -> dict[str, Run]:
-    """As `Store.runs`, but a directory that has lost its record is named too."""
+    """Return the begun runs among `run_ids`, or all, by id. A lost record is added to `store.skipped`."""
     runs = {}
     for run_id in listing(store.root / "runs") if run_ids is None else run_ids:
         skipped = len(store.skipped)
@@ -106,7 +108,10 @@ def _describe(found: Found) -> str:
 
 
 def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
-    """Of copies, the one kept is finished, furthest, of the newest numerics, native, and met first."""
+    """Return the runs without their copies, and a line for each copy that disagrees with the one kept.
+
+    The copy kept is the one that is finished, furthest, of the newest numerics, native, and met first.
+    """
 
     def merit(each: Found) -> tuple[bool, int, int, bool]:
         run = each.run
@@ -133,6 +138,8 @@ def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
 
 
 class Selection(NamedTuple):
+    """The runs that a request chose, the stores that they came from, and the copies that disagree."""
+
     found: list[Found]
     stores: list[Store]
     disagreements: list[str]
@@ -149,7 +156,7 @@ class Selection(NamedTuple):
         return lines
 
     def nothing(self) -> InputError:
-        """For a selection that came out empty."""
+        """Return the error for a selection that came out empty. It says what the directories hold."""
         contents = (
             f"{store.root} has {count(len(listing(store.root / 'runs')), 'run folder')}, "
             f"and of sweeps {listed(listing(store.root / 'sweeps'))}"
@@ -168,6 +175,7 @@ def select(
     tags: Names = (),
     aliases: Aliases = None,
 ) -> Selection:
+    """Return the runs that a call of `load_runs` with these arguments asks for."""
     stores, sweeps = open_stores(directories)
     place = " and ".join(str(store.root) for store in stores)
     wanted: list[Directory] = [*sweeps] if sweep is None else [sweep]

@@ -27,13 +27,14 @@ def names(given: Names | None) -> list[str]:
 
 
 def require(frame: pd.DataFrame, *columns: str) -> None:
+    """Raise `InputError` unless the frame has all of `columns`."""
     for column in columns:
         if column not in frame:
             raise InputError(f"the frame has no column {column!r}; it has {', '.join(map(str, frame))}")
 
 
 def setting_columns(columns: Iterable[str]) -> list[str]:
-    """The config keys among `columns`, less the seed and the backend."""
+    """Return the config keys among `columns`, without the seed, the engine and the device."""
     columns = [name for name in columns if isinstance(name, str) and name not in FILE_NAMES]
     columns.sort(key=lambda name: _LEADING.index(name) if name in _LEADING else len(_LEADING))
     dotted = [name for part in PARTS for name in columns if name.startswith(f"{part}.")]
@@ -41,6 +42,7 @@ def setting_columns(columns: Iterable[str]) -> list[str]:
 
 
 def varying(frame: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """Return those of `columns` that have more than one value in the frame."""
     return [name for name in columns if name in frame and frame[name].nunique(dropna=False) > 1]
 
 
@@ -52,7 +54,7 @@ def matching(frame: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def codes(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
-    """One integer for each distinct combination of `columns`. A missing value is a value like any other."""
+    """Number each row by its combination of `columns`. A missing value is a value like any other."""
     if not columns:
         return pd.Series(0, frame.index)
     return frame.groupby(list(columns), dropna=False, observed=True, sort=False).ngroup()
@@ -78,9 +80,10 @@ def _blank_implied_digests(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[pd.DataFrame, list[str]]:
-    """The frame with each run once, and the columns that tell its groups of repeats apart.
+    """Return the frame with each run once, and the columns that tell its groups of repeats apart.
 
-    Those are `by`, `arm`, and every setting that varies, unless `across` names it or its part (`schedule`).
+    Those are `by`, `arm`, the numerics version and every setting that varies. `across` names settings to
+    leave out, one by one or as a whole part such as `schedule`.
     """
     by, across = names(by), names(across)
     require(frame, "seed", *by, *(name for name in across if name not in (*PARTS, "arm")))
@@ -106,13 +109,13 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
 
 
 def in_order(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
-    """Sorted by `keys`: numbers in rising order, and names as first met."""
+    """Return the frame sorted by `keys`: numbers in rising order, and names as first met."""
     ranks = [pd.factorize(frame[key], sort=pd.api.types.is_numeric_dtype(frame[key]))[0] for key in keys]
     return frame.iloc[np.lexsort(ranks[::-1])] if ranks else frame
 
 
 def groups(frame: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """Each group's values of `keys`, and its rows."""
+    """Yield each combination of `keys` in order, as a dict of its values and its rows."""
     if frame.empty:
         return
     ordered = in_order(frame, keys)
@@ -121,9 +124,9 @@ def groups(frame: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str,
 
 
 def essential(frame: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()) -> list[str]:
-    """`keys` without those that the others or `given` imply, as `optimizer.kind` implies its momentum.
+    """Return `keys` without those that the others or `given` imply, as an optimizer implies its momentum.
 
-    Of two that imply each other, the one that reads best stays. A schedule often follows from the rest.
+    Of two that imply each other, the one that reads best stays.
     """
     first = ("arm", "optimizer.kind", "task.kind", "task.split", "steps", "schedule.kind", "schedule.start")
     rest = [key for key in keys if key not in first]

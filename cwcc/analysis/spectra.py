@@ -23,7 +23,7 @@ def _spectra(model: "nn.Module") -> Iterator[tuple[dict[str, Any], NDArray[np.fl
 
 
 def matrix_spectra(model: "nn.Module") -> pd.DataFrame:
-    """A row for each matrix and `singular_value`; `rank` 1 is the largest."""
+    """Return a row for each matrix of a torch model and each `singular_value`, the largest at `rank` 1."""
     return pd.DataFrame(
         name | {"rank": rank, "singular_value": value}
         for name, values in _spectra(model)
@@ -32,7 +32,10 @@ def matrix_spectra(model: "nn.Module") -> pd.DataFrame:
 
 
 def matrix_norms(model: "nn.Module") -> pd.DataFrame:
-    """A row a matrix: its Frobenius `norm`, `spectral_norm`, `nuclear_norm` and `participation_ratio`."""
+    """Return a row for each matrix of a torch model, with its norms and its `participation_ratio`.
+
+    The columns `norm`, `spectral_norm` and `nuclear_norm` hold the Frobenius, spectral and nuclear norms.
+    """
     table = pd.DataFrame(
         name | {"norm": np.linalg.norm(values), "spectral_norm": values[0], "nuclear_norm": values.sum()}
         for name, values in _spectra(model)

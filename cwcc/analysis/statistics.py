@@ -20,7 +20,7 @@ EARLY_SHARE = 0.2  # of a run's steps: where its early diagnostics are read
 
 
 def bounds_of(metric: str) -> Bounds:
-    """The values that a metric can take, where that range is small enough to be of use."""
+    """Return the lowest and highest values of a metric: 0 and 1 for an accuracy, and otherwise infinite."""
     return (0.0, 1.0) if metric.endswith("_acc") or metric == "bridge" else UNBOUNDED
 
 
@@ -36,17 +36,19 @@ def mean_interval(
 
 
 def interval_columns(name: str, result: Interval, confidence: float) -> dict[str, Any]:
+    """Return an interval as the columns of a row, with its estimate under `name`."""
     ends = {name: result.estimate, "low": result.low, "high": result.high}
     return ends | {"confidence": confidence, "method": result.method, "note": result.note}
 
 
 def one_row_a_run(runs: pd.DataFrame, keys: Iterable[str]) -> None:
+    """Raise `InputError` if a run has several rows in one group, as it has in a frame of curves."""
     if "run_id" in runs and runs.duplicated(["run_id", *keys]).any():
         raise InputError("the frame has several steps of a run; keep one step, or pass by='step'")
 
 
 def by_seed(runs: pd.DataFrame, metric: str, pooled: bool = False) -> pd.Series:
-    """The metric of each seed's finished run; or if runs are `pooled`, the mean of its runs."""
+    """Return the metric of each seed's finished run, or the mean of its runs if they are `pooled`."""
     values = finished(runs).set_index("seed")[metric].astype(float).dropna()
     if not pooled and values.index.has_duplicates:
         raise InputError("a seed has several runs with the same settings; pass by= the column that differs")
@@ -73,9 +75,22 @@ def estimate(
     method: str = "auto",
     bounds: Bounds | None = None,
 ) -> pd.DataFrame:
-    """The `mean`, `median` or interquartile mean (`iqm`) over seeds, in a column of that name.
+    """Estimate a metric over seeds, for each group of runs that differ in the seed alone.
 
-    `seeds` counts those that went into it. Runs that are `diverged` or `unfinished` are counted beside it.
+    Args:
+        runs: The frame of `load_runs`.
+        metric: The column to estimate.
+        statistic: `mean`, `median`, or `iqm` for the interquartile mean.
+        by: More columns to group by.
+        across: Settings to pool. Each seed's runs are averaged first.
+        confidence: The confidence of the interval.
+        method: `bounded`, `t` or `percentile`. `auto` is `bounded` for a median or a bounded metric, else
+            `t`.
+        bounds: The lowest and highest values that the metric can take. Accuracies need none.
+
+    Returns:
+        A row for each group, with the statistic under its own name and its interval as `low` and `high`.
+        `seeds` counts the runs that went into it, and `diverged` and `unfinished` those that did not.
     """
     require(runs, metric)
     across, limits = names(across), bounds or bounds_of(metric)
@@ -97,7 +112,11 @@ def share_reasoning(
     confidence: float = 0.95,
     method: str = "wilson",
 ) -> pd.DataFrame:
-    """The count of each outcome, and the `share` of seeds that reason. A diverged seed does not reason."""
+    """Return, for each group of `runs`, the count of each outcome and the `share` of seeds that reason.
+
+    A diverged seed does not reason. `thresholds` decide the outcomes, `by` adds columns to group by, and the
+    interval's `method` is `wilson` or `exact`.
+    """
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
         by_seed(group, "ood_acc")
@@ -118,7 +137,10 @@ def spearman(
     across: Names = (),
     confidence: float = 0.95,
 ) -> pd.DataFrame:
-    """The rank correlation `rho` of two columns over runs. The paper's pools with `across="schedule"`."""
+    """Return, for each group of `runs`, the rank correlation `rho` of the columns `x` and `y`.
+
+    `by`, `across` and `confidence` are as for `estimate`. `across="schedule"` pools all schedules.
+    """
     require(runs, x, y)
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
@@ -134,9 +156,9 @@ def spearman(
 def with_early_diagnostics(
     runs: pd.DataFrame, curves: pd.DataFrame, share: float = EARLY_SHARE
 ) -> pd.DataFrame:
-    """`runs` with `early_condensation`, `early_bridge` and `early_weight_norm_sq`.
+    """Return `runs` with `early_condensation`, `early_bridge` and `early_weight_norm_sq` from `curves`.
 
-    They are read at `early_step`: the last evaluation within the first `share` of each run's steps.
+    They are read at `early_step`, the last evaluation within the first `share` of each run's steps.
     """
     wanted = ["step", "condensation", "bridge", "weight_norm_sq"]
     require(curves, "run_id", "steps", *wanted)
@@ -152,7 +174,7 @@ def _last_rows(curves: pd.DataFrame) -> pd.DataFrame:
 
 
 def final_with_early(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame of `with_early_diagnostics`, from that or from curves alone."""
+    """Return the frame of `with_early_diagnostics`, given either that frame or the curves alone."""
     if "early_condensation" in frame:
         return frame
     require(frame, "run_id", "step")
@@ -164,10 +186,10 @@ def final_with_early(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame:
-    """A row for each run, with the first evaluated step at which OOD accuracy reaches `threshold`.
+    """Return a row for each run of `curves`, with the first step at which OOD accuracy reaches `threshold`.
 
-    `grok_step` is infinite for a run that never does. `since_onset` counts from the first step of decay, and
-    is negative for a run that grokked before it.
+    `grok_step` is infinite for a run that never does, or that does no better than chance. `since_onset`
+    counts from the first step of decay, and is negative for a run that grokked before it.
     """
     require(curves, "run_id", "step", "ood_acc")
     guessed = curves["ood_acc"] <= curves.get("chance", math.nan)
@@ -182,10 +204,11 @@ def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame
 def time_to_grok(
     curves: pd.DataFrame, threshold: float = GROKKED, *, by: Names = (), confidence: float = 0.95
 ) -> pd.DataFrame:
-    """The `median` over seeds of the step at which OOD accuracy first reaches `threshold`.
+    """Return, for each group in `curves`, the `median` step at which OOD accuracy reaches `threshold`.
 
     Seeds that end or diverge without reaching it are counted under `never`, and rank after all the others, so
-    the median is infinite unless most seeds grok. `since_onset` is the same, from the onset of decay.
+    the median is infinite unless most seeds grok. `since_onset` is the same, from the onset of decay. `by`
+    and `confidence` are as for `estimate`.
     """
 
     def row(group: pd.DataFrame) -> dict[str, Any]:

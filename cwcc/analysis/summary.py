@@ -33,10 +33,11 @@ def summary_table(
     thresholds: Thresholds | None = None,
     **interval: Unpack[IntervalOptions],
 ) -> pd.DataFrame:
-    """A row for each arm and setting: mean accuracies over the `seeds` that finished, and outcome counts.
+    """Return a row for each arm and setting of `runs`, with mean accuracies and counts of outcomes.
 
-    Given the runs' `curves`, it adds how many `grokked`, their median `grok_step`, and `since_onset`.
-    `thresholds` decide the outcomes. `confidence`, `method` and `bounds` are as for `estimate`.
+    Only the `seeds` that finished are averaged. Given the runs' `curves`, it adds how many `grokked`, their
+    median `grok_step`, and `since_onset`. `thresholds` decide the outcomes. `confidence`, `method` and
+    `bounds` are as for `estimate`.
     """
     require(runs, "train_acc", "ood_acc")
     runs, keys = identify(classify(runs, thresholds))

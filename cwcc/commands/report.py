@@ -11,6 +11,7 @@ from cwcc.store import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to `parser`."""
     add = parser.add_argument
     add("directory", nargs="?", type=Path, default=Path("outputs"), metavar="DIR", help="default: outputs")
     add("-o", "--output", type=Path, metavar="FILE", help="default: DIR/report.html")
@@ -38,6 +39,7 @@ def _require_writable(path: Path, *, folder: bool) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write the report and the exports that `arguments` ask for, and return the exit status."""
     root = Store.open(arguments.directory).root
     _require_writable(arguments.output or root / "report.html", folder=False)
     for folder in filter(None, (arguments.export, arguments.tensorboard)):

@@ -30,6 +30,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to `parser`."""
     summaries = "; ".join(f"{name}: {summary}" for name, summary in _ACTIONS.items())
     parser.add_argument("action", choices=_ACTIONS, help=summaries)
     # Subparsers cannot take overrides and flags in any order, so each action parses its own words.
@@ -69,6 +70,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Carry out the action that `arguments` name, and return the exit status."""
     options = _parser(arguments.action).parse_intermixed_args(arguments.words)
     for word in options.overrides:
         if "=" not in word:

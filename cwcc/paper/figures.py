@@ -30,21 +30,21 @@ ONSET, STRENGTH, GAMMA = "schedule.start", "schedule.strength", "model.gamma"
 
 
 def figure_1(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False) -> Figure:
-    """E1: OOD accuracy over initial scale and constant strength."""
+    """Draw OOD accuracy over initial scale and constant strength, from the `phase_diagram` preset (E1)."""
     return heat_map(runs, GAMMA, STRENGTH, ax, stated=stated_in("phase_diagram", paper))
 
 
 def figure_2(
     runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """E2a: OOD accuracy by the window's onset, beside no decay and constant decay."""
+    """Draw OOD accuracy by the window's onset, beside the baselines, from `window_scan` (E2a)."""
     return scan(runs, ONSET, ax, stated=stated_in("window_scan", paper), **interval)
 
 
 def figure_3(
     runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """E2b: OOD accuracy by the placement and width of one budget."""
+    """Draw OOD accuracy by the placement and width of one budget, from the `budget` preset (E2b)."""
     require(runs, "arm")
     place = runs["arm"].astype(str).str.extract(r"^(early|middle|late)_(?:narrow|wide)$")[0]
     x = "Placement" if place.notna().all() and varying(runs, ["schedule.width"]) else "arm"
@@ -62,7 +62,7 @@ def figure_3(
 def figure_4(
     runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """E6 and E7: the window's early edge. A frame that holds both gets a panel for each."""
+    """Draw the window's early edge, from `onset_coarse` (E6), `onset_fine` (E7), or both in two panels."""
     both = ("onset_coarse", "onset_fine")
     if isinstance(ax, Axes) or "experiment" not in runs or not set(both) <= set(runs["experiment"]):
         return scan(runs, ONSET, ax, stated=stated_in("onset_fine", paper), **interval)
@@ -79,7 +79,7 @@ def figure_4(
 def figure_5(
     runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """E5: OOD accuracy by onset, at each initial scale."""
+    """Draw OOD accuracy by onset at each initial scale, from the `gamma_scan` preset (E5)."""
     return scan(runs, ONSET, ax, hue=GAMMA, stated=stated_in("gamma_scan", paper), **interval)
 
 
@@ -91,7 +91,7 @@ def figure_6(
     thresholds: Thresholds | None = None,
     **interval: Unpack[IntervalOptions],
 ) -> Figure:
-    """E8: every seed at each initial scale, under the count of those that reason."""
+    """Draw every seed at each initial scale, and count those that reason, from the `basin` preset (E8)."""
     runs = classify(runs, thresholds)
     return scan(runs, GAMMA, ax, stated=stated_in("basin", paper), joined=False, tally=True, **interval)
 
@@ -99,14 +99,14 @@ def figure_6(
 def figure_7(
     runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """E10: Figure 2 at four layers."""
+    """Draw OOD accuracy by onset at four layers, from the `depth` preset (E10)."""
     return scan(runs, ONSET, ax, hue="model.depth", stated=stated_in("depth", paper), **interval)
 
 
 def figure_8(
     runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """E11: OOD accuracy by schedule and optimizer."""
+    """Draw OOD accuracy by schedule and optimizer, from the `optimizers` preset (E11)."""
     require(runs, "arm")
     shown = runs.assign(Schedule=runs["arm"])
     return scan(
@@ -115,7 +115,7 @@ def figure_8(
 
 
 def best_strength(curves: pd.DataFrame) -> float:
-    """The λ at which constant decay groks soonest; where none does, the λ of the best final accuracy."""
+    """Return the λ at which constant decay groks soonest, or if none does, that of the best accuracy."""
     require(curves, "schedule.kind", "schedule.strength")
     runs = grok_steps(curves).dropna(subset="schedule.strength")
     if runs.empty:
@@ -129,7 +129,10 @@ def best_strength(curves: pd.DataFrame) -> float:
 def figure_10(
     curves: pd.DataFrame, ax: Axes | None = None, *, paper: bool = False, strength: float | None = None
 ) -> Figure:
-    """E4: constant decay against a window, at `strength`: by default, the best for constant decay."""
+    """Draw the curves of constant decay and of a window, from the `grokking` preset (E4).
+
+    Both have the given `strength`. By default it is the one that is best for constant decay.
+    """
     require(curves, STRENGTH)
     canvas.need_runs(curves, "metrics")
     chosen = best_strength(curves) if strength is None else strength

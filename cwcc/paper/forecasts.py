@@ -32,9 +32,10 @@ FORECASTERS: dict[str, Forecaster] = {
 def held_out_forecasts(
     curves: pd.DataFrame, hold_out: Names = (), thresholds: Thresholds | None = None
 ) -> pd.DataFrame:
-    """A row for each finished run, with `reasoned` and a column of probabilities for each forecaster.
+    """Return a row for each finished run of `curves`, with `reasoned` and each forecaster's probability.
 
     Each probability is learnt from runs that share neither the run's seed nor any setting in `hold_out`.
+    `thresholds` decide which runs reasoned.
     """
     runs, keys = labelled(curves, thresholds), list(dict.fromkeys(["seed", *names(hold_out)]))
     require(runs, *keys)
@@ -51,9 +52,10 @@ def held_out_forecasts(
 
 
 def forecast_scores(forecasts: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
-    """A row for each forecaster. Seeds count equally in its `accuracy` and its `brier` score.
+    """Score each forecaster in the frame of `held_out_forecasts` by its `accuracy` and `brier` score.
 
-    `behind` is how far its Brier score is above that of the diagnostics, with Student's interval over seeds.
+    Seeds count equally. `behind` is how far the Brier score is above that of the diagnostics, with Student's
+    interval over seeds.
     """
     require(forecasts, "seed", "reasoned", *FORECASTERS)
     truth, guesses = forecasts["reasoned"].astype(bool), forecasts[list(FORECASTERS)]
@@ -70,9 +72,10 @@ def forecast_scores(forecasts: pd.DataFrame, confidence: float = 0.95) -> pd.Dat
 
 
 def calibration(forecasts: pd.DataFrame, bins: int = 5) -> pd.DataFrame:
-    """For each range of the predicted probability, the `share` of runs that reasoned.
+    """Return, for each of `bins` ranges of the predicted probability, the `share` of runs that reasoned.
 
-    Its exact interval takes the runs as independent, which those of one seed are not.
+    `forecasts` comes from `held_out_forecasts`. The exact interval takes the runs as independent, which those
+    of one seed are not.
     """
     require(forecasts, "reasoned", "diagnostics")
     rows = []

@@ -60,7 +60,7 @@ def table_1(
     confidence: float = 0.95,
     method: str = "exact",
 ) -> pd.DataFrame:
-    """E8: at each initial scale, the share of seeds that reason (exact interval), and OOD accuracy."""
+    """Return the share of seeds that reason, and OOD accuracy, by initial scale, from `basin` (E8)."""
     by = ["model.gamma"]
     table, shares = (
         _settings(runs, by),
@@ -79,7 +79,7 @@ def table_1(
 def table_2(
     runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
 ) -> pd.DataFrame:
-    """E11: final OOD accuracy by optimizer and schedule."""
+    """Return the final OOD accuracy by optimizer and schedule, from the `optimizers` preset (E11)."""
     by = ["optimizer.kind", "arm"]
     columns = ["seeds", "mean", "sd", "low", "high", "diverged", UNFINISHED]
     table = _settings(runs, by).join(estimate(runs, by=by, **interval)[columns])
@@ -94,7 +94,7 @@ def table_3(
     thresholds: Thresholds | None = None,
     **interval: Unpack[IntervalOptions],
 ) -> pd.DataFrame:
-    """E3: at each strength, condensation at a fifth of training, and the final OOD accuracy and outcomes.
+    """Return early condensation, final OOD accuracy and outcomes by strength, from `condensation` (E3).
 
     The frame comes from `load_metrics` or `with_early_diagnostics`.
     """

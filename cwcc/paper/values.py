@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Experiment(NamedTuple):
+    """One of the paper's experiments: its label and section there, and its size."""
+
     label: str
     section: str
     title: str
@@ -137,7 +139,7 @@ VALUES: dict[str, list[Value]] = {
 
 
 def stated(experiment: str, settings: Mapping[str, Any], metric: str = "ood_acc") -> Value | None:
-    """The paper's value for runs with these settings, if it gives one."""
+    """Return the paper's value of `metric` for runs of `experiment` with these settings, if it gives one."""
     for value in VALUES[experiment]:
         if value.metric == metric and all(settings.get(key) == wanted for key, wanted in value.where.items()):
             return value
@@ -150,7 +152,10 @@ def stated_in(experiment: str, wanted: bool = True) -> Stated | None:
 
 
 def paper_values(experiment: str) -> "pd.DataFrame":
-    """A row for each number: the settings it is about, `metric`, `value`, `sd`, `low`, `high` and `seeds`."""
+    """Return a frame of the numbers that the paper states for the preset `experiment`.
+
+    Each row has the settings that it is about, `metric`, `value`, `sd`, `low`, `high` and `seeds`.
+    """
     import pandas as pd
 
     values = VALUES[choice("experiment", experiment, VALUES)]

@@ -14,13 +14,15 @@ from cwcc.analysis.labels import value_text
 
 
 class Axis(NamedTuple):
+    """Where each value of a setting stands along an axis, and the ticks that label the axis."""
+
     places: dict[Any, float]  # by value, in units of the gap between neighbours
     ticks: dict[float, str]
     numeric: bool
 
 
 def lay_out(values: pd.Series, column: str) -> Axis:
-    """Numbers are to scale, unless that would crowd some of them: then they are evenly spaced."""
+    """Place a setting's `values` along an axis: to scale, or evenly if that would crowd some of them."""
     numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
     levels = sorted(values.unique()) if numeric else list(values.unique())
     gaps = np.diff(levels) if numeric else np.array([])
@@ -37,7 +39,7 @@ def lay_out(values: pd.Series, column: str) -> Axis:
 
 
 def set_ticks(ax: Axes, ticks: dict[float, str], inches: float) -> None:
-    """Labels slant if they would touch, on an axis so many `inches` long. Set its limits first."""
+    """Label an x axis that is so many `inches` long, at a slant if need be. Set its limits first."""
     ax.set_xticks(list(ticks), [literal(text) for text in ticks.values()])
     measure = TextToPath().get_text_width_height_descent
     widths = [

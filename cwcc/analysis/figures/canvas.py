@@ -42,7 +42,7 @@ def offscreen() -> Iterator[None]:
 
 
 def literal(text: str) -> str:
-    """A user's text: cut to fit, and never read as mathematics."""
+    """Return a user's text cut to fit a label, and escaped so that it is never read as mathematics."""
     lines = [
         line if len(line) <= _LONGEST_LABEL else f"{line[: _LONGEST_LABEL - 1]}…" for line in text.split("\n")
     ]
@@ -50,6 +50,7 @@ def literal(text: str) -> str:
 
 
 def panel_title(settings: Mapping[str, Any], letters: int = 30) -> str:
+    """Return the settings in words: on one line if that takes at most so many `letters`."""
     text = describe(settings)
     return literal(text if len(text) <= letters else describe(settings, "\n"))
 
@@ -72,9 +73,9 @@ def make_axes(
     margin: float = 1.9,
     apart: Sequence[str] = (),
 ) -> list[Axes]:
-    """The caller's axes, or a new figure of panels of `size`, with a `margin` for the legend.
+    """Return the caller's axes `ax`, or make a figure with so many `panels` of `size` inches.
 
-    `apart` names the settings that call for more than one panel.
+    `margin` is the width left for the legend. `apart` names the settings that call for several panels.
     """
     if ax is not None:
         given = [ax] if isinstance(ax, Axes) else list(ax)
@@ -93,6 +94,7 @@ def make_axes(
 
 
 def figure_of(ax: Axes) -> Figure:
+    """Return the whole figure that holds `ax`, even if `ax` lies in a subfigure."""
     return ax.figure.figure
 
 
@@ -107,7 +109,10 @@ def label_outer(axes: Sequence[Axes], x: str, y: str) -> None:
 
 
 def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()) -> list[str]:
-    """The fewest settings that tell the runs apart. Where a swept budget set the strength, the budget."""
+    """Return the fewest of `keys` that, with `given`, tell the runs apart.
+
+    If a swept budget set the strength, the budget stands in for the strength.
+    """
     fields, strength = varying(runs, [key for key in keys if key not in given]), "schedule.strength"
     if strength in fields and "budget" in runs and runs["budget"].nunique() < runs[strength].nunique():
         swapped = ["budget" if name == strength else name for name in fields]
@@ -120,12 +125,12 @@ def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str]
 
 
 def of_schedule(key: str) -> bool:
-    """A baseline is defined by these, so it belongs beside runs that differ from it in them."""
+    """Return whether a baseline differs from the runs beside it in this column, by its very nature."""
     return key.startswith("schedule.") or key in ("arm", "budget")
 
 
 def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
-    """Each panel's settings, its runs of `main`, and the baselines of `side` that belong beside them."""
+    """Split `main` by `keys`, and return each panel's settings, its runs, and its baselines from `side`."""
     # `keys` leaves out what the others imply, as an arm may imply its optimizer.
     setup = [name for name in main if str(name).startswith(("model.", "optimizer.", "task.", NUMERICS))]
     setup += [key for key in keys if not of_schedule(key)]
@@ -160,6 +165,7 @@ def baseline_groups(
 
 
 def colours(number: int, ordered: bool = False) -> list[Any]:
+    """Return so many colours. Many, or more than three `ordered` ones, come from a colour map."""
     if number <= (3 if ordered else 6):
         return list(PALETTE[:number])
     colormap = sns.color_palette(COLORMAP, as_cmap=True)
@@ -167,7 +173,7 @@ def colours(number: int, ordered: bool = False) -> list[Any]:
 
 
 def mark(**style: Any) -> Line2D:
-    """A legend's sample."""
+    """Return a sample of a line or marker, for a legend."""
     look: dict[str, Any] = {"linestyle": "none", "color": INK} | style
     return Line2D([], [], **look)
 
@@ -184,6 +190,7 @@ def chance_levels(runs: pd.DataFrame) -> list[float]:
 
 
 def draw_accuracy_axis(ax: Axes, runs: pd.DataFrame, metric: str, legend: Legend) -> None:
+    """If `metric` is an accuracy, scale the y axis from 0 to 1 and draw the chance level."""
     if not metric.endswith("_acc"):
         return
     ax.set_ylim(-0.04, 1.04)
@@ -193,6 +200,7 @@ def draw_accuracy_axis(ax: Axes, runs: pd.DataFrame, metric: str, legend: Legend
 
 
 def finish_colour_bar(bar: Colorbar, runs: pd.DataFrame, metric: str = "ood_acc") -> None:
+    """Style a colour bar, and mark the chance level on it if `metric` is an accuracy."""
     bar.ax.spines[:].set_visible(False)
     bar.ax.grid(False)
     levels = chance_levels(runs) if metric in ("ood_acc", "train_acc") else []
@@ -206,6 +214,7 @@ def finish_colour_bar(bar: Colorbar, runs: pd.DataFrame, metric: str = "ood_acc"
 
 
 def note_left_out(runs: pd.DataFrame, legend: Legend) -> None:
+    """Add the numbers of diverged and of unfinished runs to `legend`."""
     status = statuses(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
     if diverged := int((status == "diverged").sum()):
         legend[f"diverged ({count(diverged, 'run')})"] = mark(marker="x", markeredgewidth=1.3)
@@ -214,6 +223,7 @@ def note_left_out(runs: pd.DataFrame, legend: Legend) -> None:
 
 
 def draw_legend(axes: Sequence[Axes], legend: Legend, own_figure: bool) -> None:
+    """Draw `legend` to the right of the axes. It goes on the figure only if we made the figure."""
     handles, labels = list(legend.values()), [literal(label) for label in legend]
     columns = 1 + len(labels) // 22
     if own_figure and len(axes) > 1:
@@ -225,5 +235,6 @@ def draw_legend(axes: Sequence[Axes], legend: Legend, own_figure: bool) -> None:
 
 
 def need_runs(runs: pd.DataFrame, what: str = "runs") -> None:
+    """Raise `InputError` if the frame is empty. `what` names what is missing."""
     if runs.empty:
         raise InputError(f"the frame has no {what} to draw")

@@ -96,14 +96,16 @@ def draw_mean(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any, **line: An
 
 
 def training_curves(curves: pd.DataFrame, ax: Target = None, *, metric: str = "ood_acc") -> Figure:
-    """`metric` by step, from `load_metrics`, and beside an OOD metric its training counterpart.
+    """Draw `metric` by step from the frame of `load_metrics`, and return the figure.
 
-    Each arm and setting has a panel. In one `ax` they differ in colour.
+    Each arm and setting has a panel with its window shaded, or a colour if `ax` is a single axes. An OOD
+    metric is drawn with its counterpart on the training set.
     """
     return draw_curves(curves, ax, metric, overlay=False, marks={})
 
 
 def draw_curves(curves: pd.DataFrame, ax: Target, metric: str, *, overlay: bool, marks: Marks) -> Figure:
+    """Draw `training_curves`, all in one panel if `overlay`, with the points and levels in `marks`."""
     require(curves, "step", metric)
     canvas.need_runs(curves, "metrics")
     parts = list(named_groups(curves))

@@ -58,7 +58,11 @@ def heat_map(
     metric: str = "ood_acc",
     stated: Stated | None = None,
 ) -> Figure:
-    """Any other setting that varies gets panels. Runs that lack `x` or `y` are listed above the map."""
+    """Draw the final `metric` of `runs` over the settings `x` and `y`, and return the figure.
+
+    Any other setting that varies gets panels. Runs that lack `x` or `y` are listed above the map. `stated`
+    looks up a paper's values, which are written in brackets.
+    """
     require(runs, x, y, metric)
     runs, keys = identify(runs)
     one_row_a_run(runs, keys)
@@ -120,5 +124,5 @@ def heat_map(
 
 
 def onset_width_map(runs: pd.DataFrame, ax: Target = None) -> Figure:
-    """OOD accuracy over the window's onset and width."""
+    """Draw OOD accuracy over the window's onset and width, from `load_runs`, and return the figure."""
     return heat_map(runs, "schedule.start", "schedule.width", ax)

@@ -14,13 +14,14 @@ from cwcc.errors import InputError
 
 
 def has_pairs(accuracies: pd.DataFrame) -> bool:
+    """Return whether the groups in a frame of `load_groups` are pairs of anchors."""
     return bool(len(accuracies)) and all(len(label.split()) == 2 for label in accuracies["group"].unique())
 
 
 def pair_accuracy(accuracies: pd.DataFrame, ax: Target = None) -> Figure:
-    """Final accuracy on each anchor pair, from `load_groups`. A dot marks the held-out pairs.
+    """Draw the final accuracy on each anchor pair from the frame of `load_groups`, and return the figure.
 
-    Each run has its own panel, because each seed draws its own permutations and holds out its own pairs.
+    A dot marks the held-out pairs. Each run has its own panel, because each seed holds out its own pairs.
     """
     require(accuracies, "run_id", "split", "group", "accuracy")
     if not has_pairs(accuracies):

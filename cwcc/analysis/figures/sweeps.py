@@ -19,9 +19,9 @@ _KINDS = ("arm", "schedule.kind")
 
 
 def swept_fields(runs: pd.DataFrame) -> list[str]:
-    """What the runs differ in, with the best field for the x axis first.
+    """Return the settings that the runs differ in, with the best one for the x axis first.
 
-    Arms that only lack a scanned field, as `none` lacks an onset, are its baselines and not a second field.
+    Arms that only lack a scanned setting, as `none` lacks an onset, are its baselines and not a second one.
     """
     runs, keys = identify(runs)
     fields = canvas.distinguishing(runs, keys)
@@ -46,9 +46,11 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
 def auto_figure(
     runs: pd.DataFrame, ax: Target = None, *, metric: str | None = None, **interval: Unpack[IntervalOptions]
 ) -> Figure:
-    """One swept field gives a curve, two a heat map, and more a heat map for each value of the rest.
+    """Choose a figure from what `runs` swept, draw it in `ax` or a new figure, and return the figure.
 
-    `metric` is OOD accuracy, or token accuracy where no run got a whole answer right.
+    One swept setting gives a curve, two give a heat map, and more give several heat maps. `metric` is by
+    default OOD accuracy, or token accuracy if no run got a whole answer right. A curve takes the interval
+    options of `estimate`.
     """
     require(runs, "ood_acc")
     canvas.need_runs(runs)

@@ -23,16 +23,21 @@ _MOST_PANELS = 12  # in a figure that is only an extra
 
 
 class Drawing(NamedTuple):
+    """A figure of the report: the name of its files, its title, and the function that draws it."""
+
     name: str
     title: str
     draw: Callable[[], Figure]
 
     def figure(self) -> Figure:
+        """Draw the figure, without a display."""
         with offscreen(), warnings.catch_warnings(action="ignore"):
             return self.draw()
 
 
 class Trouble(NamedTuple):
+    """A run that failed or diverged, in words."""
+
     run_id: str
     settings: str
     what: str
@@ -40,6 +45,8 @@ class Trouble(NamedTuple):
 
 @dataclass
 class Section:
+    """All that the report shows about one sweep."""
+
     manifest: Manifest
     title: str
     statuses: Counter[str]

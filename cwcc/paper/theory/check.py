@@ -25,5 +25,6 @@ CHECKS: tuple[Callable[[Simulations], Iterator[Finding]], ...] = (
 
 
 def check(sims: Simulations) -> list[Finding]:
+    """Run every check on the simulations, and return the findings in the paper's order."""
     findings = [finding for run in CHECKS for finding in run(sims)]
     return sorted(findings, key=lambda finding: float(re.sub(r"[^\d.]", "", finding.claim)))

@@ -22,6 +22,7 @@ def _curves(ax: Axes, frame: pd.DataFrame, metric: str, label: str, colour: str,
 
 
 def trajectories(frame: pd.DataFrame, title: str, chance: float) -> Figure:
+    """Draw the mass of each path and the accuracies by step, and return the figure."""
     with styled():
         figure = Figure(figsize=(10, 3.1))
         lookup, reasoning, accuracy = figure.subplots(1, 3)
@@ -54,6 +55,7 @@ def _scan(ax: Axes, frame: pd.DataFrame, column: str) -> None:
 
 
 def scans(windows: pd.DataFrame, gammas: pd.DataFrame, title: str, chance: float) -> Figure:
+    """Draw the final held-out accuracy by onset and by γ, and return the figure."""
     with styled():
         figure = Figure(figsize=(8.5, 3.1))
         by_onset, by_gamma = figure.subplots(1, 2)

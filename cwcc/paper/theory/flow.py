@@ -62,11 +62,14 @@ class Model(ABC):
 
 @dataclass(frozen=True)
 class Trajectory:
+    """A flow's metrics at the times that were asked for, and its last state."""
+
     times: Array  # [T], in the schedule's steps
     metrics: dict[str, Array]  # each [T, seeds]
     state: Array  # [seeds, n], at the last time
 
     def final(self, metric: str) -> Array:
+        """Return each seed's value of `metric` at the last time."""
         return self.metrics[metric][-1]
 
 
@@ -157,6 +160,7 @@ def states(
 def integrate(
     model: Model, schedule: Schedule, times: Sequence[float] | Array, *, lr: float = 1.0, step: float = STEP
 ) -> Trajectory:
+    """Follow the flow of `model` under `schedule`, and return its metrics at rising `times`."""
     rows: list[dict[str, Array]] = []
     previous = None
     for state, kept in states(model, schedule, times, lr=lr, step=step):

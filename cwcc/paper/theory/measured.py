@@ -24,10 +24,12 @@ class MeasuredWindow:
 
     @property
     def working(self) -> list[int]:
+        """The onsets that work, in rising order."""
         return _working(self.onsets)
 
     @property
     def needs_decay(self) -> bool:
+        """Whether most seeds fail to reason without decay, or that was not tried."""
         return not _working(self.no_decay)
 
     @property
@@ -38,6 +40,7 @@ class MeasuredWindow:
 
     @property
     def closes(self) -> tuple[int, int | None]:
+        """The last onset that works, and the one tried just after it, if any."""
         last = self.working[-1]
         return last, min((onset for onset in self.onsets.index if onset > last), default=None)
 
@@ -64,7 +67,7 @@ def _like(runs: pd.DataFrame, spec: RunSpec) -> pd.DataFrame:
 
 
 def measured_window(runs: pd.DataFrame, spec: RunSpec) -> MeasuredWindow | None:
-    """From `load_runs`'s frame: the scan with the most onsets, if any has two."""
+    """Return the scan with most onsets among the `runs` that are like `spec`, if any has two."""
     runs = _like(runs[runs["status"].isin(FINISHED)], spec)  # a run that diverged did not reason
     if runs.empty or not (runs["schedule.kind"] == "window").any():
         return None

@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 
 
 def require_room(task: Anchor, dim: int) -> None:
-    """The theory assumes linearly independent embeddings (B.1, assumption 1)."""
+    """Raise `InputError` unless the embeddings can be linearly independent (B.1, assumption 1)."""
     for name, count in (("keys", task.keys), ("anchors", task.anchors)):
         if count > dim:
             raise InputError(
@@ -23,13 +23,14 @@ def require_room(task: Anchor, dim: int) -> None:
 
 
 def require_scale(field: str, gamma: float, most: float = 1e6) -> float:
-    """Beyond these limits, embeddings in float32 and rates in γ² lose their meaning."""
+    """Return `gamma`, or raise `InputError` if float32 embeddings and rates in γ² lose their meaning."""
     if not 1e-6 <= gamma <= most:
         raise InputError(f"{field} must be from 1e-06 to {most:g} here, not {gamma:g}")
     return gamma
 
 
 def unit_rows(vectors: NDArray[np.floating]) -> Array:
+    """Return the rows of `vectors`, each scaled to length 1."""
     rows = vectors.astype(np.float64)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
@@ -59,6 +60,7 @@ class Problem:
 
     @property
     def dim(self) -> int:
+        """The embeddings' dimension d."""
         return self.keys.shape[1]
 
     @property

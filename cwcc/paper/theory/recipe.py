@@ -24,6 +24,7 @@ class Reading(NamedTuple):
 
 
 def anchor_task(spec: RunSpec) -> Anchor:
+    """Return the spec's task, or raise `InputError` if the theory does not cover the spec."""
     if type(spec.task) is not Anchor:
         raise InputError(f"task={spec.task.kind} is outside the theory, which covers task=anchor alone")
     require_scale("model.gamma", spec.transformer.gamma)
@@ -32,7 +33,7 @@ def anchor_task(spec: RunSpec) -> Anchor:
 
 
 def readings(spec: RunSpec, delta: float) -> list[Reading]:
-    """The first is A.5's own. The others are what the paper's text also allows."""
+    """Return the recipe's window under A.5's own reading, and then under the others that the text allows."""
     task, dim = anchor_task(spec), spec.transformer.dim
     dataset = task.build()
     tokens = initial_weights(spec.transformer, dataset, spec.seed)["token.weight"].astype(np.float64)

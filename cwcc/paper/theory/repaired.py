@@ -11,6 +11,8 @@ from cwcc.paper.theory.problem import Array, Problem
 
 
 class Repaired(Model):
+    """The repaired model: a lookup path, and a reasoning path of three matrices."""
+
     def __init__(self, problem: Problem, gamma: float, seeds: int) -> None:
         super().__init__(problem, gamma, seeds)
         keys, dim, trained = len(problem.keys), problem.dim, problem.trained
@@ -31,6 +33,7 @@ class Repaired(Model):
         )
 
     def gradient(self, state: Array) -> Array:
+        """Return the gradient of the loss without decay, shaped like the state."""
         lookup, a, w, b = self.blocks(state)
         places = self._places[: self.problem.trained]
         result = np.empty_like(state)

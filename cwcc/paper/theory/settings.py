@@ -25,23 +25,28 @@ GAMMAS = {"paper": 0.8, "repaired": 0.15}
 
 
 def key_of(override: str) -> str:
+    """Return the key that an override sets."""
     return override.partition("=")[0].lstrip("+~")
 
 
 def value_of(key: str, overrides: Sequence[str]) -> str | None:
+    """Return the last value that `overrides` give to `key`, as text, or None."""
     typed = [word.partition("=")[2].strip("'\"") for word in overrides if key_of(word) == key]
     return typed[-1] if typed else None
 
 
 def output_dir(overrides: Sequence[str]) -> Path:
+    """Return the outputs directory that `overrides` name."""
     return Path(value_of("output_dir", overrides) or "outputs").expanduser()
 
 
 def config_spec(overrides: Sequence[str]) -> RunSpec:
+    """Return the one run that `overrides` describe, without touching its outputs directory."""
     return read_spec([word for word in overrides if key_of(word) != "output_dir"])
 
 
 def stylized_spec(overrides: Sequence[str], keys: Sequence[str], defaults: Mapping[str, object]) -> RunSpec:
+    """Return the run that `overrides` describe on top of `defaults`. They may set only `keys`."""
     typed = {key_of(word) for word in overrides}
     for key in sorted(typed):
         if key not in keys and f"{key.split('.')[0]}.*" not in keys:
@@ -52,6 +57,7 @@ def stylized_spec(overrides: Sequence[str], keys: Sequence[str], defaults: Mappi
 
 
 def flow_spec(overrides: Sequence[str], model: str) -> RunSpec:
+    """Return the run that `overrides` describe, with the defaults of the stylized `model`."""
     defaults: dict[str, object] = {"model.gamma": GAMMAS[model], "optimizer.lr": FLOW_LR}
     if value_of("schedule", overrides) in (None, "window"):
         defaults |= {"schedule.start": "25%", "schedule.width": "25%"}

@@ -20,6 +20,8 @@ GAMMAS = (1 / 2, 2 / 3, 5 / 6, 1)
 
 @dataclass(frozen=True)
 class Simulation:
+    """One run of a stylized model under `schedule`, and scans of a window over onsets and γ."""
+
     kind: Callable[[Problem, float, int], Model]
     problem: Problem
     gamma: float

@@ -27,7 +27,7 @@ def window(start: float, stop: float, budget: float) -> Window:
 
 @dataclass
 class Simulations:
-    """All times are flow time: a schedule's step counts as one unit."""
+    """The flows that the checks share, each computed once. A schedule's step is one unit of flow time."""
 
     problem: Problem
     paper: Predictions
@@ -38,6 +38,7 @@ class Simulations:
     _models: dict[float, Stylized] = field(default_factory=dict, init=False, repr=False)
 
     def require_measurable(self) -> None:
+        """Raise `InputError` if the checks would have too few seeds, or would take hours."""
         whole("--seeds", self.seeds, least=2)
         if self.paper.delta < _FINEST:
             raise InputError(f"--delta must be at least {_FINEST} to be measured, not {self.paper.delta:g}")
@@ -48,6 +49,7 @@ class Simulations:
         )
 
     def model(self, gamma: float) -> Stylized:
+        """Return the model at the initial scale `gamma`."""
         if gamma not in self._models:
             self._models[gamma] = self.kind(self.problem, gamma, self.seeds)
         return self._models[gamma]
@@ -72,6 +74,7 @@ class Simulations:
         return tuple(np.geomspace(self.paper.e_folds, self.paper.t1, 3))
 
     def flow(self, gamma: float, schedule: Schedule, times: Array | list[float]) -> Trajectory:
+        """Return the trajectory at the initial scale `gamma` under `schedule`, sampled at `times`."""
         return integrate(self.model(gamma), schedule, times, step=self.step)
 
     @cached_property

@@ -42,14 +42,17 @@ def _null_effect(sims: Simulations, part: str, lemma: str, order: int, late: boo
 
 
 def before_the_window(sims: Simulations) -> Iterator[Finding]:
+    """Check that decay before t₁ leaves the final weights as they were."""
     return _null_effect(sims, "Theorem 4.1", "Lemma 12", order=1, late=False)
 
 
 def after_the_window(sims: Simulations) -> Iterator[Finding]:
+    """Check that decay after the reasoning path has grown leaves the final weights as they were."""
     return _null_effect(sims, "Theorem 4.3", "Lemma 15", order=2, late=True)
 
 
 def inside_the_window(sims: Simulations) -> Iterator[Finding]:
+    """Check that decay inside the window steers the model from the lookup to reasoning."""
     gamma, delta, model = sims.gamma, sims.paper.delta, sims.model(sims.gamma)
     m_star, r_star = model.lookup_mass, model.best_reasoning_fit().mass
     end = sims.paper.t2(gamma)

@@ -14,6 +14,8 @@ from cwcc.paper.theory.problem import Array, Problem
 
 
 class ReasoningFit(NamedTuple):
+    """The best fit that the reasoning path can give alone."""
+
     mass: float  # r*: the least ‖W₁‖·‖W₂‖ that gives this fit
     share: float  # of the targets' squared norm
 
@@ -24,6 +26,8 @@ def _squares(blocks: Array) -> Array:
 
 
 class Stylized(Model):
+    """The paper's model: a lookup path, and a reasoning path that is a number times one matrix."""
+
     def __init__(self, problem: Problem, gamma: float, seeds: int) -> None:
         super().__init__(problem, gamma, seeds)
         trained, dim = problem.trained, problem.dim
@@ -64,6 +68,7 @@ class Stylized(Model):
         return w2.reshape(len(w2), -1) @ self._features.T
 
     def gradient(self, state: Array) -> Array:
+        """Return the gradient of the loss without decay, shaped like the state."""
         lookup, w1, w2 = self.blocks(state)
         trained = self.problem.trained
         coupling = self.couplings(w2)[:, :trained]
@@ -91,6 +96,7 @@ class Stylized(Model):
         }
 
     def metrics(self, state: Array, kept: float) -> dict[str, Array]:
+        """Return each seed's masses, training loss and accuracies."""
         lookup, w1, w2 = self.blocks(state)
         maps = np.concatenate([lookup, kept * self._held_out], axis=2)
         maps += np.einsum("sp,sad->sapd", self.couplings(w2), w1)

@@ -25,6 +25,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def findings_text(findings: Sequence[Finding]) -> str:
+    """Return the findings as a table to print, with a count of the verdicts."""
     rows = [("claim", "quantity", "predicted", "measured [95%]", "verdict")]
     for row in findings:
         measured = "{:.3g} [{:.3g}, {:.3g}]".format(*row.measured)
@@ -42,12 +43,14 @@ def findings_text(findings: Sequence[Finding]) -> str:
 
 
 def findings_frame(findings: Sequence[Finding]) -> pd.DataFrame:
+    """Return the findings as a frame, with a row for each."""
     columns = ["claim", "quantity", "predicted_low", "predicted_high", "measured", "low", "high", "verdict"]
     rows = [(row.claim, row.quantity, *row.predicted, *row.measured, row.verdict) for row in findings]
     return pd.DataFrame(rows, columns=columns)
 
 
 def scans_text(frames: dict[str, pd.DataFrame]) -> str:
+    """Return the two scans of `Simulation.frames` as a table to print."""
     rows: list[tuple[str, ...]] = [
         ("schedule", "γ", "m", "r", "held-out accuracy (range)", "seeds above 0.5")
     ]
@@ -67,7 +70,7 @@ def scans_text(frames: dict[str, pd.DataFrame]) -> str:
 
 
 def recipe_text(spec: RunSpec, delta: float, readings: Sequence[Reading], typed: Sequence[str]) -> str:
-    """`typed` are the user's other overrides, which the printed command must keep."""
+    """Return the recipe's window in words, with a training command that keeps the overrides `typed`."""
     first = readings[0]
     rows = [("embeddings", "σₑ", "c_r", "t₁", "t₂")]
     rows += [
@@ -100,6 +103,7 @@ def recipe_text(spec: RunSpec, delta: float, readings: Sequence[Reading], typed:
 
 
 def measured_text(measured: MeasuredWindow, recipe: Reading) -> str:
+    """Return the measured window as a table to print, beside the recipe's."""
     rows = [("onset", "seeds that reason", "OOD accuracy")]
     for tally, label in ((measured.no_decay, "no decay"), (measured.onsets, "")):
         for onset, seeds, reasoning, accuracy in tally.itertuples():

@@ -17,6 +17,7 @@ _BATCHES, _DRAWS = 8, 250
 
 
 def definition_1(sims: Simulations) -> Iterator[Finding]:
+    """Check that the reasoning path can fit the task at all."""
     fit = sims.model(sims.gamma).best_reasoning_fit()
     yield Finding(
         "Definition 1", "share of the targets that the reasoning path can fit", ONE, exactly(fit.share)
@@ -24,6 +25,7 @@ def definition_1(sims: Simulations) -> Iterator[Finding]:
 
 
 def theorem_2(sims: Simulations) -> Iterator[Finding]:
+    """Check the rates of the two paths, and how far apart they are."""
     runs, gamma = sims.free.values(), sims.ladder[-1]
     lookup, reasoning = ([fitted_rates(run, mass) for run in runs] for mass in ("m_span", "r_span"))
     yield Finding("Theorem 2", "rate of m: power of γ", power(0), exponent(sims.ladder, lookup))
@@ -36,12 +38,14 @@ def theorem_2(sims: Simulations) -> Iterator[Finding]:
 
 
 def corollary_5(sims: Simulations) -> Iterator[Finding]:
+    """Check how the window's two edges move with γ."""
     for mass, edge, predicted in (("m_span", "onset t₁", 0), ("r_span", "end t₂", -2)):
         times = [settling_times(run, mass, sims.paper.delta) for run in sims.free.values()]
         yield Finding("Corollary 5", f"{edge}: power of γ", power(predicted), exponent(sims.ladder, times))
 
 
 def lemma_7(sims: Simulations) -> Iterator[Finding]:
+    """Check the rate of the lookup path alone."""
     # Equation 13's loss is P times equation 12's, so its flow is the same one, P times faster.
     rates = sims.problem.trained * sims.lone_rate(sims.gamma, "lookup", sims.model(sims.gamma).slowest_rate)
     yield Finding(
@@ -50,6 +54,7 @@ def lemma_7(sims: Simulations) -> Iterator[Finding]:
 
 
 def equation_20(sims: Simulations) -> Iterator[Finding]:
+    """Check the rate of W₁ while the other weights are held still."""
     rates = [sims.lone_rate(gamma, "w1", sims.paper.reasoning_rate(gamma)) for gamma in sims.ladder]
     yield Finding("Equation 20", "rate of W₁ alone: power of γ", power(2), exponent(sims.ladder, rates))
     model = sims.model(sims.ladder[-1])
@@ -67,6 +72,7 @@ def _squared_couplings(sims: Simulations) -> Array:
 
 
 def lemmas_9_and_16(sims: Simulations) -> Iterator[Finding]:
+    """Check the mean and the spread of the couplings at the start."""
     squares = _squared_couplings(sims) / (sims.paper.c_r * sims.gamma**2)
     yield Finding("Lemma 9", "mean of S(W₂), over c_r·γ²", ONE, mean(squares.mean(axis=(1, 2))))
     # The bound's constant is not given. What it fixes is that deviations shrink as P^(−1/2).
@@ -88,5 +94,6 @@ def cross_norms(model: Stylized, rounds: int = 15) -> Array:
 
 
 def lemma_11(sims: Simulations) -> Iterator[Finding]:
+    """Check that the two paths interact less as γ shrinks."""
     squares = [cross_norms(sims.model(gamma)) ** 2 for gamma in sims.ladder]
     yield Finding("Lemma 11", "‖H_cross‖²: power of γ", Range(power(2).least), exponent(sims.ladder, squares))

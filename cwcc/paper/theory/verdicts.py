@@ -21,6 +21,8 @@ POWER_SLACK = 0.25
 
 
 class Range(NamedTuple):
+    """The values that a prediction allows."""
+
     least: float = -math.inf
     most: float = math.inf
 
@@ -39,21 +41,25 @@ MOST_SEEDS = Range(least=0.5)
 
 
 def power(exponent: float) -> Range:
+    """Return the range that counts as this power of a variable."""
     return Range(exponent - POWER_SLACK, exponent + POWER_SLACK)
 
 
 class Estimate(NamedTuple):
+    """A measured value with its 95% interval."""
+
     value: float
     low: float
     high: float
 
 
 def exactly(value: float) -> Estimate:
+    """Return a value that has no sampling error."""
     return Estimate(value, value, value)
 
 
 def mean(samples: ArrayLike) -> Estimate:
-    """With Student's interval."""
+    """Return the mean of `samples`, with Student's interval."""
     values = np.asarray(samples, dtype=np.float64)
     centre = float(values.mean())
     half = float(stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1)) / math.sqrt(len(values))
@@ -61,7 +67,7 @@ def mean(samples: ArrayLike) -> Estimate:
 
 
 def share(successes: NDArray[np.bool_]) -> Estimate:
-    """With the Clopper–Pearson interval."""
+    """Return the share of `successes` that are true, with Clopper and Pearson's interval."""
     test = stats.binomtest(int(successes.sum()), len(successes))
     return Estimate(float(test.statistic), *map(float, test.proportion_ci()))
 
@@ -81,6 +87,8 @@ def exponent(x: Sequence[float], y: Sequence[Array]) -> Estimate:
 
 @dataclass(frozen=True)
 class Finding:
+    """One quantity that a claim predicts, beside its measurement."""
+
     claim: str
     quantity: str
     predicted: Range
@@ -88,6 +96,7 @@ class Finding:
 
     @property
     def verdict(self) -> str:
+        """Whether the claim `holds`, `fails` or is `unclear`."""
         (least, most), (_, low, high) = self.predicted, self.measured
         if least <= low and high <= most:
             return "holds"
