@@ -27,7 +27,10 @@ def _degenerate(matrix: NDArray[np.float64]) -> bool:
 
 
 def participation_ratio(weight: Any) -> float:
-    """(Σσ)² / Σσ² over the singular values: 1 at rank one, and min(shape) when they are all equal."""
+    """Return how many directions the matrix `weight` really uses: (Σσ)² / Σσ² over its singular values.
+
+    It is 1 at rank one, and the smaller of its two sizes when the singular values are all equal.
+    """
     matrix = _matrix(weight)
     if _degenerate(matrix):
         return math.nan
@@ -36,9 +39,10 @@ def participation_ratio(weight: Any) -> float:
 
 
 def bridge_alignment(writer: Any, reader: Any, rank: int = BRIDGE_RANK) -> float:
-    """tr(P₁P₂)/k: the overlap of `writer`'s leading k output directions and `reader`'s leading k inputs.
+    """Return how well the matrix `reader` reads what the matrix `writer` writes.
 
-    It is 1 where they span one subspace, and k/d on average for unrelated matrices.
+    This is tr(P₁P₂)/k, where P₁ projects on the writer's k = `rank` leading output directions and P₂ on the
+    reader's k leading input directions. It is 1 if they agree, and k/d on average for unrelated matrices.
     """
     sides = _matrix(writer), _matrix(reader).T
     if any(map(_degenerate, sides)):
@@ -56,7 +60,10 @@ def _squared_norm(weights: Mapping[str, NDArray[np.float32]]) -> float:
 def module_order_parameters(
     weights: Mapping[str, NDArray[np.float32]], matrices: Sequence[str]
 ) -> dict[str, float]:
-    """The same columns for any module: condensation is the mean over `matrices`, and there is no bridge."""
+    """Return the diagnostics of any model, given its `weights` by name.
+
+    `condensation` is the mean participation ratio of the named `matrices`, and `bridge` is NaN.
+    """
     with np.errstate(all="ignore"):
         ratios = [participation_ratio(weights[name].reshape(len(weights[name]), -1)) for name in matrices]
         norm = _squared_norm(weights)
@@ -65,7 +72,11 @@ def module_order_parameters(
 
 
 def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> dict[str, float]:
-    """The diagnostic columns of a metrics row. Layers count from 1; one layer has no bridge."""
+    """Return the diagnostics of the built-in Transformer of `depth` layers, given its `weights` by name.
+
+    They are the participation ratio of each layer's value matrix (`condensation_1` and so on), their mean
+    `condensation`, the `bridge` from layer 1 to layer 2 (NaN with one layer), and `weight_norm_sq`.
+    """
 
     def matrix(layer: int, name: str) -> NDArray[np.float64]:
         return _matrix(weights[f"blocks.{layer}.{name}.weight"])

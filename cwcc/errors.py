@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 def whole(field: str, value: object, least: int = 0, most: float = math.inf) -> int:
-    """`value` as an int. A float that is whole, such as 2e4, counts."""
+    """Return `value` as an int from `least` to `most`, or raise `InputError` for `field`. 2e4 counts."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -23,7 +23,7 @@ def whole(field: str, value: object, least: int = 0, most: float = math.inf) -> 
 
 
 def number(field: str, value: object, *, positive: bool = False, below: float = math.inf) -> float:
-    """`value` as a finite float in [0, below), or in (0, below) if `positive`."""
+    """Return `value` as a float in [0, below), and not 0 if `positive`, or raise `InputError` for `field`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{field} must be a finite number, not {value!r}")
     result = float(value) + 0.0  # -0.0 would hash differently from 0.0
@@ -35,12 +35,14 @@ def number(field: str, value: object, *, positive: bool = False, below: float = 
 
 
 def choice(field: str, value: object, options: Collection[str]) -> str:
+    """Return `value` if it is one of `options`, or raise `InputError` for `field`."""
     if not isinstance(value, str) or value not in options:
         raise InputError(f"{field} must be one of {', '.join(options)}, not {value!r}")
     return value
 
 
 def flag(field: str, value: object) -> bool:
+    """Return `value` if it is true or false, or raise `InputError` for `field`."""
     if not isinstance(value, bool):
         raise InputError(f"{field} must be true or false, not {value!r}")
     return value

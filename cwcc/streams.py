@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 
 class Stream(IntEnum):
+    """What random numbers are for. These values are part of every run's numbers: never change one."""
+
     TASK = 0
     WEIGHTS = 1
     BATCHES = 2
@@ -16,11 +18,15 @@ class Stream(IntEnum):
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
+    """Return the generator of one `stream` of a `seed`. Each `key`, such as a step, has its own."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(stream), *key)))
 
 
 def batches(seed: int, start: int, stop: int, size: int, examples: int) -> NDArray[np.int32]:
-    """Example indices [stop − start, size], drawn with replacement. Row t depends on (seed, t) alone."""
+    """Return the batches of steps [start, stop): rows of `size` indices below `examples`, with replacement.
+
+    The batch of a step depends on the seed and that step alone.
+    """
     bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(int(Stream.BATCHES),)))
     bits.advance(start * size)
     # One 64-bit draw an index keeps the stream seekable. The modulo's bias is below 2⁻³².

@@ -18,7 +18,17 @@ from safetensors import SafetensorError
 
 from cwcc.spec.rows import Rows, column_names, metric_key
 from cwcc.spec.weights import Arrays
-from cwcc.store.files import FORMAT, Unreadable, check_format
+from cwcc.store.files import FORMAT, Unreadable, check_format, fits, retry_stale
+
+_SHAPE = {
+    "trunk": str,
+    "step": int,
+    "columns": [str],
+    "finite_rows": [int],
+    "sparse": ({str: [int]}, None),
+    "builds": ([str], None),
+    "crc32": int,
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class Checkpoint:
     step: int
     state: Arrays  # for `Trainer.restore(state, step)`
     rows: Rows
+    builds: tuple[str, ...] = ()  # each build of an engine that trained some of these steps
 
     def to_bytes(self) -> bytes:
         """Return the checkpoint as the content of a safetensors file."""
@@ -62,6 +73,7 @@ class Checkpoint:
             "step": self.step,
             "columns": columns,
             "finite_rows": [step for step in steps if math.isfinite(self.rows[step]["train_loss"])],
+            "builds": self.builds,
             "crc32": _crc(tensors),
             **({"sparse": sparse} if sparse else {}),
         }
@@ -93,32 +105,39 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 del rows[step][name]
     except (SafetensorError, ValueError, KeyError, TypeError):
         raise Unreadable(path, "it is not a checkpoint") from None
-    return Checkpoint(header.trunk, header.step, tensors, rows)
+    return Checkpoint(header.trunk, header.step, tensors, rows, tuple(ours.get("builds") or ()))
 
 
 def _open(path: Path, *, whole: bool) -> tuple[Header, dict[str, Any], bytes]:
     """A safetensors file is the length of a JSON index, the index, then the tensors."""
     try:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            length = int.from_bytes(file.read(8), "little")
-            if 8 + length > size:
-                raise Unreadable(path, "it is cut short or is not a checkpoint")
-            index = json.loads(file.read(length))
-            ours = check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
-            expected = 8 + length + max(tensor["data_offsets"][1] for tensor in index.values())
-            if size != expected:
-                raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")
-            measured = {metric_key(name): frozenset(steps) for name, steps in ours.get("sparse", {}).items()}
-            header = Header(ours["trunk"], ours["step"], frozenset(ours["finite_rows"]), measured)
-            file.seek(0)
-            return header, ours, file.read() if whole else b""
+        size, length, content = _read(path, whole=whole)
+        index = json.loads(content[8 : 8 + length])
+        ours = check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
+        expected = 8 + length + max(tensor["data_offsets"][1] for tensor in index.values())
+        if size != expected:
+            raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")
+        if not fits(ours, _SHAPE):
+            raise ValueError
+        measured = {metric_key(name): frozenset(steps) for name, steps in ours.get("sparse", {}).items()}
+        return Header(ours["trunk"], ours["step"], frozenset(ours["finite_rows"]), measured), ours, content
     except (ValueError, KeyError, TypeError, AttributeError):
         raise Unreadable(path, "it is not a checkpoint") from None
     except FileNotFoundError:
         raise
     except OSError as error:
         raise Unreadable(path, str(error.strerror).lower()) from None
+
+
+@retry_stale
+def _read(path: Path, *, whole: bool) -> tuple[int, int, bytes]:
+    """The file's size, the length of its index, and its bytes: all of them, or up to the index's end."""
+    with path.open("rb") as file:
+        size, length = os.fstat(file.fileno()).st_size, int.from_bytes(file.read(8), "little")
+        if 8 + length > size:
+            raise Unreadable(path, "it is cut short or is not a checkpoint")
+        file.seek(0)
+        return size, length, file.read(-1 if whole else 8 + length)
 
 
 def _crc(tensors: dict[str, Any]) -> int:

@@ -1,6 +1,5 @@
 """Which files of an outputs directory nothing needs. When in doubt, a file stays."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +11,8 @@ from cwcc.spec.trajectory import segments, waiting_segments
 from cwcc.store.checkpoints import checkpoint_name, read_header
 from cwcc.store.files import TEMPORARY, NewerFormat, Unreadable, names, read_json
 from cwcc.store.launches import launches
-from cwcc.store.locks import holder
-from cwcc.store.outputs import Store
+from cwcc.store.locks import age, holder
+from cwcc.store.outputs import MARKER, Store
 from cwcc.store.runs import Auditor, Run
 from cwcc.store.trunks import ENTRY, Finder
 
@@ -21,7 +20,7 @@ _WRITE_SECONDS = 3600  # no write takes longer, so an older temporary file has b
 
 
 def unneeded(store: Store) -> list[Path]:
-    """Trunk checkpoints that no unfinished run would fork from, and what crashes and merges left."""
+    """Return the trunk checkpoints that no unfinished run needs, and what crashes and merges left."""
     root = store.root
     # Listed before the launches are, so that nothing written by one that starts meanwhile is on the list.
     entries = [
@@ -54,13 +53,13 @@ def unneeded(store: Store) -> list[Path]:
             found.append(path)
     for path in temporary:
         with suppress(FileNotFoundError):
-            if busy == set() or time.time() - path.stat().st_mtime > _WRITE_SECONDS:
+            if busy == set() or age(root / MARKER, path.stat().st_mtime) > _WRITE_SECONDS:
                 found.append(path)
     return found
 
 
 def tidy(root: Path) -> None:
-    """Remove dead launches and dead locks."""
+    """Remove the dead launches and dead locks of the outputs directory `root`."""
     for launch in launches(root):
         if not launch.alive:
             launch.remove()
@@ -69,6 +68,7 @@ def tidy(root: Path) -> None:
 
 
 def disk_use(paths: Iterable[Path]) -> int:
+    """Return the total size in bytes of the files among `paths`."""
     total = 0
     for path in paths:
         with suppress(OSError):

@@ -2,26 +2,36 @@
 
 A lock is a file that names its host. On that host the kernel says, through `flock`, whether the holder
 lives. Other hosts cannot rely on that, so the holder also renews the file's time, and they take over a lock
-that has gone `LEASE` seconds without. Two holders at once would waste work but harm nothing: runs are
-deterministic and files atomic.
+that has gone `LEASE` seconds without, by the file system's own clock. A holder that was only asleep may
+therefore wake without its lock, and must call `check` before it writes.
 """
 
 import fcntl
 import json
 import os
 import socket
+import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
+
+from cwcc.store.files import retry_stale
 
 LEASE = 60.0
 _RENEW_EVERY = 5.0
 _UNSIGNED_FOR = 2.0  # a holder may have made its file and not yet written to it
 
 
+class LockLost(Exception):
+    """Another process has taken over the lock, or its file has been deleted."""
+
+
 class Lock:
+    """A lock that this process holds. Get one from `take`."""
+
     def __init__(self, path: Path, descriptor: int) -> None:
         self._path, self._descriptor = path, descriptor
         self._released = threading.Event()
@@ -29,7 +39,7 @@ class Lock:
 
     @classmethod
     def take(cls, path: Path, owner: str = "") -> Self | None:
-        """The lock, or None while another holds it. It never waits."""
+        """Return the lock at `path`, signed for `owner`, or None while another holds it. It never waits."""
         for _ in range(3):
             try:
                 descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
@@ -54,7 +64,18 @@ class Lock:
             with suppress(OSError):
                 os.utime(self._descriptor)
 
+    @property
+    def held(self) -> bool:
+        """Whether the lock is still this process's."""
+        return not self._released.is_set() and _is_at(self._path, self._descriptor)
+
+    def check(self) -> None:
+        """Raise `LockLost` unless the lock is still this process's."""
+        if not self.held:
+            raise LockLost(self._path.name)
+
     def release(self) -> None:
+        """Let go of the lock. Calling it again does nothing."""
         if not self._released.is_set():
             self._released.set()
             _remove(self._path, self._descriptor)
@@ -67,8 +88,24 @@ class Lock:
         self.release()
 
 
+def age(path: Path, modified: float) -> float:
+    """Return the seconds since the file at `path` was `modified`, however wrong this host's clock is."""
+    now = time.time()
+    return now + _clock_offset(path.parent, int(now // _RENEW_EVERY)) - modified
+
+
+@lru_cache(maxsize=16)
+def _clock_offset(directory: Path, _period: int) -> float:
+    """How far the file system's clock is ahead of ours. A file server stamps files with its own."""
+    with suppress(OSError), tempfile.TemporaryFile(prefix=".", dir=directory) as probe:
+        os.utime(probe.fileno())
+        return os.fstat(probe.fileno()).st_mtime - time.time()
+    return 0.0  # a directory that we can only read
+
+
+@retry_stale
 def holder(path: Path, *, evict: bool = False) -> dict[str, Any] | None:
-    """The live holder's `host`, `pid` and `owner`, or None. `evict` removes a dead holder's file."""
+    """Return the live holder's `host`, `pid` and `owner`, or None. `evict` removes a dead holder's file."""
     try:
         # Over NFS an exclusive flock needs a file open for writing.
         descriptor = os.open(path, os.O_RDWR if evict and os.access(path, os.W_OK) else os.O_RDONLY)
@@ -76,14 +113,14 @@ def holder(path: Path, *, evict: bool = False) -> dict[str, Any] | None:
         return None
     try:
         signature = _signature(descriptor)
-        age = abs(time.time() - os.fstat(descriptor).st_mtime)
+        modified = os.fstat(descriptor).st_mtime
         locked = _is_flocked(descriptor, exclusive=evict)
         if not signature:
-            alive = bool(locked) or age < _UNSIGNED_FOR
+            alive = bool(locked) or abs(age(path, modified)) < _UNSIGNED_FOR
         elif signature.get("host") == socket.gethostname() and locked is not None:
             alive = locked
         else:
-            alive = age < LEASE
+            alive = abs(age(path, modified)) < LEASE
         if not alive and evict:
             _remove(path, descriptor)
         return signature if alive else None
@@ -109,8 +146,15 @@ def _is_flocked(descriptor: int, *, exclusive: bool) -> bool | None:
     return False
 
 
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(retry_stale(path.stat)(), os.fstat(descriptor))
+    except OSError:
+        return False
+
+
 def _remove(path: Path, descriptor: int) -> None:
     """Unless the name has passed to a new holder's file."""
-    with suppress(OSError):
-        if os.path.samestat(path.stat(), os.fstat(descriptor)):
+    if _is_at(path, descriptor):
+        with suppress(OSError):
             path.unlink()

@@ -23,7 +23,7 @@ MARKER = "format.json"
 
 
 class Store:
-    """A damaged file never raises here. It is passed over and named, with the cause, in `skipped`."""
+    """The outputs directory `root`. A damaged file is passed over and named, with the cause, in `skipped`."""
 
     def __init__(self, root: str | PathLike[str]) -> None:
         """Raises InputError for a newer format. A directory that does not exist reads as empty."""
@@ -38,7 +38,7 @@ class Store:
 
     @classmethod
     def open(cls, root: str | PathLike[str]) -> "Store":
-        """As the constructor, but a path that is not an outputs directory is an InputError too."""
+        """Return the store at `root`. Raises `InputError` if that is not an outputs directory."""
         store = cls(root)
         root = store.root
         if not root.is_dir():
@@ -53,10 +53,11 @@ class Store:
         return store
 
     def skip(self, damage: Unreadable) -> None:
+        """Note a damaged file in `skipped`."""
         self.skipped.append(str(damage))
 
     def manifests(self) -> list[Manifest]:
-        """Oldest first."""
+        """Return the manifest of every sweep, oldest first."""
         found = []
         for name in names(self.root / "sweeps"):
             try:
@@ -66,7 +67,7 @@ class Store:
         return sorted(filter(None, found), key=lambda manifest: manifest.created)
 
     def run(self, run_id: str) -> Run | None:
-        """None if the run has not begun, or its record is unreadable."""
+        """Return the run `run_id`, or None if it has not begun or its record is unreadable."""
         run = None
         try:
             run = read_run(self.root, run_id)
@@ -81,14 +82,15 @@ class Store:
         return (run := self.run(spec.run_id)) is not None and run.finished
 
     def runs(self, run_ids: Iterable[str] | None = None) -> list[Run]:
-        """Every run that has begun, or those of `run_ids`."""
+        """Return every run that has begun, or those of `run_ids`."""
         return list(filter(None, map(self.run, names(self.root / "runs") if run_ids is None else run_ids)))
 
     def metrics_path(self, run_id: str) -> Path:
+        """Return the path of a run's `metrics.csv`."""
         return self.root.joinpath("runs", run_id, METRICS)
 
     def read_metrics(self, run: Run) -> bytes | None:
-        """`metrics.csv`, or None if it is damaged or has no rows yet. A finished run's is checked."""
+        """Return the run's `metrics.csv`, or None if it is damaged or has no rows yet."""
         try:
             content = read_checked(self.root, run, METRICS)
             if content is not None and not content.endswith(b"\n"):
@@ -100,20 +102,21 @@ class Store:
         return content
 
     def run_directory(self, run_id: str) -> Path:
+        """Return the directory of the run `run_id`."""
         return run_directory(self.root, run_id)
 
     def nearest_checkpoint(self, spec: RunSpec, step: int) -> Checkpoint | None:
-        """The latest state on the run's path at or before `step`. None means: start from step 0."""
+        """Return the latest stored state of the run `spec` at or before `step`, or None if there is none."""
         return Finder(self.root, self.skip).load(spec, step, rows=False)
 
     def data_path(self, spec: RunSpec) -> Path | None:
-        """Where the copy of an external task's examples is kept."""
+        """Return where the run's examples are kept, or None if its task is built in."""
         if not spec.task.external:
             return None
         return self.root / "data" / f"{spec.task.to_dict()['digest']}.safetensors"
 
     def dataset(self, spec: RunSpec) -> Dataset:
-        """The examples that the run trained on, for `Trainer(spec, dataset)`."""
+        """Return the examples that the run trained on, for `Trainer(spec, dataset)`."""
         if (path := self.data_path(spec)) is None:
             return spec.task.build()
         with suppress(InputError, Unreadable):

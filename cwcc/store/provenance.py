@@ -14,6 +14,7 @@ import cwcc
 
 @cache
 def provenance() -> dict[str, str | None]:
+    """Return the versions of cwcc and its main libraries, and the name of the CPU."""
     torch = None
     with suppress(metadata.PackageNotFoundError):
         torch = metadata.version("torch")  # without importing it

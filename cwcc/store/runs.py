@@ -1,31 +1,58 @@
 """Reading a run's directory. `result.json` describes a finished run, and `progress.json` any other."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cwcc.errors import InputError
+from cwcc.record import digest
 from cwcc.spec import RunSpec
-from cwcc.store.files import Unreadable, checksum, read_bytes, read_json
+from cwcc.store.files import Unreadable, checksum, exists, fits, read_bytes, read_json, retry_stale
 from cwcc.store.locks import holder
+from cwcc.tasks import Task
 
-CONFIG, METRICS, RESULT, PROGRESS, LOG = (
-    "config.yaml",
-    "metrics.csv",
-    "result.json",
-    "progress.json",
-    "log.txt",
-)
+CONFIG = "config.yaml"
+METRICS = "metrics.csv"
+RESULT = "result.json"
+PROGRESS = "progress.json"
+LOG = "log.txt"
 STATUSES = ("done", "diverged", "running", "interrupted", "failed")
 FINISHED = ("done", "diverged")
+
 CONFIG_SHAPE = {
     **dict.fromkeys(("seed", "steps", "batch_size", "eval_every"), int),
     **dict.fromkeys(("task", "model", "optimizer", "schedule", "decay"), dict),
 }
+_NUMBER = (float, int)
+# The fields of `Run`, in the terms of `files.fits`.
+_SHAPES = {
+    "run_id": str,
+    "status": str,
+    "config": CONFIG_SHAPE,
+    "numerics": int,
+    "step": int,
+    "metrics": {str: (*_NUMBER, None)},
+    "trained": [[int]],
+    "cpu_seconds": _NUMBER,
+    "chance": (*_NUMBER, None),
+    "groups": ({str: {str: _NUMBER}}, None),
+    "error": (str, None),
+    "launch": (str, None),
+    "files": ({str: {"bytes": int, "sha256": str}}, None),
+    "provenance": (dict, None),
+    "realised": ({"kind": str}, None),
+}
+# In results without a checksum, a set of more tokens than this has its last row from a subsample.
+_WHOLE_SET_TOKENS = 12_000
 
 
 @dataclass(frozen=True)
 class Run:
+    """What the store knows of a run that has begun."""
+
     run_id: str
     status: str  # one of STATUSES
     config: dict[str, Any]  # as `RunSpec.to_dict` gives it
@@ -40,14 +67,16 @@ class Run:
     launch: str | None = None  # the launch that is training it, or in which it failed or died
     files: dict[str, dict[str, Any]] = field(default_factory=dict)  # `bytes` and `sha256` by name
     provenance: dict[str, Any] = field(default_factory=dict)
-    realised: dict[str, Any] | None = None  # the schedule that a triggered one has turned out to be, so far
+    realised: dict[str, Any] | None = None  # the schedule that a reacting one has turned out to be, so far
 
     @property
     def finished(self) -> bool:
+        """Whether it is done or has diverged."""
         return self.status in FINISHED
 
     @property
     def steps_trained(self) -> int:
+        """The number of steps that it trained itself."""
         return sum(end - start for start, end in self.trained)
 
     @property
@@ -57,60 +86,88 @@ class Run:
 
 
 def run_directory(root: Path, run_id: str) -> Path:
+    """Return the directory of the run `run_id` in the outputs directory `root`."""
     return root.joinpath("runs", run_id)
 
 
 def lock_path(root: Path, name: str) -> Path:
+    """Return the file of the lock called `name` in the outputs directory `root`."""
     return root.joinpath(".locks", name)
 
 
+def score_checksum(result: dict[str, Any]) -> str:
+    """Return the checksum of the scores and the settings in the content of a `result.json`."""
+    return digest(
+        [result.get(key) for key in ("status", "step", "metrics", "chance", "groups", "config", "numerics")]
+    )
+
+
 def read_run(root: Path, run_id: str) -> Run | None:
-    """None if the run has not begun. Raises Unreadable."""
-    directory = run_directory(root, run_id)
+    """Return the run `run_id` of the outputs directory `root`, or None if it has not begun.
+
+    Raises `Unreadable` if its record is damaged.
+    """
     # A run may finish between the first two reads: its result appears before its progress goes.
     for name in (RESULT, PROGRESS, RESULT):
-        if (content := read_json(directory / name)) is not None:
+        if (content := read_json(path := run_directory(root, run_id) / name)) is not None:
             break
     else:
         return None
-    try:
-        status = content["status"]
-        if status not in (FINISHED if name == RESULT else STATUSES[2:]) or content["run_id"] != run_id:
-            raise ValueError
-        if status == "running" and holder(lock_path(root, run_id)) is None:
-            status = "interrupted"
-        optional = ("chance", "groups", "error", "launch", "files", "provenance", "realised")
-        return Run(
-            run_id,
-            status,
-            dict(content["config"]),
-            content["numerics"],
-            int(content["step"]),
-            {key: math.nan if value is None else float(value) for key, value in content["metrics"].items()},
-            [[int(start), int(end)] for start, end in content["trained"]],
-            float(content["cpu_seconds"]),
-            **{key: content[key] for key in optional if key in content},
-        )
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise Unreadable(directory / name, "it does not describe this run") from None
+    for key, shape in _SHAPES.items():
+        if not fits(content.get(key), shape):
+            raise Unreadable(path, f'its "{key}" is missing or of the wrong type')
+    values = {key: content[key] for key in _SHAPES if content.get(key) is not None}
+    values["metrics"] = {
+        key: math.nan if value is None else value for key, value in content["metrics"].items()
+    }
+    statuses = FINISHED if name == RESULT else STATUSES[2:]
+    if values["run_id"] != run_id or values["status"] not in statuses or {*map(len, values["trained"])} - {2}:
+        raise Unreadable(path, "it does not describe this run")
+    if values["status"] == "running" and holder(lock_path(root, run_id)) is None:
+        values["status"] = "interrupted"
+    run = Run(**values)
+    if "checksum" in content and content["checksum"] != score_checksum(content):
+        raise Unreadable(path, "its scores or settings do not match their checksum")
+    if run.finished and "checksum" not in content and not _agrees_with_last_row(root, run):
+        raise Unreadable(path, f"its scores are not those of {METRICS}")
+    return run
+
+
+def _agrees_with_last_row(root: Path, run: Run) -> bool:
+    """The first release wrote no checksum of the scores, but it did write one of `metrics.csv`."""
+    with suppress(Unreadable, ValueError, KeyError, TypeError, InputError):  # damage that others report
+        lines = (read_checked(root, run, METRICS) or b"").decode().splitlines() or [""]
+        row = dict(zip(lines[0].split(","), map(float, lines[-1].split(",")), strict=True))
+        scores = run.metrics | {"step": run.step}
+        differing = [key for key, value in row.items() if math.isfinite(value) and value != scores.get(key)]
+        if differing and all(key.startswith(("train_", "ood_")) for key in differing):
+            return _may_be_subsampled(run.spec.task)
+        return not differing
+    return True
+
+
+@cache
+def _may_be_subsampled(task: Task) -> bool:
+    if task.external:
+        return True
+    data = task.build()
+    return max(len(data.train.tokens), len(data.test.tokens)) > _WHOLE_SET_TOKENS
 
 
 def read_checked(root: Path, run: Run, name: str) -> bytes | None:
-    """A file of the run, checked against `result.json` where that lists it."""
+    """Return the run's file `name`, or None. Raises `Unreadable` if it fails its checksum."""
     path = run_directory(root, run.run_id) / name
     content = read_bytes(path)
-    if name in run.files:
-        check_size(path, run.files[name])
-        if checksum(content or b"") != run.files[name]:
-            raise Unreadable(
-                path, "it does not match the checksum in result.json: altered, or from another copy"
-            )
+    if name in run.files and checksum(content or b"") != run.files[name]:
+        check_size(path, run.files[name])  # for a more telling message
+        raise Unreadable(path, "it does not match the checksum in result.json: altered, or from another copy")
     return content
 
 
 def check_size(path: Path, expected: dict[str, Any]) -> None:
+    """Raise `Unreadable` unless the file at `path` has the size in its `expected` checksum."""
     try:
-        size = path.stat().st_size
+        size = retry_stale(path.stat)().st_size
     except OSError:
         raise Unreadable(path, "it is missing") from None
     if size != expected["bytes"]:
@@ -119,7 +176,7 @@ def check_size(path: Path, expected: dict[str, Any]) -> None:
 
 
 class Auditor:
-    """Checks finished runs against their checksums.
+    """Checks the finished runs of the outputs directory `root` against their checksums.
 
     Past its first 500 MB it checks checkpoints by size alone, so that a large sweep still starts in seconds.
     A checkpoint's own checksum is tested whenever it is loaded.
@@ -129,12 +186,13 @@ class Auditor:
         self._root, self._allowance = root, 500_000_000
 
     def damage(self, run: Run) -> list[Unreadable]:
+        """Return what is wrong with the files of `run`."""
         found = []
         for name, expected in run.files.items():
             path = run_directory(self._root, run.run_id) / name
             try:
                 if name.endswith(".safetensors"):
-                    if not path.exists():  # deleted to save space: the result stands
+                    if not exists(path):  # deleted to save space: the result stands
                         continue
                     self._allowance -= expected["bytes"]
                     if self._allowance < 0:

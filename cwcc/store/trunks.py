@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right, insort
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ def save_fork(
         if all(header.serves(every, extra_metrics) for every in intervals):
             return
         rows |= {step: rows.get(step, {}) | row for step, row in checkpoint.rows.items()}
-        checkpoint = Checkpoint(checkpoint.trunk, checkpoint.step, checkpoint.state, rows)
+        checkpoint = replace(checkpoint, rows=rows)
     except NewerFormat:
         return
     except (FileNotFoundError, Unreadable):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,25 @@ from cwcc.spec.trajectory import segments, segments_taken, trunk_at
 from cwcc.store.checkpoints import Checkpoint, checkpoint_name
 from cwcc.store.files import FORMAT, NewerFormat, Unreadable, checksum, names, write_atomically, write_json
 from cwcc.store.provenance import provenance
-from cwcc.store.runs import CONFIG, LOG, METRICS, PROGRESS, RESULT, read_run, run_directory
+from cwcc.store.runs import CONFIG, LOG, METRICS, PROGRESS, RESULT, read_run, run_directory, score_checksum
 from cwcc.store.trunks import ENTRY, pointer_path
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class RunWriter:
-    def __init__(self, root: Path, spec: RunSpec, launch: str | None = None) -> None:
-        """Takes over the account of steps and time from any earlier attempt."""
+    """Writes the run `spec` into the outputs directory `root`, on behalf of the named `launch`.
+
+    `check` is called before every change, and raises if the run is no longer this process's to write.
+    The account of steps and time goes on from any earlier attempt.
+    """
+
+    def __init__(
+        self, root: Path, spec: RunSpec, launch: str | None = None, check: Callable[[], None] = lambda: None
+    ) -> None:
         self._root, self._spec, self._config = root, spec, spec.to_dict()
-        self._launch = launch
+        self._launch, self._check = launch, check
+        self.builds: tuple[str, ...] = ()  # for the next checkpoint, and for the result
         self._path, self._schedule = segments(spec), spec.schedule
         self._directory = run_directory(root, spec.run_id)
         self._files: dict[str, dict[str, Any]] = {}
@@ -41,6 +50,8 @@ class RunWriter:
         self._clock = time.process_time() - (earlier.cpu_seconds if earlier else 0.0)
 
     def begin(self, step: int) -> None:
+        """Mark the run as running from `step`, and write its config."""
+        self._check()
         self._directory.mkdir(parents=True, exist_ok=True)
         self._step = step
         self._write_progress("running")
@@ -62,7 +73,7 @@ class RunWriter:
         self._write_progress("running")
 
     def save(self, step: int, state: dict[str, Any], rows: Rows) -> None:
-        """Make this the run's one checkpoint, and bring `metrics.csv` up to it."""
+        """Make `state` at `step` the run's one checkpoint, and bring `metrics.csv` up to its `rows`."""
         spec, own = self._spec, own_rows(self._spec, rows)
         if spec.schedule.reacts:
             memory = spec.schedule.recall(own, spec.eval_every)
@@ -75,21 +86,23 @@ class RunWriter:
         pointer = pointer_path(self._root, trunk, step, self._spec.run_id)
         pointer.parent.mkdir(parents=True, exist_ok=True)
         pointer.touch()
-        self._write(checkpoint_name(step), Checkpoint(trunk, step, state, rows).to_bytes())
+        self._write(checkpoint_name(step), Checkpoint(trunk, step, state, rows, self.builds).to_bytes())
         self._write(METRICS, self._table(own))
         for name in names(self._directory):
             if (entry := ENTRY.fullmatch(name)) and (old := int(entry[1])) != step:
+                self._check()
                 (self._directory / name).unlink(missing_ok=True)
                 self._files.pop(name, None)
                 trunk = trunk_at(self._path, min(old, self._spec.steps))
                 pointer_path(self._root, trunk, old, self._spec.run_id).unlink(missing_ok=True)
 
     def finish(self, status: str, scores: dict[str, Any]) -> None:
-        """After the last `save`. `scores` is `Trainer.final_scores()`."""
+        """Write the result, after the last `save`. `scores` is `Trainer.final_scores()`."""
         self._metrics = {"lambda": self._schedule(self._step), **without_keys(scores["metrics"])}
-        made_by = provenance() | {"engine": self._spec.engine}
+        made_by = provenance() | {"engine": self._spec.engine, "builds": self.builds}
         content = scores | self._record(status) | {"provenance": made_by, "files": self._files}
-        write_json(self._directory / RESULT, {"run_id": None, "status": None} | content)
+        content["checksum"] = score_checksum(content)
+        write_json(self._directory / RESULT, {"run_id": None, "status": None} | content, self._check)
         (self._directory / PROGRESS).unlink(missing_ok=True)
 
     def pause(self) -> None:
@@ -103,7 +116,7 @@ class RunWriter:
         (self._directory / RESULT).unlink(missing_ok=True)
 
     def fail(self, error: str, details: str) -> bool:
-        """Whether the log could be written: the disk may be what failed."""
+        """Record a one-line `error`, and log its `details`. Return whether the disk let us write the log."""
         with suppress(OSError):
             self._directory.mkdir(parents=True, exist_ok=True)
             self._write_progress("failed", error=error)
@@ -130,10 +143,11 @@ class RunWriter:
         }
 
     def _write_progress(self, status: str, **more: str) -> None:
-        write_json(self._directory / PROGRESS, self._record(status) | {"launch": self._launch} | more)
+        content = self._record(status) | {"launch": self._launch} | more
+        write_json(self._directory / PROGRESS, content, self._check)
 
     def _write(self, name: str, content: bytes) -> None:
-        write_atomically(self._directory / name, content)
+        write_atomically(self._directory / name, content, self._check)
         self._files[name] = checksum(content)
 
     def _table(self, rows: Rows) -> bytes:

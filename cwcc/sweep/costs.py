@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from cwcc.custom.parts import CustomModel
 from cwcc.engines.trainer import Trainer
-from cwcc.spec import RunSpec
+from cwcc.spec import ModelSpec, RunSpec
 from cwcc.sweep.plan import step_work
 
 _SAMPLE_SECONDS = 0.15  # for one shape
 _ALLOWANCE_SECONDS = 1.5  # for all; the shapes that are left are scaled from the first
+# A larger model or batch is not built. Its cost is scaled from that of a small one.
+_MOST_DIM, _MOST_BATCH_SIZE = 256, 1024
 
 
 class Unmeasurable(Exception):
@@ -18,12 +21,21 @@ class Unmeasurable(Exception):
 
 
 class Cost(NamedTuple):
+    """What one step, one evaluation and one checkpoint of a run cost."""
+
     step: float  # seconds
     evaluation: float  # seconds
     checkpoint: float  # bytes
 
     def seconds(self, spec: RunSpec, steps: int) -> float:
+        """Return the time that it takes to train `steps` steps of the run `spec`."""
         return steps * self.step + (steps / spec.eval_every + 2) * self.evaluation
+
+
+def _scaled(cost: Cost, known: RunSpec, spec: RunSpec) -> Cost:
+    work = step_work(spec) / step_work(known)
+    weights = work * known.batch_size / spec.batch_size
+    return Cost(cost.step * work, cost.evaluation * weights, cost.checkpoint * weights)
 
 
 def _shape(spec: RunSpec) -> str:
@@ -35,8 +47,11 @@ def _shape(spec: RunSpec) -> str:
 
 
 def _measure(spec: RunSpec) -> Cost:
+    small = replace(spec, batch_size=min(spec.batch_size, _MOST_BATCH_SIZE))
+    if isinstance(spec.model, ModelSpec) and spec.model.dim > _MOST_DIM:
+        small = replace(small, model=replace(spec.model, dim=ModelSpec.dim, heads=ModelSpec.heads))
     try:
-        return _sample(spec)
+        return _scaled(_sample(small), small, spec)
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise Unmeasurable(f"a trial step of run {spec.run_id} failed here ({cause})") from error
@@ -57,20 +72,17 @@ def _sample(spec: RunSpec) -> Cost:
 
 
 def costs(specs: Iterable[RunSpec]) -> dict[str, Cost]:
-    """By run id."""
+    """Return the cost of each of `specs`, by run id. Raises `Unmeasurable` if one cannot be trained here."""
     deadline = time.monotonic() + _ALLOWANCE_SECONDS
     by_shape: dict[str, Cost] = {}
-    first: dict[str, tuple[RunSpec, Cost]] = {}  # by task
+    first: dict[str, tuple[Cost, RunSpec]] = {}  # by task
     found = {}
     for spec in specs:
         if (shape := _shape(spec)) not in by_shape:
             if spec.task.kind in first and time.monotonic() > deadline:
-                known, cost = first[spec.task.kind]
-                work = step_work(spec) / step_work(known)
-                weights = work * known.batch_size / spec.batch_size
-                by_shape[shape] = Cost(cost.step * work, cost.evaluation * weights, cost.checkpoint * weights)
+                by_shape[shape] = _scaled(*first[spec.task.kind], spec)
             else:
                 by_shape[shape] = _measure(spec)
-                first.setdefault(spec.task.kind, (spec, by_shape[shape]))
+                first.setdefault(spec.task.kind, (by_shape[shape], spec))
         found[spec.run_id] = by_shape[shape]
     return found

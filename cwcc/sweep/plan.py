@@ -17,6 +17,8 @@ from cwcc.store.trunks import Source
 
 @dataclass(slots=True)
 class Job:
+    """One run in a plan, and where it forks from."""
+
     run_id: str
     config: dict[str, Any]
     begin: int  # the step that it starts from
@@ -26,30 +28,36 @@ class Job:
 
     @property
     def steps(self) -> int:
+        """The steps that it has to train itself."""
         return self.config["steps"] - self.begin
 
 
 @dataclass
 class Plan:
+    """The jobs of a launch, and the checkpoints that they must leave for each other."""
+
     jobs: list[Job] = field(default_factory=list)  # parents before their children
     # By trunk, in order: (a step to keep a checkpoint of, each eval_every whose rows it must hold).
     forks: dict[str, list[tuple[int, list[int]]]] = field(default_factory=dict)
 
     @property
     def steps(self) -> int:
+        """The steps that all the jobs have to train."""
         return sum(job.steps for job in self.jobs)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the plan as plain data, for the workers to read."""
         jobs = [[job.run_id, job.config, job.begin, job.parent, job.trunk, job.work] for job in self.jobs]
         return {"jobs": jobs, "forks": self.forks}
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "Plan":
+        """Return the plan that `to_dict` turned into `content`."""
         return cls([Job(*job) for job in content["jobs"]], content["forks"])
 
 
 def step_work(spec: RunSpec) -> float:
-    """Roughly proportional to the time of a step, within one task and engine."""
+    """Return a number that is roughly proportional to the time of a step, within one task and engine."""
     return float(spec.batch_size * getattr(spec.model, "depth", 1) * getattr(spec.model, "dim", 64) ** 2)
 
 

@@ -12,7 +12,7 @@ from cwcc.spec import RunSpec
 from cwcc.spec.trajectory import Segment, segments, trunk_at, waiting_segments
 from cwcc.store import Checkpoint, Run
 from cwcc.store.checkpoints import read_header
-from cwcc.store.files import NewerFormat, Unreadable
+from cwcc.store.files import NewerFormat, Unreadable, exists
 from cwcc.store.launches import Launch
 from cwcc.store.locks import Lock
 from cwcc.store.runs import RESULT, read_run, run_directory
@@ -38,6 +38,7 @@ class Claim:
     segment_lock: Lock | None
 
     def release(self) -> None:
+        """Let go of the run and of its segment."""
         if self.segment_lock:
             self.segment_lock.release()
         self.run_lock.release()
@@ -62,7 +63,7 @@ class Queue:
                 self._push(job)
 
     def ready(self) -> Generator[Job, None, None]:
-        """Jobs to try, best first. Each stays in the queue until it has finished or failed."""
+        """Yield the jobs to try, best first. Each stays in the queue until it has finished or failed."""
         self.wanted = False
         tried = []
         try:
@@ -119,7 +120,7 @@ class Queue:
             return Claim(spec, checkpoint, run_lock, segment_lock)
 
     def give_up(self, run_id: str) -> None:
-        """For a failure that the store may have been unable to record."""
+        """Never offer this run again, even if the store could not record its failure."""
         self._given_up.add(run_id)
 
     def _push(self, job: Job) -> None:
@@ -127,7 +128,7 @@ class Queue:
 
     def _look(self, run_id: str) -> tuple[bool, Run | None]:
         """Whether this launch is through with the run, and if not, its record."""
-        if run_id in self._given_up or (run_directory(self._launch.root, run_id) / RESULT).exists():
+        if run_id in self._given_up or exists(run_directory(self._launch.root, run_id) / RESULT):
             return True, None
         try:
             run = read_run(self._launch.root, run_id)
@@ -162,6 +163,6 @@ class Queue:
 
 
 def damage_notice(root: Path, damage: Unreadable) -> Event:
-    """The same words from every process that meets the file, so that the user reads them once."""
+    """Return the warning for a damaged file. Every process words it alike, so the user reads it once."""
     place = damage.path.absolute().relative_to(root.absolute())
     return Event("notice", text=f"warning: {place} is damaged and will be made again: {damage.cause}")

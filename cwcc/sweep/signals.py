@@ -8,7 +8,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def counted(*numbers: int) -> Iterator[list[int]]:
-    """The signals received so far. One that is ignored, as under `nohup`, stays so; Ctrl-C never is."""
+    """Catch these signals, and yield a list that grows as they arrive. Only the main thread gets any.
+
+    A signal that is being ignored, as under `nohup`, stays ignored, unless it is Ctrl-C.
+    """
     received: list[int] = []
     earlier = {}
     if threading.current_thread() is threading.main_thread():

@@ -6,11 +6,13 @@ from typing import Any
 
 
 def count(number: int, noun: str) -> str:
+    """Return `number` with its `noun`, as in "1 run" or "1,200 runs"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
-    """
+    """Return `seconds` in the two largest units that they need.
+
     >>> [duration(seconds) for seconds in (0.2, 59.7, 754, 7500)]
     ['0 s', '1 min 00 s', '12 min 34 s', '2 h 05 min']
     """
@@ -21,6 +23,7 @@ def duration(seconds: float) -> str:
 
 
 def size(content: float) -> str:
+    """Return a number of bytes in a fitting unit, as in "1.2 MB"."""
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if content >= scale:
             return f"{content / scale:,.1f} {unit}"
@@ -28,12 +31,12 @@ def size(content: float) -> str:
 
 
 def printable(text: str) -> str:
-    """A user's text with nothing in it that a terminal would obey."""
+    """Return a user's `text` with every character that a terminal would obey escaped."""
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
 
 
 def table(rows: Iterable[Iterable[object]]) -> str:
-    """The first column is text, and the rest are numbers."""
+    """Return `rows` as aligned text: the first column to the left, and the numbers to the right."""
     cells = [[f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
@@ -51,7 +54,10 @@ def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 
 def labels(configs: Mapping[str, Mapping[str, Any]], *, seeds: bool = True) -> dict[str, str]:
-    """By run id: its seed, and the settings that tell it from other runs. Kinds are compared apart."""
+    """Return a label for each of `configs`, by run id: the settings that tell it from the others.
+
+    A setting is compared only among parts of one kind. The seed is always shown, unless `seeds` is false.
+    """
     flat = {run_id: _flatten(config) for run_id, config in configs.items()}
 
     def scope(settings: dict[str, str], key: str) -> tuple[str, str | None]:

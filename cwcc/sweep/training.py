@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from cwcc.engines.native import build
 from cwcc.engines.trainer import Trainer
 from cwcc.engines.training import train
+from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.rows import Rows, own_rows
 from cwcc.spec.trajectory import segments_taken
 from cwcc.store import Checkpoint
 from cwcc.store.launches import Launch
+from cwcc.store.provenance import provenance
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.events import Emit, Event
@@ -20,6 +23,16 @@ from cwcc.sweep.plan import Plan
 from cwcc.sweep.queue import Claim, segment_lock_name
 
 _REPORT_SECONDS = 0.2  # between looks at the stop flag, and between reports
+_MIXED_BUILDS = (
+    "warning: builds were mixed: some runs continue from checkpoints of another compiler or CPU, and may "
+    "round differently from a run trained alone. Each result.json lists its builds under provenance"
+)
+
+
+def _describe_build(spec: RunSpec) -> str:
+    if spec.engine == "native" and isinstance(spec.model, ModelSpec):
+        return build.describe(spec.model)
+    return f"torch {provenance()['torch']} on {provenance()['cpu'] if spec.device == 'cpu' else spec.device}"
 
 
 @dataclass(frozen=True)
@@ -42,9 +55,11 @@ class Attempt:
         self._rows: Rows = {}
         if claim.checkpoint:
             trainer.restore(claim.checkpoint.state, claim.checkpoint.step)
+            writer.builds = claim.checkpoint.builds
             self._rows, claim.checkpoint = claim.checkpoint.rows, None
         self._path = segments_taken(claim.spec, trainer.schedule_memory())
         self._forks = Forks(context.plan, self._path, after=trainer.step)
+        self._first_step, self._build = trainer.step, _describe_build(claim.spec)
         self._saved = self._reported = time.monotonic()
         self._last_stop = trainer.step, self._saved
 
@@ -75,10 +90,11 @@ class Attempt:
         """Save the fork and the checkpoint that are due, and report. Return False once told to stop."""
         context, step = self._context, trainer.step
         self._follow_schedule()
+        self._record_build()
         if fork := self._forks.take(step):
             self._writer.credit(step)
             with self._locking_next_segment(step):
-                checkpoint = Checkpoint(fork.trunk, step, trainer.state(), rows)
+                checkpoint = Checkpoint(fork.trunk, step, trainer.state(), rows, self._writer.builds)
                 save_fork(context.launch.root, checkpoint, fork.intervals, trainer.spec.extra_metrics)
         if last:
             return True
@@ -91,6 +107,13 @@ class Attempt:
             context.emit(Event("reached", self._claim.spec.run_id, step))
             self._reported = now
         return not stopping
+
+    def _record_build(self) -> None:
+        writer = self._writer
+        if self._trainer.step > self._first_step and self._build not in writer.builds:
+            writer.builds += (self._build,)
+            if len(writer.builds) > 1:
+                self._context.emit(Event("notice", text=_MIXED_BUILDS))
 
     def _follow_schedule(self) -> None:
         """If the schedule reacts now, leave the shared trunk, and keep a fork at this onset."""

@@ -15,11 +15,13 @@ import traceback
 from contextlib import closing, suppress
 from pathlib import Path
 
+from cwcc.engines.native.build import BuildError
 from cwcc.engines.trainer import Trainer
 from cwcc.spec import RunSpec
 from cwcc.store import Store
 from cwcc.store.files import read_json
 from cwcc.store.launches import Launch
+from cwcc.store.locks import LockLost
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.devices import use_device
 from cwcc.sweep.events import STOPPED, Event
@@ -31,6 +33,7 @@ from cwcc.tasks import Dataset
 _GRACE_SECONDS = 20.0  # to checkpoint in, once told to stop
 _FULL = (errno.ENOSPC, errno.EDQUOT)
 _FULL_IN_A_ROW = 3
+_LOST = "warning: a worker was silent for so long that another took over its run; it wrote nothing more"
 
 
 class Worker:
@@ -64,7 +67,7 @@ class Worker:
             if (claim := self._queue.claim(job)) is None:
                 return False
             step = claim.checkpoint.step if claim.checkpoint else 0
-            writer = RunWriter(launch.root, claim.spec, launch.name)
+            writer = RunWriter(launch.root, claim.spec, launch.name, claim.run_lock.check)
             emit(Event("claimed", job.run_id, step))
             writer.begin(step)
             use_device(claim.spec, self._context.slot)
@@ -72,7 +75,16 @@ class Worker:
             emit(Attempt(self._context, claim, writer, trainer).run())
             self._full = 0
         except Exception as error:
-            self._fail(job, error, writer)
+            if launch.deleted:
+                self._context.stop.set()
+            elif claim and (isinstance(error, LockLost) or not claim.run_lock.held):
+                emit(Event("notice", text=_LOST))
+                emit(Event("paused", job.run_id))
+            elif writer and isinstance(error, BuildError) and self._context.stop.wait(0.2):
+                writer.pause()  # the signal that stops this worker has ended its compiler too
+                emit(Event("paused", job.run_id, step))
+            else:
+                self._fail(job, error, writer)
         finally:
             if claim:
                 claim.release()

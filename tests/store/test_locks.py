@@ -72,3 +72,13 @@ def test_a_holder_renews_its_lease(tmp_path, monkeypatch):
         while (tmp_path / "lock").stat().st_mtime == 0:
             assert time.monotonic() < deadline
             time.sleep(0.01)
+
+
+@pytest.mark.parametrize("error", [-300, 300])
+def test_a_host_with_a_wrong_clock_measures_ages_on_the_file_systems(tmp_path, monkeypatch, error):
+    path, now = tmp_path / "lock", time.time()
+    path.write_text(json.dumps({"host": "elsewhere"}))
+    monkeypatch.setattr(time, "time", lambda: now + error)
+    assert Lock.take(path) is None
+    os.utime(path, (now - 2 * LEASE,) * 2)
+    assert holder(path) is None

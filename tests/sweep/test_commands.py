@@ -1,13 +1,18 @@
 """The dry run, `cwcc status` and `cwcc clean`."""
 
 import re
+import shlex
+from dataclasses import replace
 
 import pytest
 
 from cwcc.cli import main
-from cwcc.spec import SGD
+from cwcc.config.request import read_request
+from cwcc.engines.trainer import Trainer
+from cwcc.spec import SGD, ModelSpec
 from cwcc.store.manifests import write_manifest
 from cwcc.sweep.estimate import dry_run
+from cwcc.sweep.launch import run_sweeps
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -87,3 +92,44 @@ def test_a_wrong_directory_gets_one_line(command, tmp_path, capsys):
     missing, wrong = capsys.readouterr().err.splitlines()
     assert "does not exist" in missing and "holds results" in missing
     assert "has no runs; it holds results" in wrong
+
+
+def test_a_dry_run_does_not_build_a_large_model(lab, monkeypatch):
+    def small_only(spec):
+        assert spec.model.dim <= 256 and spec.batch_size <= 1024
+        return Trainer(spec)
+
+    monkeypatch.setattr("cwcc.sweep.costs.Trainer", small_only)
+    text = dry_run([lab.sweep([lab.spec(model=ModelSpec(dim=4096), batch_size=2**20)])], lab.root)
+    gigabytes = float(re.search(r"Disk:  about ([\d.]+) GB", text)[1])
+    assert gigabytes == pytest.approx(12 * (12 * 2 * 4096**2) / 1e9, rel=0.05)  # 12 bytes for each weight
+
+
+def test_status_selects_by_name_and_tag(lab, capsys):
+    first, second = lab.sweep([lab.spec()]), lab.sweep([lab.spec(), lab.spec(seed=1)])
+    run_sweeps([replace(first, name="one", tags=("a",)), replace(second, name="two", tags=("a",))], lab.root)
+    assert run_sweeps([replace(first, name="one", tags=("b",))], lab.root).steps_trained == 0
+    for options, shown in (
+        ("--name two", ["two"]),
+        ("--tag a", ["one", "two"]),
+        ("--tag a --tag b", ["one"]),
+    ):
+        assert main(["status", str(lab.root), *options.split()]) == 0
+        assert sorted(re.findall(r"^(\w+)-\w{10} ", capsys.readouterr().out, re.MULTILINE)) == shown
+    assert main(["status", str(lab.root), "--name", "three"]) == 2
+    assert "--name one" in capsys.readouterr().err
+
+
+def test_the_command_that_status_prints_continues_the_sweep(lab, tmp_path, capsys):
+    lab.root, data = tmp_path / "my outputs, 2", tmp_path / "my data.txt"
+    data.write_text("IN: a OUT: x\nIN: b OUT: y\n")
+    request = read_request(
+        ["task=files", f"task.train={data}", f"task.test={data}", "model.dim=16", "steps=4"]
+    )
+    spec = request.sweeps[0].members[0].spec
+    (lab.root / "runs" / spec.run_id / "config.yaml").mkdir(parents=True)
+    assert run_sweeps(request.sweeps, lab.root).status == 1
+    main(["status", str(lab.root)])
+    words = shlex.split(capsys.readouterr().out.partition("To continue:\n")[2].splitlines()[0])
+    again = read_request(words[words.index("task=files") :])
+    assert (again.sweeps[0].members[0].spec, again.output_dir) == (spec, lab.root)

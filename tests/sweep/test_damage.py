@@ -1,8 +1,15 @@
 """Damaged files are found, named and made again, with the least training that will do."""
 
+import errno
+import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
+
+from cwcc.cli import main
+from cwcc.store import Store
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -80,3 +87,63 @@ def test_a_run_that_raises_fails_alone_and_is_retried(lab, capsys):
     outcome = lab.run(specs)
     assert (outcome.status, outcome.steps_trained) == (0, 10)
     lab.check(specs)
+
+
+@pytest.mark.parametrize("name", ["runs/*/result.json", "sweeps/*/manifest.json"])
+def test_any_field_of_the_wrong_type_is_named_and_mended(lab, capsys, name):
+    lab.run([lab.spec()])
+    (path,) = lab.root.glob(name)
+    content = json.loads(path.read_text())
+    for key in content.keys() - {"steps_trained", "arms"}:  # these two are for people, and never read
+        for wrong in ([7, "x"], {"x": [7]}) if key != "provenance" else ([7],):
+            path.write_text(json.dumps(content | {key: wrong}))
+            assert main(["status", str(lab.root)]) == 0
+            assert str(path) in capsys.readouterr().out, key
+        assert lab.run([lab.spec()]).steps_trained == 0
+        lab.check([lab.spec()])
+
+
+def test_an_edited_score_is_not_believed(lab, capsys):
+    lab.run([lab.spec()])
+    (path,) = lab.root.glob("runs/*/result.json")
+    content = json.loads(path.read_text())
+    path.write_text(json.dumps(content, indent=4, sort_keys=True))
+    assert len(lab.runs("done")) == 1
+    path.write_text(json.dumps(content | {"metrics": content["metrics"] | {"ood_acc": 0.99}}))
+    assert not lab.runs()
+    assert lab.run([lab.spec()]).steps_trained == 0
+    assert "result.json is damaged" in capsys.readouterr().err
+    lab.check([lab.spec()])
+
+
+def test_stale_file_handles_cost_nothing(lab, monkeypatch, capsys):
+    lab.run([lab.spec(), lab.spec(10)])
+    failed = set()
+
+    def stale_once(function):
+        def call(path, *arguments, **options):
+            reading = options.get("mode", arguments[0] if arguments else "rb") in ("rb", os.O_RDONLY)
+            if reading and f"{lab.root}/" in str(path) and str(path) not in failed:
+                failed.add(str(path))
+                raise OSError(errno.ESTALE, "Stale file handle")
+            return function(path, *arguments, **options)
+
+        return call
+
+    for owner, name in ((Path, "open"), (os, "open"), (os, "scandir")):
+        monkeypatch.setattr(owner, name, stale_once(getattr(owner, name)))
+    outcome = lab.run([lab.spec(), lab.spec(15)])
+    assert (outcome.status, outcome.steps_trained) == (0, 30) and len(failed) > 10
+    assert "damaged" not in capsys.readouterr().err
+
+
+def test_mixed_builds_are_recorded_and_told_once(lab, monkeypatch, capsys):
+    lab.run([lab.spec(), lab.spec(10)])
+    (first,) = lab.runs()[lab.spec(10).run_id].provenance["builds"]
+    assert "mixed" not in capsys.readouterr().err
+    monkeypatch.setattr("cwcc.engines.native.build.describe", lambda model: "another")
+    specs = [lab.spec(15), lab.spec(25), lab.spec(seed=1)]
+    lab.run(specs)
+    builds = [Store(lab.root).run(spec.run_id).provenance["builds"] for spec in specs]
+    assert builds == [[first, "another"], [first, "another"], ["another"]]
+    assert capsys.readouterr().err.count("builds were mixed") == 1

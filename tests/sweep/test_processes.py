@@ -10,12 +10,15 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
 from cwcc.cli import main
+from cwcc.errors import InputError
 from cwcc.store.locks import LEASE
+from cwcc.sweep.launcher import Launcher
 
 TREE = 5000 + 4000 + 3000 + 2000  # the steps of `lab.scan()`, with its trunk trained once
 
@@ -110,6 +113,55 @@ def test_a_lock_from_another_host_holds_until_its_lease_ends(lab):
     os.utime(lock, (time.time() - LEASE,) * 2)
     assert lab.finish(sweep)[0] == 0
     lab.check([held, free])
+
+
+def test_a_worker_that_wakes_after_its_lease_writes_nothing(lab):
+    specs = lab.scan([None])
+    sweep = lab.start(specs)
+    worker, run_id = lab.freeze_a_worker()
+    for lock in (lab.root / ".locks").iterdir():  # as another host sees them, a minute later
+        if not lock.name.startswith("launch-"):
+            lock.write_text(json.dumps({"host": "elsewhere"}))
+            os.utime(lock, (time.time() - 2 * LEASE,) * 2)
+    assert lab.run(specs).status == 0
+    files = {path: path.read_bytes() for path in (lab.root / "runs" / run_id).iterdir()}
+    worker.resume()
+    status, printed = lab.finish(sweep)
+    assert status == 0 and "another took over its run" in printed
+    assert {path: path.read_bytes() for path in (lab.root / "runs" / run_id).iterdir()} == files
+
+
+def test_an_interrupted_compilation_is_no_failure(lab, tmp_path):
+    compiler = tmp_path / "slow-c++"
+    script = f'case "$*" in *library.cpp*) touch "{tmp_path}/compiling"; exec sleep 100;; esac; exec c++ "$@"'
+    compiler.write_text(f"#!/bin/sh\n{script}\n")
+    compiler.chmod(0o755)
+    sweep = lab.start([lab.spec()], env=os.environ | {"CXX": str(compiler), "CWCC_CACHE": str(tmp_path)})
+    lab.until((tmp_path / "compiling").exists)
+    os.killpg(sweep.pid, signal.SIGINT)
+    status, printed = lab.finish(sweep)
+    assert status == 130 and "failed" not in printed and len(lab.runs("interrupted")) == 1
+
+
+def test_a_deleted_output_dir_ends_the_sweep_with_the_cause(lab, tmp_path, capsys):
+    with ThreadPoolExecutor(1) as thread:  # which also shows that a sweep needs no main thread
+        sweep = thread.submit(lab.run, [lab.spec(steps=10**9)], Launcher(environment={"MARK": "set"}))
+        lab.until(lambda: lab.runs("running"))
+        marks = [worker.environ().get("MARK") for worker in lab.processes("cwcc.sweep.worker")]
+        lab.root.rename(tmp_path / "bin")
+        with pytest.raises(InputError, match=r"output_dir=.* was deleted"):
+            sweep.result(120)
+    assert marks == ["set"] and not lab.root.exists() and not lab.processes()
+    assert "error" not in capsys.readouterr().err
+
+
+def test_a_finished_sweep_shows_from_a_read_only_mount(lab):
+    lab.run([lab.spec()])
+    mount = f"mount --bind {lab.root} {lab.root} && mount -o remount,bind,ro {lab.root}"
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "sh", "-c", mount]).returncode:
+        pytest.skip("this system lets no user mount a file system")
+    read_only = ["unshare", "-rm", "sh", "-c", f'{mount} && "$@"', "sh"]
+    assert lab.finish(lab.start([lab.spec()], read_only)) == (0, "Nothing to train: 1/1 run done\n")
 
 
 def test_writes_that_are_refused_half_way(lab):

@@ -160,3 +160,18 @@ def test_other_engines_optimizers_and_tasks_fork_and_continue(lab, change):
         specs = [lab.spec(onset, steps=steps, eval_every=3, **change) for onset in (None, 3)]
         assert lab.run(specs).steps_trained == trained
         lab.check(specs)
+
+
+def test_each_run_is_reported_once_and_a_failing_callback_fails_nothing(lab, capsys):
+    specs, seen = [lab.spec(), lab.spec(10), lab.spec(optimizer=SGD(lr=1e30))], []
+
+    def on_run(store, run):
+        seen.append((run.run_id, run.status))
+        raise ConnectionError("no network")
+
+    lab.run(specs[:1])
+    assert lab.run(specs, on_run=on_run).status == 0
+    assert sorted(seen) == sorted(
+        zip([spec.run_id for spec in specs], ["done", "done", "diverged"], strict=True)
+    )
+    assert capsys.readouterr().err.count("ConnectionError: no network") == 1

@@ -1,16 +1,21 @@
 """Compiles the engine on first use, and caches it by source, shape, compiler and CPU.
 
+A machine with no working compiler uses whatever another compiler has left in the cache for its CPU.
+
 `CXX` names the compiler. `CWCC_CXXFLAGS` replaces the flag that targets this CPU.
 `CWCC_CACHE` moves the cache.
 """
 
 import atexit
+import hashlib
+import json
 import os
 import platform
 import shlex
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,16 +39,29 @@ class BuildError(RuntimeError):
 
 
 def prepare(model: ModelSpec) -> Path:
-    """The shared library for this model's width and heads."""
-    return shared_library(SOURCES / "library.cpp", *shape_flags(model))
+    """Return the shared library for this model's width and heads. Raises `BuildError` if there is none."""
+    try:
+        return shared_library(SOURCES / "library.cpp", *shape_flags(model))
+    except BuildError:
+        if library := _cached(SOURCES / "library.cpp", shape_flags(model)):
+            return library
+        raise
+
+
+def describe(model: ModelSpec) -> str:
+    """Return what settles the last bits of the library for `model`: its compiler and the CPU it targets."""
+    return json.loads(prepare(model).with_suffix(".json").read_bytes())["build"]
 
 
 def shape_flags(model: ModelSpec) -> tuple[str, str]:
+    """Return the compiler flags that fix the width and the heads of `model`."""
     return f"-DCWCC_DIM={model.dim}", f"-DCWCC_HEADS={model.heads}"
 
 
 def obstacle(model: ModelSpec) -> str | None:
-    """Why the engine cannot be built here, and what to do about it; or None if it can."""
+    """Return why there can be no library for `model` here, and what to do about it; or None if there can."""
+    if _cached(SOURCES / "library.cpp", shape_flags(model)):
+        return None
     try:
         shared_library(SOURCES / "memory.hpp")  # small, and uses every extension that the engine does
     except BuildError as error:
@@ -52,24 +70,79 @@ def obstacle(model: ModelSpec) -> str | None:
 
 
 def shared_library(source: Path, *defines: str) -> Path:
-    """`source`, built once however many processes ask at the same time."""
-    compiler = _compiler()
-    flags = [*FLAGS, *_target_flags(), *defines, "-shared", "-fPIC", "-fvisibility=hidden"]
+    """Return `source` compiled with `defines` by the first compiler that works, from the cache if it can."""
+    compilers, failures = _compilers(), []
+    for compiler in compilers:
+        if library := _cached(source, defines, compiler):
+            return library
+    for compiler in compilers:  # on macOS without the developer tools, `c++` is a stub that only fails
+        try:
+            return _compile(source, defines, compiler)
+        except BuildError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _flags(defines: tuple[str, ...]) -> list[str]:
+    return [*FLAGS, *_target_flags(), *defines, "-shared", "-fPIC", "-fvisibility=hidden"]
+
+
+def _file_name(source: Path, defines: tuple[str, ...], compiler: list[str] | None) -> str:
+    """With no compiler, a pattern that matches the libraries of all of them."""
+    machine = [platform.system(), platform.machine(), *platform.libc_ver(), *_targeted_cpu()]
+    stem = f"{source.stem}-{digest([_source_digest(source), _flags(defines), machine])}"
+    if compiler is None:
+        return f"{stem}-*.so"
     program = Path(compiler[0]).resolve().stat()
-    key = digest([_source_digest(source), compiler, program.st_size, program.st_mtime, flags, _cpu()])
-    library = _cache_directory(os.environ.get("CWCC_CACHE")) / f"{source.stem}-{key}.so"
-    if library.exists():
-        return library
-    # The lock only saves work. The rename is what keeps a half-written library from being loaded.
-    with FileLock(library.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        if not library.exists():
-            partial = Path(scratch) / library.name
-            command = [*compiler, *flags, f"-I{SOURCES}", "-x", "c++", str(source), "-o", str(partial)]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-            if done.returncode or not partial.exists():
-                raise BuildError(f"{compiler[0]} cannot compile C++17\n{shlex.join(command)}\n{done.stderr}")
-            partial.replace(library)
+    return f"{stem}-{digest([compiler, program.st_size, program.st_mtime])}.so"
+
+
+def _cached(source: Path, defines: tuple[str, ...], compiler: list[str] | None = None) -> Path | None:
+    """Only a library that matches its checksum counts: loading one that is cut short kills the process."""
+    name = _file_name(source, defines, compiler)
+    for directory in _cache_directories(os.environ.get("CWCC_CACHE")):
+        for library in sorted(directory.glob(name)) if compiler is None else [directory / name]:
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                record = json.loads(library.with_suffix(".json").read_bytes())
+                if record["sha256"] == _sha256(library) and isinstance(record["build"], str):
+                    return library
+    return None
+
+
+def _compile(source: Path, defines: tuple[str, ...], compiler: list[str]) -> Path:
+    library = _cache_directories(os.environ.get("CWCC_CACHE"))[-1] / _file_name(source, defines, compiler)
+    with ExitStack() as stack:
+        # The lock only saves work. The rename is what keeps a half-written library from being loaded.
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(FileLock(library.with_suffix(".lock")))
+        if ready := _cached(source, defines, compiler):
+            return ready
+        partial = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=library.parent))) / library.name
+        command = [*compiler, *_flags(defines), f"-I{SOURCES}", "-x", "c++", str(source), "-o", str(partial)]
+        done = _run(command)
+        if done.returncode or not partial.exists():
+            raise BuildError(f"{compiler[0]} cannot compile C++17\n{shlex.join(command)}\n{done.stderr}")
+        version = _run([*compiler, "--version"]).stdout.partition("\n")[0]
+        cpu = [line.partition(":")[2].strip() for line in _targeted_cpu() if line.startswith("model name")]
+        record = {
+            "sha256": _sha256(partial),
+            "build": ", ".join([version, platform.machine(), *_target_flags(), *cpu]),
+        }
+        partial.with_suffix(".json").write_text(json.dumps(record))
+        partial.replace(library)
+        partial.with_suffix(".json").replace(library.with_suffix(".json"))
     return library
+
+
+def _run(command: list[str]) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    except OSError as error:
+        raise BuildError(f"{command[0]} cannot be run: {error.strerror}") from None
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @cache
@@ -77,23 +150,28 @@ def _source_digest(source: Path) -> str:
     return digest([path.read_text(encoding="utf-8") for path in [source, *sorted(SOURCES.glob("*.hpp"))]])
 
 
-def _compiler() -> list[str]:
+def _compilers() -> list[list[str]]:
     if chosen := shlex.split(os.environ.get("CXX", "")):
         if path := shutil.which(chosen[0]):
-            return [path, *chosen[1:]]
+            return [[path, *chosen[1:]]]
         raise BuildError(f"CXX names {chosen[0]}, which is not a program here")
-    for name in ("c++", "g++", "clang++"):
-        if path := shutil.which(name):
-            return [path]
+    found = [[path] for name in ("c++", "g++", "clang++") if (path := shutil.which(name))]
     if (zig := find_spec("ziglang")) and zig.origin:
-        return [str(Path(zig.origin).with_name("zig")), "cc"]  # `zig c++` would first build all of libc++
-    raise BuildError("no C++ compiler was found")
+        found.append([str(Path(zig.origin).with_name("zig")), "cc"])  # `zig c++` would first build libc++
+    if not found:
+        raise BuildError("no C++ compiler was found")
+    return found
 
 
 def _target_flags() -> list[str]:
     # Every 64-bit Arm has NEON, which is all that the engine uses there.
     default = "-march=native" if platform.machine().lower() in ("x86_64", "amd64") else ""
     return shlex.split(os.environ.get("CWCC_CXXFLAGS", default))
+
+
+def _targeted_cpu() -> list[str]:
+    """Nothing if the flags name an instruction set, so that one library then serves every node."""
+    return _cpu() if "native" in " ".join([*_target_flags(), os.environ.get("CXX", "")]) else []
 
 
 @cache
@@ -103,19 +181,20 @@ def _cpu() -> list[str]:
         first = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     except OSError:
         first = []
-    lines = [
+    return [
         line for line in first if line.startswith(("model", "cpu family", "flags", "Features", "CPU part"))
     ]
-    return [platform.system(), platform.machine(), *platform.libc_ver(), *lines]
 
 
 @cache
-def _cache_directory(chosen: str | None) -> Path:
+def _cache_directories(chosen: str | None) -> list[Path]:
+    """Where to look for libraries. New ones go to the last."""
     directory = Path(chosen).absolute() if chosen else user_cache_path("cwcc")
     try:
         directory.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=directory).close()
-    except OSError:  # a read-only home, as on some compute nodes: compile once for each process
-        directory = Path(tempfile.mkdtemp(prefix="cwcc-"))
-        atexit.register(shutil.rmtree, directory, ignore_errors=True)
-    return directory
+    except OSError:  # a read-only home, as on some compute nodes: what it lacks is compiled in each process
+        scratch = Path(tempfile.mkdtemp(prefix="cwcc-"))
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        return [directory, scratch]
+    return [directory]

@@ -17,7 +17,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from hydra._internal.callbacks import Callbacks
 from hydra.conf import HydraConf
 from hydra.types import HydraContext
 from hydra.utils import get_class
@@ -25,7 +24,7 @@ from omegaconf import OmegaConf
 
 from cwcc.store.files import names, read_json
 from cwcc.store.launches import Launch
-from cwcc.sweep.cluster.job import Frozen, Journal, Shift, any_running
+from cwcc.sweep.cluster.job import JobTask, Journal, NoHydra, any_running
 from cwcc.sweep.cluster.schedulers import SCHEDULERS
 from cwcc.sweep.events import Event
 from cwcc.sweep.signals import counted
@@ -43,12 +42,12 @@ def _literal(value: Any) -> Any:
     return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
-def _submit(settings: dict[str, Any], shift: Shift, jobs: int) -> None:
+def _submit(settings: dict[str, Any], job_task: JobTask, jobs: int) -> None:
     """Blocks until the jobs return, or until one of them is lost."""
     hydra = OmegaConf.structured(HydraConf)
     hydra.merge_with(
         {
-            "sweep": {"dir": _literal(str(shift.directory)), "subdir": "."},
+            "sweep": {"dir": _literal(str(job_task.directory)), "subdir": "."},
             "job": {"name": "cwcc", "chdir": False},
             "output_subdir": None,
             "hydra_logging": {"root": None},
@@ -58,8 +57,8 @@ def _submit(settings: dict[str, Any], shift: Shift, jobs: int) -> None:
     arguments: Any = OmegaConf.create(_literal(settings))
     del arguments._target_
     launcher = get_class(settings["_target_"])(**arguments)
-    context = HydraContext(config_loader=cast(Any, Frozen()), callbacks=Callbacks())
-    launcher.setup(hydra_context=context, task_function=shift, config=OmegaConf.create({"hydra": hydra}))
+    context = HydraContext(config_loader=cast(Any, NoHydra()), callbacks=cast(Any, NoHydra()))
+    launcher.setup(hydra_context=context, task_function=job_task, config=OmegaConf.create({"hydra": hydra}))
     for result in launcher.launch([[]] * jobs, initial_job_idx=0):
         _ = result.return_value  # raises what the job raised
 
@@ -90,6 +89,7 @@ def _cause(error: Exception) -> str:
 
 
 def drive(launch: Launch, directory: Path) -> None:
+    """Submit the round of jobs that `directory` asks for, and wait until they end or the sweep does."""
     request = read_json(directory / "request.json")
     assert request is not None
     (directory / "jobs").mkdir()
@@ -98,9 +98,13 @@ def drive(launch: Launch, directory: Path) -> None:
     scheduler = SCHEDULERS[request["launcher"]](request["settings"], launch, directory)
     with closing(scheduler), counted(signal.SIGTERM) as forced:
         jobs = min(request["jobs"], scheduler.capacity)
-        shift = Shift(launch, directory, scheduler.workers, scheduler.environment | request["environment"])
-        journal(Event("notice", text=f"Submitting {count(jobs, 'job')} of {count(shift.workers, 'worker')}"))
-        submitted = _in_background(lambda: _submit(scheduler.settings, shift, jobs))
+        job_task = JobTask(
+            launch, directory, scheduler.workers, scheduler.environment | request["environment"]
+        )
+        journal(
+            Event("notice", text=f"Submitting {count(jobs, 'job')} of {count(job_task.workers, 'worker')}")
+        )
+        submitted = _in_background(lambda: _submit(scheduler.settings, job_task, jobs))
         while wait([dismissed], 0.2).not_done and not forced:
             # The launcher gives up at the first job that is lost, and may never notice a cancelled one.
             if submitted.done() and submitted.exception() is None:

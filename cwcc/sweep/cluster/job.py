@@ -1,7 +1,6 @@
 """What a cluster job runs: a pool, until the work is done, its time is up or the sweep has gone."""
 
 import copy
-import os
 import secrets
 import signal
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from cwcc.store.files import names
+from cwcc.store.files import exists, names
 from cwcc.store.launches import Launch
 from cwcc.store.locks import Lock, holder
 from cwcc.sweep.events import Event
@@ -40,15 +39,25 @@ class Journal:
             file.write(event.encode())
 
 
-class Frozen:
-    """In place of Hydra's config loader, which would read the YAML files again for each job."""
+class NoHydra:
+    """Stands in for Hydra's config loader and callbacks in a job.
+
+    The real loader would read the YAML files again, and a user's callbacks are about runs and not about jobs.
+    """
+
+    def on_job_start(self, **_: object) -> None:
+        """Do nothing."""
+
+    def on_job_end(self, **_: object) -> None:
+        """Do nothing."""
 
     def load_sweep_config(self, config: DictConfig, _overrides: list[str]) -> DictConfig:
+        """Return a copy of `config`."""
         return copy.deepcopy(config)
 
 
 @dataclass(frozen=True)
-class Shift:
+class JobTask:
     """The task function that Hydra's launcher calls in each job."""
 
     launch: Launch
@@ -57,11 +66,10 @@ class Shift:
     environment: dict[str, str] = field(default_factory=dict)
 
     def __call__(self, _config: object) -> None:
-        if not self.launch.plan_path.exists():
+        if not exists(self.launch.plan_path):
             raise FileNotFoundError(f"{self.launch.root} is not on a file system that this node shares")
-        os.environ.update(self.environment)
         journal = Journal(self.directory)
-        pool = Pool(self.launch, self.workers, journal)
+        pool = Pool(self.launch, self.workers, journal, self.environment)
         presence = Lock.take(self.directory / "jobs" / journal.name)
         assert presence is not None  # the name is new
         # Slurm warns of pre-emption with SIGTERM, and submitit of the time limit with SIGUSR2.
@@ -73,7 +81,7 @@ class Shift:
                         journal(
                             Event("notice", text="A job was pre-empted or ran out of time; its runs go on")
                         )
-                    if signals or self.launch.stop_path.exists() or not self.launch.alive:
+                    if signals or exists(self.launch.stop_path) or not self.launch.alive:
                         break
             finally:
                 pool.stop()
@@ -81,4 +89,5 @@ class Shift:
 
 
 def any_running(directory: Path) -> bool:
+    """Return whether any job of the round in `directory` is running."""
     return any(holder(directory / "jobs" / name) is not None for name in names(directory / "jobs"))

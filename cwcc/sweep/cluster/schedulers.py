@@ -17,6 +17,8 @@ _STOCK_FOLDER = "/.submitit/%j"
 
 
 class Scheduler:
+    """A cluster, given its launcher's `settings`, the `launch` and the `directory` of one round of jobs."""
+
     def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
         self.settings = settings  # for Hydra's launcher
         self.workers = 1  # in each job
@@ -29,17 +31,19 @@ class Scheduler:
         return False
 
     def is_over(self, launcher_returned: bool) -> bool:
-        """Asked while no job is running: whether none is going to."""
+        """Return whether no job is going to run. This is asked only while none is running."""
         return launcher_returned
 
     def cancel(self, *, running: bool) -> None:
         """Withdraw the jobs that wait, and if asked those that run."""
 
     def close(self) -> None:
-        pass
+        """Let go of whatever was started for this round."""
 
 
 class Submitit(Scheduler):
+    """submitit's jobs, which are local processes unless a subclass says otherwise."""
+
     def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
         super().__init__(settings, launch, directory)
         self.workers = settings.get("cpus_per_task") or 1
@@ -49,10 +53,17 @@ class Submitit(Scheduler):
 
 
 class Slurm(Submitit):
+    """A Slurm job array, followed with `squeue` and ended with `scancel`."""
+
     def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
         super().__init__(settings, launch, directory)
         # The launcher does not say which jobs are ours until they end, so their name does.
-        settings["name"] = f"{settings['name']}-{launch.name}"
+        settings["name"] = f"{settings['name']}-{launch.name}".replace(",", "_")  # squeue splits at commas
+        for name in list(os.environ):  # these would rename our jobs, hide them, or ask before cancelling
+            if name == "SBATCH_JOB_NAME" or name.startswith(("SQUEUE_", "SCANCEL_")):
+                del os.environ[name]
+        # In Slurm 22.05, srun does not inherit --cpus-per-task from sbatch.
+        settings["setup"] = [f"export SRUN_CPUS_PER_TASK={self.workers}", *(settings.get("setup") or ())]
         settings["signal_delay_s"] = min(settings["signal_delay_s"], settings["timeout_min"] * 15)
         self._ours = [f"--name={settings['name']}", f"--user={getpass.getuser()}"]
         self._began = self._asked = time.monotonic()
@@ -70,17 +81,21 @@ class Slurm(Submitit):
         return self._jobs() == [] and (self._seen or launcher_returned)
 
     def cancel(self, *, running: bool) -> None:
-        subprocess.run(["scancel", *self._ours, *([] if running else ["--state=PENDING"])], check=False)
+        jobs = self._jobs()
+        if chosen := self._ours if jobs is None else jobs:
+            subprocess.run(["scancel", *([] if running else ["--state=PENDING"]), *chosen], check=False)
 
     def _jobs(self) -> list[str] | None:
-        """None if the controller does not answer."""
-        command = ["squeue", "--noheader", "--format=%i", *self._ours]
+        """The ids of our arrays, in hidden partitions too. None if the controller does not answer."""
+        command = ["squeue", "--all", "--noheader", "--format=%F", *self._ours]
         answer = subprocess.run(command, capture_output=True, text=True, check=False)
         self._seen |= bool(answer.stdout.split())
-        return None if answer.returncode and self._seen else answer.stdout.split()
+        return None if answer.returncode and self._seen else sorted(set(answer.stdout.split()))
 
 
 class Ray(Scheduler):
+    """Tasks on a running Ray cluster, or on a private one that lasts for this round."""
+
     def __init__(self, settings: dict[str, Any], launch: Launch, directory: Path) -> None:
         super().__init__(settings, launch, directory)
         init = settings["ray"]["init"]

@@ -80,7 +80,7 @@ def loss_of(process):
 
 def test_workers_that_start_together_compile_once_and_import_no_torch(tmp_path):
     compiler = tmp_path / "counting c++"
-    compiler.write_text(f'#!/bin/sh\necho >> "{tmp_path}/calls"\nexec c++ "$@"\n')
+    compiler.write_text(f'#!/bin/sh\n[ "$1" = --version ] || echo >> "{tmp_path}/calls"\nexec c++ "$@"\n')
     compiler.chmod(0o755)
     workers = [train(CXX=f"'{compiler}'", CWCC_CACHE=str(tmp_path / "cache")) for _ in range(3)]
     assert len({loss_of(worker) for worker in workers}) == 1
