@@ -4,6 +4,7 @@ defaults:
   - model: two_layer
   - optimizer: adamw
   - schedule: window
+  - logger: none
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
@@ -16,6 +17,8 @@ engine: auto  # native where it supports the run, else torch
 device: cpu
 output_dir: outputs
 max_runs: 200000  # a larger sweep is refused before it is expanded
+name: null  # a label for the sweep; like tags, it is in no run's id
+tags: []
 
 # For seed=auto only.
 looks: [12, 24, 48]  # the counts of seeds at which the results are judged
@@ -26,7 +29,7 @@ decay:
   mode: ${task.recipe.decay_mode}  # coupled, decoupled or shrink
   targets: matrices
 
-# Runs are stored by id under output_dir, so Hydra keeps no directories or logs of its own.
+# Runs are stored by id under output_dir. Setting hydra.run.dir or hydra.sweep.dir moves it.
 hydra:
   output_subdir: null
   run:

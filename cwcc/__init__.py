@@ -14,6 +14,7 @@ _EXPORTS = {
     "Piecewise": "cwcc.spec.schedules",
     "ScheduledDecay": "cwcc.loop.scheduled_decay",
     "Window": "cwcc.spec.schedules",
+    "run": "cwcc.api",
 }
 
 __all__ = list(_EXPORTS)

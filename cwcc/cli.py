@@ -4,12 +4,16 @@ A command is a module with `configure(parser)` and `run(arguments) -> exit statu
 """
 
 import argparse
+import io
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from cwcc import __version__
 from cwcc.errors import InputError
+
+INTERRUPTED = 130  # the exit status after Ctrl-C
 
 COMMANDS = {
     "status": ("cwcc.commands.status", "show what is done, running and failed"),
@@ -22,8 +26,37 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def require_platform() -> None:
+    """Raise `InputError` on Windows, which lacks the file locks and signals that a sweep relies on."""
+    if sys.platform == "win32":
+        raise InputError("cwcc runs on Linux and macOS; on Windows, install it under WSL")
+
+
+def exit_status(command: Callable[[list[str]], int], argv: Sequence[str] | None) -> int:
+    """Call `command` with the words `argv`, by default this process's own, and return the exit status.
+
+    Bad input ends in one line and status 2. Ctrl-C and a closed pipe, as after `| head`, end quietly.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale must not cost a finished table
+    try:
+        try:
+            require_platform()
+            return command(list(sys.argv[1:] if argv is None else argv))
+        except InputError as error:
+            print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+            return 2
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):  # or Python would complain again when it flushes them at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return 141
+
+
+def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="cwcc", epilog="To train, run: python -m cwcc.train --help")
     parser.add_argument("--version", action="version", version=f"cwcc {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -32,10 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             import_module(module).configure(command)
     arguments = parser.parse_args(words)
-    try:
-        return import_module(COMMANDS[arguments.command][0]).run(arguments)
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    return import_module(COMMANDS[arguments.command][0]).run(arguments)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command whose words are `argv`, by default this process's own, and return its exit status."""
+    return exit_status(_dispatch, argv)

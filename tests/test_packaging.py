@@ -70,6 +70,11 @@ def test_an_install_trains_from_any_directory(clone, tmp_path, source):
 
     where = installed(sys.executable, "-c", "from cwcc.config.catalog import BUILT_IN; print(BUILT_IN)")
     assert Path(where.strip()) == (site / "cwcc" / "conf").resolve()
+    composing = (
+        "import hydra\nwith hydra.initialize_config_module('cwcc.conf', version_base='1.3'):\n"
+        "    print(hydra.utils.instantiate(hydra.compose('config', ['schedule.start=10%']).schedule).start)"
+    )
+    assert installed(sys.executable, "-c", composing) == "2000\n"
     line = "+experiment=window_scan -m seed=0 steps=40 model.dim=16 engine=native hydra.launcher.n_jobs=1"
     assert "constant" in installed(sys.executable, "-m", "cwcc.train", *line.split())
     assert [path.name for path in elsewhere.iterdir()] == ["outputs"]

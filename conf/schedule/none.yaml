@@ -1,1 +1,2 @@
 kind: none
+_target_: cwcc.config.specs.make_schedule  # for hydra.utils.instantiate

@@ -5,3 +5,7 @@ strength: 4e-3
 budget: null  # strength × width, in place of strength
 until: none  # or a diagnostic that closes it sooner: weight_norm_sq, condensation or bridge
 ratio: 0.5  # of that diagnostic to its value at the opening
+
+# For hydra.utils.instantiate, which needs the run's length for shares and budgets.
+_target_: cwcc.config.specs.make_schedule
+steps: ${oc.select:steps,null}

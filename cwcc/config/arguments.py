@@ -11,6 +11,7 @@ from cwcc.errors import InputError
 
 PROGRAM = "python -m cwcc.train"
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+_SHOWING = ("help", "hydra_help", "cfg", "info", "shell_completion")  # flags that print, and train nothing
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,6 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--info", "-i", nargs="?", const="all", choices=_INFO, metavar="TOPIC", help=", ".join(_INFO))
     add("--help", "-h", action="store_true", help="print this page")
     add("--hydra-help", action="store_true", help="print Hydra's own groups, the launchers among them")
+    add("--shell-completion", "-sc", action="store_true", help=f'eval "$({PROGRAM} -sc install=bash)"')
     add("--version", action="version", version=f"cwcc {__version__}", help="print the version")
     return parser
 
@@ -55,7 +57,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = make_parser().parse_intermixed_args(words)
     if (arguments.resolve or arguments.package) and not (arguments.cfg or arguments.help):
         raise InputError("--resolve and --package go with --cfg")
-    arguments.shows = bool(arguments.help or arguments.hydra_help or arguments.cfg or arguments.info)
+    arguments.shows = any(getattr(arguments, flag) for flag in _SHOWING)
     return arguments
 
 

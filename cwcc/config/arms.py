@@ -6,31 +6,18 @@ is a list of grids, each a product of axes, whose size is known before a single 
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from itertools import product
 from math import prod
 from typing import Any
 
 from cwcc.config.keys import is_custom
+from cwcc.config.ranges import Span
 from cwcc.custom.parts import CUSTOMIZABLE, TARGET
 from cwcc.errors import InputError
 
-STRENGTH, BUDGET = "schedule.strength", "schedule.budget"
+STRENGTH, BUDGET, WIDTH = "schedule.strength", "schedule.budget", "schedule.width"
 MATCHED = "matched"
 _RIVAL = {STRENGTH: BUDGET, BUDGET: STRENGTH}
-
-
-@dataclass(frozen=True)
-class Span:
-    """`range(…)`, unexpanded. Decimal arithmetic keeps 0.1 + 0.2 at 0.3, and so keeps the end out."""
-
-    start: int | Decimal
-    step: int | Decimal
-    size: int
-
-    def __iter__(self) -> Iterator[int | float]:
-        values = (self.start + index * self.step for index in range(self.size))
-        return (value if isinstance(value, int) else float(value) for value in values)
 
 
 Axis = tuple[Any, ...] | Span  # the values of one key; () withdraws what lower layers say about it
@@ -183,13 +170,11 @@ def lay_out(
             defaults = _retargeted(defaults_for(choices, f"task.{TARGET}" in settings), settings)
             axes = {key: _reading(key, axis, defaults) for key, axis in settings.items() if key in defaults}
             reached = frozenset(key for key in mine if key in defaults or key in groups)
-            matched = baseline and may_match and defaults["schedule.kind"] == "constant"
+            matched = baseline and may_match and BUDGET in defaults and WIDTH not in defaults
             yield Grid(name, choices, defaults, axes, reached, matched, selected)
 
     grids = [grid for name, arm in arms.items() for grid in grids_of(name, arm)]
-    windows_run = any(
-        grid.selected and grid.defaults["schedule.kind"] in ("window", "triggered") for grid in grids
-    )
+    windows_run = any(grid.selected and WIDTH in grid.defaults for grid in grids)
     if not windows_run and (_states(typed, STRENGTH) or _states(typed, BUDGET)):
         # With every window left out, a typed strength can only be meant for the baseline itself.
         grids = [grid for name, arm in arms.items() for grid in grids_of(name, arm, may_match=False)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,13 +16,12 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.config.hydra_internals import open_hydra
 from cwcc.config.keys import KINDS, PARTS, flatten, is_custom, keys_of, suggestion, top_keys
 from cwcc.config.launcher import require_extra
+from cwcc.config.yaml_files import find_file
 from cwcc.errors import InputError, choice
 from cwcc.spec import AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel holds conf/ inside the package; a checkout has it beside the package.
-BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf" / "config.yaml").is_file() else _PACKAGE.parent / "conf"
+BUILT_IN = Path(str(files("cwcc.conf"))).resolve()
 _RECIPE = re.compile(r"\$\{(task\.recipe\.\w+)\}")
 # For a task that states no recipe, as a user's own need not.
 _PLAIN_RECIPE = {
@@ -63,11 +63,9 @@ class Catalog:
         self.directories = [Path(source.path) for source in sources if source.schema == "file"]
         choices = self.base.hydra.runtime.choices
         if "schedule" not in choices:
-            files = (
-                directory / f"{config_name.removesuffix('.yaml')}.yaml" for directory in self.directories
-            )
+            path = find_file(self.directories, config_name) or config_name
             raise InputError(
-                f"{next(filter(Path.is_file, files), config_name)} is read as the primary config, but has no "
+                f"{path} is read as the primary config, but has no "
                 "groups: rename it if it is config.yaml, and start it with `defaults: [config, _self_]`"
             )
         if OmegaConf.select(self.base, "hydra.sweeper.params"):
@@ -96,10 +94,13 @@ class Catalog:
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         key = tuple(overrides)
         if key not in self._composed:
-            with one_line_errors():
-                self._composed[key] = self.loader.load_configuration(
-                    self.config_name, [*self._search, *overrides], RunMode.RUN
-                )
+            try:
+                with one_line_errors():
+                    self._composed[key] = self.loader.load_configuration(
+                        self.config_name, [*self._search, *overrides], RunMode.RUN
+                    )
+            except KeyError as name:
+                raise InputError(f"hydra.job.env_copy names {name}, which is not set: export it") from None
         return self._composed[key]
 
     def choosing(self, choices: Mapping[str, str]) -> list[str]:
@@ -138,17 +139,19 @@ class Catalog:
             names += [str(default.config_path) for default in found.defaults]
         notices = []
         for name in dict.fromkeys(names):
-            own = [
-                path for directory in self.user_directories if (path := directory / f"{name}.yaml").is_file()
-            ]
-            if own and (BUILT_IN / f"{name}.yaml").is_file() and not own[0].is_relative_to(BUILT_IN):
-                notices.append(f"Using {own[0]} in place of the built-in {name}.")
+            own = find_file(self.user_directories, name)
+            if own and find_file([BUILT_IN], name) and not own.is_relative_to(BUILT_IN):
+                notices.append(f"Using {own} in place of the built-in {name}.")
         return notices
 
 
 def _complete(stated: dict[str, Any]) -> dict[str, Any]:
     """Every key of the chosen kinds: what the files state, over the specs' own defaults."""
     flat, stated = dict(top_keys()), _PLAIN_RECIPE | stated
+    if stated.get("schedule._target_") == "cwcc.config.specs.make_schedule":  # there for `instantiate` alone
+        stated = {
+            key: value for key, value in stated.items() if key not in ("schedule._target_", "schedule.steps")
+        }
     for part in PARTS:
         if is_custom(part, stated):
             continue

@@ -8,14 +8,16 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from cwcc.config.arguments import PROGRAM, make_parser
-from cwcc.config.arms import BUDGET, MATCHED, STRENGTH, Axis, Grid, Span
+from cwcc.config.arms import BUDGET, MATCHED, STRENGTH, Axis, Grid
 from cwcc.config.auto import AUTO, AUTO_KEYS
 from cwcc.config.catalog import Catalog, one_line_errors
+from cwcc.config.completion import shell_completion
+from cwcc.config.hydra_settings import in_force
 from cwcc.config.interpolation import Resolver
 from cwcc.config.keys import nest
 from cwcc.config.layout import Layout, read_layout
-from cwcc.config.overrides import quoted
-from cwcc.config.request import hydra_config
+from cwcc.config.overrides import literal
+from cwcc.config.ranges import Span
 from cwcc.errors import InputError
 
 _INTRODUCTION = f"""\
@@ -31,7 +33,7 @@ The same command again resumes a sweep, or reprints its table."""
 def _shown(axis: Axis) -> Any:
     """One value as itself, and several as they would be typed."""
     if isinstance(axis, Span):
-        return f"range({axis.start},{axis.start + axis.size * axis.step},{axis.step})"
+        return f"range({','.join(map(str, axis.bounds()))})"
     return axis[0] if len(axis) == 1 else ",".join(str(value).replace(" ", "") for value in axis)
 
 
@@ -41,7 +43,7 @@ def _flat(grid: Grid, resolve: bool) -> dict[str, Any]:
         flat |= {STRENGTH: None, BUDGET: MATCHED}
     if flat["seed"] != AUTO:
         flat = {key: value for key, value in flat.items() if key not in AUTO_KEYS}
-    return Resolver().resolve(flat) if resolve else flat
+    return Resolver().resolve(flat, grid.choices) if resolve else flat
 
 
 def _job(layout: Layout, resolve: bool) -> dict[str, Any]:
@@ -72,7 +74,7 @@ def _select(content: Any, package: str) -> Any:
 
 
 def _config(layout: Layout, arguments: argparse.Namespace) -> str:
-    config = hydra_config(layout)
+    config = layout.config
     content = _job(layout, arguments.resolve) if arguments.cfg != "hydra" else {}
     if arguments.cfg != "job":
         config.output_dir = _job(layout, resolve=True).get("output_dir", config.output_dir)
@@ -112,16 +114,17 @@ def _info(layout: Layout, topic: str) -> None:
     """Hydra's own account of the first arm."""
     grid = next(grid for grids in layout.grids.values() for grid in grids if grid.selected)
     values = {key: value for key, value in _flat(grid, False).items() if value != grid.defaults[key]}
-    text = {key: quoted(v) if isinstance(v, str) else "null" if v is None else v for key, v in values.items()}
-    overrides = [*layout.catalog.choosing(grid.choices), *(f"++{key}={value}" for key, value in text.items())]
+    overrides = [*layout.catalog.choosing(grid.choices), *(f"++{k}={literal(v)}" for k, v in values.items())]
     layout.catalog.hydra.show_info(topic, layout.catalog.config_name, overrides + layout.hydra)
 
 
 def show(arguments: argparse.Namespace) -> None:
+    if arguments.shell_completion:
+        print(shell_completion(arguments.overrides))
+        return
     layout = read_layout(arguments)
-    with one_line_errors():
+    with in_force(layout.config), one_line_errors():
         if arguments.help:
-            hydra_config(layout)
             print(_help(layout, arguments.resolve))
         elif arguments.hydra_help:
             groups = list(layout.catalog.hydra.list_all_config_groups("hydra"))

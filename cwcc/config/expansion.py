@@ -6,11 +6,14 @@ from typing import Any
 
 from cwcc.config.arms import BUDGET, Grid
 from cwcc.config.interpolation import Resolver
-from cwcc.config.specs import SpecBuilder, nominal_budget
+from cwcc.config.keys import LOGGER, takes_steps
+from cwcc.config.specs import SpecBuilder, nominal_budget, read_value
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
-from cwcc.spec.schedules import Piecewise, Triggered, Window
+from cwcc.spec.schedules import Schedule
 from cwcc.sweep.sweep import Member
+
+_SWEEP_KEYS = ("output_dir", "name", "tags")  # with the logger's keys, these have one value for a sweep
 
 
 def _listed(values: Collection[int]) -> str:
@@ -20,13 +23,19 @@ def _listed(values: Collection[int]) -> str:
     return ", ".join(map(str, ordered))
 
 
-def _onset(spec: RunSpec) -> int:
-    """The first step of a window, or of the first piece that decays; 0 for other schedules."""
-    if isinstance(spec.schedule, Window):
-        return spec.schedule.start
-    if isinstance(spec.schedule, Piecewise):
-        return next((piece.start for piece in spec.schedule.pieces() if piece.strength or piece.slope), 0)
-    return 0
+def _onset(part: Any) -> int:
+    """Return the first step at which a schedule acts, or 0 if only training can tell."""
+    if hasattr(part, "start"):
+        return part.start
+    pieces = part.pieces() if isinstance(part, Schedule) and not part.reacts else ()
+    return next((piece.start for piece in pieces if piece.strength or piece.slope), 0)
+
+
+def _onset_keys(name: str, grid: Grid) -> set[str]:
+    """Return the keys that decide when the part `name` starts to act."""
+    if f"{name}.start" in grid.defaults:
+        return {f"{name}.start"}
+    return {key for key in grid.defaults if key.startswith(f"{name}.") and takes_steps(key)}
 
 
 def _context(spec: RunSpec) -> tuple[Any, ...]:
@@ -34,12 +43,20 @@ def _context(spec: RunSpec) -> tuple[Any, ...]:
     return spec.steps, spec.seed, spec.batch_size, spec.task, spec.model, spec.optimizer, spec.decay
 
 
+def agree(shared: dict[str, Any], key: str, value: Any) -> None:
+    """Note in `shared` the `value` of a key, or raise `InputError` if it has another one there already."""
+    if (first := shared.setdefault(key, value)) != value and read_value(key, first) != read_value(key, value):
+        raise InputError(
+            f"{key.removesuffix('.kind')} must be the same for every run, not {first} and {value}"
+        )
+
+
 class Expansion:
     """The runs of one experiment, in the order of its arms."""
 
     def __init__(self, experiment: str | None, builder: SpecBuilder, resolver: Resolver) -> None:
         self._experiment, self._builder, self._resolver = experiment, builder, resolver
-        self.output_dirs: dict[str, Any] = {}  # by repr, as a bad value may not hash
+        self.shared: dict[str, Any] = {}  # the values of the keys that describe the sweep as a whole
         # Onsets by arm and run length, so that one warning covers a whole scan.
         self._late: dict[tuple[str | None, int], set[int]] = defaultdict(set)
         self._cut: dict[tuple[str | None, int], set[int]] = defaultdict(set)
@@ -61,8 +78,10 @@ class Expansion:
 
     def _build(self, grid: Grid, point: dict[str, Any]) -> RunSpec:
         try:
-            flat = self._resolver.resolve(point)
-            self.output_dirs[repr(flat["output_dir"])] = flat["output_dir"]
+            flat = self._resolver.resolve(point, {"experiment": str(self._experiment), **grid.choices})
+            for key in flat:
+                if key in _SWEEP_KEYS or key.startswith(LOGGER):
+                    agree(self.shared, key, flat[key])
             return self._builder.build(flat)
         except InputError as error:
             if self._experiment is None or any(key in str(error) for key in grid.typed):
@@ -78,18 +97,18 @@ class Expansion:
         return specs
 
     def _keeps(self, grid: Grid, spec: RunSpec) -> bool:
-        onset = _onset(spec)
+        onset = _onset(spec.schedule)
         if onset >= spec.steps:
-            for key in grid.typed & {"schedule.start", "schedule.points"}:
+            for key in grid.typed & _onset_keys("schedule", grid):
                 raise InputError(
                     f"{key}: decay would start at step {onset}, after the last of steps={spec.steps}"
                 )
             # A lone run with the default window, as in `steps=200`, is no arm to drop: it goes ahead.
-            stated = not grid.axes.keys().isdisjoint({"schedule.start", "schedule.points"})
+            stated = not grid.axes.keys().isdisjoint(_onset_keys("schedule", grid))
             dropped = stated or grid.arm != self._experiment
             (self._late if dropped else self._idle)[grid.arm, spec.steps].add(onset)
             return not dropped
-        if isinstance(spec.schedule, Window) and onset + spec.schedule.width > spec.steps:
+        if hasattr(spec.schedule, "start") and onset + getattr(spec.schedule, "width", 0) > spec.steps:
             self._cut[grid.arm, spec.steps].add(onset)
         return True
 
@@ -97,7 +116,7 @@ class Expansion:
         # Nearest first: the windows that differ only in schedule, those as long, then any.
         budgets: dict[Any, dict[float, None]] = defaultdict(dict)
         for run in runs:
-            if isinstance(run.schedule, Window | Triggered):
+            if hasattr(run.schedule, "width") and hasattr(run.schedule, "strength"):
                 budget = nominal_budget(run.schedule.strength, run.schedule.width)
                 for key in (_context(run), run.steps, None):
                     budgets[key][budget] = None

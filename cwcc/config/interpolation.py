@@ -17,6 +17,25 @@ from cwcc.errors import InputError
 _REFERENCE = re.compile(r"\$\{\s*([A-Za-z_][\w.]*)\s*\}")
 # One call of a resolver that reads no key, such as ${oc.env:HOME}: it is the same in every run.
 _OUTSIDE = re.compile(r"\$\{(?:oc\.env|now|hydra):[^${}]*\}")
+_CHOICE = re.compile(r"\$\{hydra:runtime\.choices\.(\w+)\}")
+
+
+def escaped(value: Any) -> Any:
+    """Return plain data in the form that OmegaConf takes as it stands, with no `${…}` to resolve."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escaped(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value
+
+
+def _with_choices(value: Any, choices: Mapping[str, str]) -> Any:
+    """Hydra's node is the same for a whole sweep, but each run has its own choice of groups."""
+    if isinstance(value, list):
+        return [_with_choices(item, choices) for item in value]
+    if not isinstance(value, str):
+        return value
+    return _CHOICE.sub(lambda found: choices.get(found[1], found[0]), value.replace("${hydra.", "${hydra:"))
 
 
 def referenced(values: Iterable[Any]) -> set[str]:
@@ -28,8 +47,10 @@ class Resolver:
     def __init__(self) -> None:
         self._outside: dict[str, Any] = {}
 
-    def resolve(self, flat: dict[str, Any]) -> dict[str, Any]:
-        pending = (key for key, value in flat.items() if isinstance(value, str | list) and "${" in str(value))
+    def resolve(self, flat: dict[str, Any], choices: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """Return the flat config with every `${…}` filled in. `choices` are the run's options, by group."""
+        pending = [key for key, value in flat.items() if isinstance(value, str | list) and "${" in str(value)]
+        flat = flat | {key: _with_choices(flat[key], choices or {}) for key in pending}
         return flat | {key: self._value(flat, (key,)) for key in pending}
 
     def _value(self, flat: Mapping[str, Any], trail: tuple[str, ...]) -> Any:

@@ -24,15 +24,22 @@ REQUIRED = "???"  # OmegaConf's mark for a value that the user must give
 KINDS: dict[str, Mapping[str, type]] = {"task": TASKS, "optimizer": OPTIMIZERS, "schedule": SCHEDULES}
 _CLASSES: dict[str, type] = {"model": ModelSpec, "decay": DecaySpec}
 PARTS = (*KINDS, *_CLASSES)
+TIMED = ("optimizer", "schedule")
 
 # Keys of the command as a whole, with their defaults and types. They are in no run's id.
 COMMAND_KEYS: dict[str, tuple[Any, Any]] = {
     "output_dir": ("outputs", Path),
     "max_runs": (200_000, int),
+    "name": (None, str),
+    "tags": ([], list[str]),
     "looks": ([12, 24, 48], list[int]),
     "reference": (None, str),
     "seed_start": (0, int),
 }
+LOGGER = "logger"  # a group whose keys are whatever its file states, all of them text
+
+# Words from the paper, or from other tools, for what has another name here.
+_SYNONYMS = {"onset": "start", "begin": "start", "duration": "width", "length": "width", "lambda": "strength"}
 
 
 def flatten(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -54,6 +61,11 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
             node = node.setdefault(parent, {})
         node[name] = value
     return content
+
+
+def depth(value: Any) -> int:
+    """Return how deep the lists in `value` go: 0 for a number, and 2 for a list of pairs."""
+    return 1 + max(map(depth, value), default=0) if isinstance(value, list) else 0
 
 
 def constructor(part: str, kind: str | None) -> Callable[..., Any]:
@@ -113,6 +125,11 @@ def _annotations() -> dict[str, Any]:
     return result
 
 
+def annotation_of(key: str) -> Any:
+    """Return the type that `key` is declared with, or None if no built-in part has the key."""
+    return _annotations().get(key)
+
+
 def _mentions(annotation: Any, wanted: type) -> bool:
     return annotation is wanted or any(_mentions(inner, wanted) for inner in get_args(annotation))
 
@@ -134,6 +151,14 @@ def takes_path(key: str) -> bool:
     return _mentions(_annotations().get(key), Path)
 
 
+def takes_steps(key: str) -> bool:
+    """Return whether `key` holds numbers of steps, and so takes shares of the run such as 25%.
+
+    That is true of every whole number in a part that acts over time.
+    """
+    return key.partition(".")[0] in TIMED and _mentions(_annotations().get(key), int)
+
+
 @cache
 def takes_text(key: str) -> bool:
     """Return whether the value of `key` is the user's own text, which is never read as a number.
@@ -143,7 +168,7 @@ def takes_text(key: str) -> bool:
     part, _, name = key.partition(".")
     readers = [record.read for record in KINDS.get(part, {}).values() if hasattr(record, "read")]
     free = key in COMMAND_KEYS or any(name in _defaults(read) for read in readers)
-    return takes_path(key) or (free and _mentions(_annotations()[key], str))
+    return takes_path(key) or key.startswith(f"{LOGGER}.") or (free and _mentions(_annotations()[key], str))
 
 
 def is_custom(part: str, flat: Collection[str]) -> bool:
@@ -152,8 +177,8 @@ def is_custom(part: str, flat: Collection[str]) -> bool:
 
 
 def custom_keys(flat: Collection[str]) -> list[str]:
-    """Return the keys of `flat` that belong to custom parts. They are whatever the user states."""
-    return [key for key in flat if is_custom(key.partition(".")[0], flat)]
+    """Return the keys of `flat` that belong to custom parts or the logger, which no spec declares."""
+    return [key for key in flat if is_custom(key.partition(".")[0], flat) or key.startswith(f"{LOGGER}.")]
 
 
 def suggestion(word: str, options: Collection[str]) -> str:
@@ -169,14 +194,25 @@ def unknown_key(key: str, where: str = "", custom: Collection[str] = ()) -> Inpu
 
     `where` starts the message, and `custom` holds the keys of the custom parts in use.
     """
-    if key.rpartition(".")[2] == "weight_decay":
-        return InputError(f"{where}unknown key {key}: decay is set by schedule.strength or schedule.budget")
-    part, dot, _ = key.partition(".")
-    if theirs := [name for name in custom if name.startswith(f"{part}.")]:
+    part, dot, name = key.partition(".")
+    if theirs := [other for other in custom if other.startswith(f"{part}.")]:
         hint = suggestion(key, theirs) or f"; give it a default in the {part}'s config file"
-        return InputError(f"{where}unknown key {key}{hint}")
-    known = [name for name in owners() if not name.endswith(".kind")]
-    beside = [name.removeprefix(f"{part}.") for name in known if name.startswith(f"{part}.")]
-    others = f"; {part} has {', '.join(beside)}" if beside else "; --help lists the keys"
-    groups = [] if dot else ["experiment", "model", *KINDS]
-    return InputError(f"{where}unknown key {key}{suggestion(key, [*known, *groups]) or others}")
+        if part == LOGGER:
+            hint = "; choose a logger that has it, such as logger=wandb"
+    elif key.rpartition(".")[2] == "weight_decay":
+        hint = ": decay is set by schedule.strength or schedule.budget"
+    elif name in ("end", "stop") and f"{part}.width" in owners():
+        hint = f": a window covers {part}.width steps from {part}.start, and so ends at their sum"
+    else:
+        known = [other for other in owners() if not other.endswith(".kind")]
+        beside = [other.removeprefix(f"{part}.") for other in known if other.startswith(f"{part}.")]
+        near = [_SYNONYMS[name]] if _SYNONYMS.get(name) in beside else get_close_matches(name, beside, 1, 0.7)
+        if near:
+            hint = f"; did you mean {part}.{near[0]}?"
+        elif beside:
+            moved = [other for other in known if other.rpartition(".")[2] == name]
+            hint = suggestion(key, moved) or f"; {part} has {', '.join(beside)}"
+        else:
+            groups = [] if dot else ["experiment", "model", LOGGER, *KINDS]
+            hint = suggestion(key, [*known, *groups]) or "; --help lists the keys"
+    return InputError(f"{where}unknown key {key}{hint}")

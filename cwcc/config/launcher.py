@@ -49,5 +49,21 @@ def read_launcher(config: DictConfig) -> Launcher:
             raise InputError(f"hydra.launcher.{key} is not a setting of hydra/launcher={name}")
     if settings.get("n_jobs") == 0:
         raise InputError("hydra.launcher.n_jobs must not be 0: give a number of workers, or -1 for all cores")
-    OmegaConf.resolve(config.hydra.job.env_set)  # so that a missing variable fails now, and not at launch
-    return Launcher(name, settings, config)
+    return Launcher(name, settings, environment=read_environment(config))
+
+
+def read_environment(config: DictConfig) -> dict[str, str]:
+    """Return the variables that `hydra.job.env_set` and `hydra.job.env_copy` give to every worker."""
+    return {name: str(value) for name, value in config.hydra.job.env_set.items()}
+
+
+def unused_settings(config: DictConfig) -> list[str]:
+    """Return a warning for each of joblib's settings that is given. cwcc starts its own workers."""
+    node = config.hydra.get("launcher") or OmegaConf.create()
+    if not str(node.get("_target_")).endswith("JoblibLauncher"):
+        return []
+    defaults = OmegaConf.structured(OmegaConf.get_type(node))
+    changed = [key for key in defaults if key != "n_jobs" and node[key] != defaults[key]]
+    return [
+        f"warning: hydra.launcher.{key!s} has no effect; of joblib's settings, n_jobs does" for key in changed
+    ]

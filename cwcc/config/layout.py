@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
 from cwcc.config.arms import BUDGET, STRENGTH, Experiment, Grid, Settings, lay_out
 from cwcc.config.auto import AUTO, AUTO_KEYS
 from cwcc.config.catalog import Catalog
+from cwcc.config.hydra_settings import compose_hydra, hydra_directory, stored_in
 from cwcc.config.interpolation import referenced
-from cwcc.config.keys import KINDS, PARTS, REQUIRED, custom_keys, keys_of, owners, unknown_key
+from cwcc.config.keys import KINDS, LOGGER, PARTS, REQUIRED, custom_keys, keys_of, owners, unknown_key
 from cwcc.config.overrides import CommandLine, read_overrides
 from cwcc.config.presets import Preset, read_preset
 from cwcc.custom.parts import CUSTOMIZABLE
@@ -23,6 +27,7 @@ class Layout:
     grids: dict[str | None, list[Grid]]  # by experiment
     typed: Settings
     hydra: list[str]  # overrides of Hydra's own settings
+    config: DictConfig  # what all runs share, with the `hydra` node
     notices: list[str]
 
 
@@ -134,13 +139,9 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     grids = {each.name: lay_out(each, typed, groups, defaults_for) for each in experiments}
     every = [grid for each in grids.values() for grid in each]
     # A preset may set the fields of a model or task of its own that the command line has replaced.
-    named = [
-        {part: str(option)} for layer in layers for part in CUSTOMIZABLE for option in layer.get(part, ())
-    ]
-    flats = [
-        *(grid.defaults for grid in every),
-        *(map(catalog.defaults, named) if catalog.user_directories else ()),
-    ]
+    groups_named = (*CUSTOMIZABLE, LOGGER) if catalog.user_directories else (LOGGER,)
+    named = [{g: str(option)} for layer in layers for g in groups_named for option in layer.get(g, ())]
+    flats = [*(grid.defaults for grid in every), *map(catalog.defaults, named)]
     custom = {key for flat in flats for key in custom_keys(flat)}
     known = {*owners(), *catalog.groups, *variables, *custom}
     for preset in presets:
@@ -153,4 +154,11 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     hydra = [line for preset in presets for line in preset.hydra]
     if any(line.startswith("hydra/launcher=") for line in command.hydra):
         hydra = [line for line in hydra if not line.startswith("++hydra.launcher.")]
-    return Layout(catalog, grids, typed, hydra + command.hydra, notices)
+    hydra += command.hydra
+    selected = [grid for grid in every if grid.selected]
+    config = compose_hydra(catalog, selected, command, hydra)
+    if arguments.multirun or sum(grid.size for grid in selected) > 1:
+        config.hydra.mode = RunMode.MULTIRUN
+    if directory := hydra_directory(config, command, hydra):
+        grids = {name: [stored_in(grid, directory) for grid in each] for name, each in grids.items()}
+    return Layout(catalog, grids, typed, hydra, config, notices)

@@ -3,18 +3,22 @@
 An ordinary Hydra experiment file, with a defaults list and `hydra.sweeper.params`, is a preset with one arm.
 """
 
-import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from cwcc.config.arms import Axis, Experiment, Settings, Span, TwoReadings, inherited, layered
-from cwcc.config.catalog import Catalog
-from cwcc.config.keys import flatten, list_depth, suggestion, takes_text
-from cwcc.config.overrides import check_hydra, parse, quoted, read_axis, settings_of
+from omegaconf import OmegaConf
+
+from cwcc.config.arms import Axis, Experiment, Settings, TwoReadings, inherited, layered
+from cwcc.config.catalog import BUILT_IN, Catalog
+from cwcc.config.keys import depth, flatten, list_depth, owners, suggestion, takes_text
+from cwcc.config.overrides import DIRECTORIES, axis_of, check_hydra, literal, parse, read_axis, settings_of
+from cwcc.config.ranges import Span
 from cwcc.config.specs import scalar
-from cwcc.config.yaml_files import load_as_text
+from cwcc.config.yaml_files import find_file, load_as_text, load_config, read_text, stem
 from cwcc.errors import InputError, whole
 
 
@@ -31,44 +35,64 @@ class Preset:
         return Experiment(self.path.stem, self.shared, self.arms or {self.path.stem: {}})
 
 
+def _paper_names() -> dict[str, Path]:
+    """Return the built-in presets by the paper's name for each, which opens its file as in `# E2a: …`."""
+    paths = (BUILT_IN / "experiment").glob("*.yaml")
+    return {found[1].lower(): path for path in paths if (found := re.match(r"# (E\w+):", read_text(path)))}
+
+
 def find_preset(name: str, catalog: Catalog) -> Path:
-    stem = name.removesuffix(".yaml").removesuffix(".yml")
-    for directory in catalog.directories:
-        for suffix in (".yaml", ".yml"):
-            path = directory / "experiment" / f"{stem}{suffix}"
-            if path.is_file():
-                return path
-    if any((directory / f"{stem}.yaml").is_file() for directory in [*catalog.user_directories, Path.cwd()]):
+    """Return the file of the preset `name`, which may also be the paper's name for it, such as E2a."""
+    if path := find_file(catalog.directories, f"experiment/{name}"):
+        return path
+    if path := _paper_names().get(name.lower()):
+        return find_preset(path.stem, catalog)
+    if find_file([*catalog.user_directories, Path.cwd()], name):
         raise InputError(
             f"unknown preset {name!r}: presets are read from DIR/experiment/, with --config-dir DIR"
         )
     options = catalog.options("experiment")
-    raise InputError(
-        f"unknown preset {name!r}{suggestion(stem, options) or '; choose from ' + ', '.join(options)}"
-    )
+    hint = suggestion(stem(name), options) or f"; choose from {', '.join(options)}"
+    raise InputError(f"unknown preset {name!r}{hint}")
 
 
-def _depth(value: Any) -> int:
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+def _scan(key: str, value: Any, list_depth: int) -> Axis:
+    """Text is read as on the command line. A list is a sweep if it is deeper than one value of the key."""
+    if isinstance(value, str):
+        return axis_of(parse(f"{key}={value}"))
+    return tuple(scalar(value)) if depth(value) > list_depth else (scalar(value),)
 
 
 def _axis(key: str, value: Any, catalog: Catalog) -> Axis:
-    """Text is read as on the command line. A list is a scan, unless the key itself takes a list."""
-    if value == [] or (value is None and key in catalog.groups):
+    if (value == [] and not list_depth(key)) or (value is None and key in catalog.groups):
         raise InputError(f"{key} has no value")
-    values = tuple(value) if _depth(value) > list_depth(key) else (value,)
-    if takes_text(key):
-        return TwoReadings(values, tuple(scalar(value if isinstance(value, list) else [value])))
-    if isinstance(value, str):
+    if key in catalog.groups and isinstance(value, str):
         return read_axis(key, value, catalog)
-    return values if key in catalog.groups else tuple(map(scalar, values))
+    if key not in catalog.groups and not takes_text(key):
+        return _scan(key, value, list_depth(key))
+    values = tuple(value) if depth(value) > list_depth(key) else (value,)
+    with suppress(InputError):
+        return TwoReadings(values, _scan(key, value, 0))
+    return values
 
 
-def _settings(items: Iterable[tuple[str, Any]], catalog: Catalog) -> dict[str, Axis]:
+def _as_under_hydra(key: str, value: Any, typed: Any, catalog: Catalog) -> Axis:
+    """In an ordinary Hydra file, what goes to the user's own code is one value, `typed` as YAML types it."""
+    if key not in (*owners(), *catalog.groups) and not takes_text(key):
+        return (typed,)
+    axis = _axis(key, value, catalog)
+    return TwoReadings(axis, (typed,)) if isinstance(axis, tuple) else axis
+
+
+def _settings(
+    items: Iterable[tuple[str, Any]], catalog: Catalog, typed: Mapping[str, Any] | None = None
+) -> dict[str, Axis]:
     result: dict[str, Axis] = {}
     for key, value in items:
         if key == "seeds" and isinstance(value, str) and isinstance(count := scalar(value), int | float):
             stated: Iterable[tuple[str, Axis]] = [("seed", Span(0, 1, whole("seeds", count, least=1)))]
+        elif typed and key in typed:
+            stated = settings_of(key, _as_under_hydra(key, value, typed[key], catalog), catalog)
         else:
             key = "seed" if key == "seeds" else key
             stated = settings_of(key, _axis(key, value, catalog), catalog)
@@ -80,25 +104,29 @@ def _settings(items: Iterable[tuple[str, Any]], catalog: Catalog) -> dict[str, A
 
 
 def _hydra_override(key: str, value: Any) -> str:
-    def text(item: Any) -> str:
-        if isinstance(item, list):
-            return f"[{','.join(map(text, item))}]"
-        return quoted(item) if isinstance(scalar(item), str) else json.dumps(scalar(item))
-
-    return f"{key}={value}" if key.startswith("hydra/") else f"++{key}={text(value)}"
+    if key.startswith("hydra/"):
+        return f"{key}={value}"
+    as_text = key in DIRECTORIES or key.startswith("hydra.job.env_set.")
+    return f"++{key}={literal(value if as_text else scalar(value))}"
 
 
-def _defaults_list(entries: Any) -> Iterator[tuple[str | None, Any]]:
-    """(None, a preset to extend) or (a group, its option), from Hydra's defaults list."""
+def _defaults_list(entries: Any, catalog: Catalog) -> Iterator[tuple[str | None, Any]]:
+    """Yield (None, a preset to extend) or (a group, its option) for each entry of Hydra's defaults list."""
     if not isinstance(entries, list):
         raise InputError("defaults must be a list, such as [window_scan]")
     for entry in entries:
-        if isinstance(entry, dict):
-            for group, option in entry.items():
-                name = str(group).removeprefix("override ").strip().lstrip("/")
-                yield (None if name == "experiment" else name), option
-        elif entry != "_self_":
+        if not isinstance(entry, dict):
             yield None, str(entry).removeprefix("/experiment/")
+            continue
+        for written, option in entry.items():
+            *keywords, path = str(written).split() or [""]
+            group = path.lstrip("/")
+            if not path.startswith("/") and find_file(catalog.directories, f"experiment/{group}/{option}"):
+                yield None, f"{group}/{option}"  # as under Hydra, a group without a slash is relative
+            elif option is None and "none" in catalog.options(group):
+                yield group, "none"
+            elif option in catalog.options(group) or (option is not None and "optional" not in keywords):
+                yield (None if group == "experiment" else group), option
 
 
 def _arms(content: Any, catalog: Catalog) -> Iterator[tuple[str, Settings]]:
@@ -113,17 +141,30 @@ def _arms(content: Any, catalog: Catalog) -> Iterator[tuple[str, Settings]]:
             raise InputError(f"arm {name}: {error}") from None
 
 
-def _fill(preset: Preset, content: Mapping[str, Any], catalog: Catalog, chain: tuple[Path, ...]) -> None:
-    groups = []
-    for group, option in _defaults_list(content.get("defaults") or []):
-        if group is None:
-            base = read_preset(str(option), catalog, chain)
-            preset.shared = layered(preset.shared, base.shared)
-            preset.arms |= base.arms
-            preset.hydra += base.hydra
-            preset.extends += [base.path.stem, *base.extends]
-        else:
+def _extend(preset: Preset, base: Preset) -> None:
+    preset.shared = layered(preset.shared, base.shared)
+    preset.arms |= base.arms
+    preset.hydra += base.hydra
+    preset.extends += [base.path.stem, *base.extends]
+
+
+def _fill(
+    preset: Preset,
+    content: Mapping[str, Any],
+    typed: Mapping[str, Any] | None,
+    catalog: Catalog,
+    chain: tuple[Path, ...],
+) -> None:
+    groups, later, after_self = [], [], False
+    for group, option in _defaults_list(content.get("defaults") or [], catalog):
+        if group is not None:
             groups.append((group, option))
+        elif option == "_self_":
+            after_self = typed is not None  # under Hydra, what follows `_self_` wins over the file
+        elif after_self:
+            later.append(read_preset(str(option), catalog, chain))
+        else:
+            _extend(preset, read_preset(str(option), catalog, chain))
     stated = flatten({key: value for key, value in content.items() if key not in ("defaults", "arms")})
     plain, swept = [], []
     for key, value in [*groups, *stated]:
@@ -134,24 +175,35 @@ def _fill(preset: Preset, content: Mapping[str, Any], catalog: Catalog, chain: t
             check_hydra(parse(preset.hydra[-1]), catalog)
         else:
             plain.append((key, value))
-    shared = layered(_settings(plain, catalog), _settings(swept, catalog))
+    shared = layered(_settings(plain, catalog, typed), _settings(swept, catalog))
     preset.shared = layered(preset.shared, shared)
     preset.arms = {name: inherited(arm, shared) for name, arm in preset.arms.items()}
     if "arms" in content:
         for name, arm in _arms(content["arms"], catalog):
             preset.arms[name] = layered(preset.arms.get(name, {}), arm)
+    for base in later:
+        _extend(preset, base)
+
+
+def _typed_values(path: Path, text: str, content: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return the values of an ordinary Hydra experiment file as Hydra reads them, or None for a preset."""
+    if not re.search(r"(?m)^#\s*@package\s+_global_", text) or {"arms", "seeds"} & content.keys():
+        return None
+    return dict(flatten(cast(dict[str, Any], OmegaConf.to_container(load_config(path, text)))))
 
 
 def read_preset(name: str, catalog: Catalog, chain: tuple[Path, ...] = ()) -> Preset:
     path = find_preset(name, catalog)
     if path in chain:
         raise InputError(f"{name} extends itself; give your preset a name of its own")
-    content = load_as_text(path)
+    text = read_text(path)
+    content = load_as_text(path, text)
+    typed = _typed_values(path, text, content) if isinstance(content, dict) else None
     preset = Preset(path)
     try:
         if not isinstance(content, dict):
             raise InputError("is empty" if content is None else "expected lines of `key: value`")
-        _fill(preset, content, catalog, (*chain, path))
+        _fill(preset, content, typed, catalog, (*chain, path))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:

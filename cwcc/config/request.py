@@ -1,24 +1,28 @@
 """A command line, read once into frozen sweeps. Nothing reads a config file after this."""
 
-import copy
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from cwcc.config.arguments import PROGRAM, command_line, parse_arguments
-from cwcc.config.arms import Span, size
+from cwcc.config.arms import size
 from cwcc.config.auto import AUTO, AUTO_KEYS, Auto
 from cwcc.config.catalog import one_line_errors
-from cwcc.config.expansion import Expansion
-from cwcc.config.interpolation import Resolver
-from cwcc.config.keys import list_depth
-from cwcc.config.launcher import read_launcher
+from cwcc.config.expansion import Expansion, agree
+from cwcc.config.hydra_settings import in_force
+from cwcc.config.interpolation import Resolver, escaped
+from cwcc.config.keys import LOGGER, nest
+from cwcc.config.launcher import read_environment, read_launcher, unused_settings
 from cwcc.config.layout import Layout, read_layout
+from cwcc.config.overrides import DIRECTORIES
+from cwcc.config.ranges import Span
 from cwcc.config.specs import SpecBuilder, path_of, read_value
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
@@ -33,22 +37,9 @@ class Request:
     dry_run: bool
     notices: list[str]  # lines to show once, before any work
     launcher: Launcher
-    auto: Auto | None = None  # with `seed=auto`, `sweeps` hold every seed up to the last look
-
-
-def hydra_config(layout: Layout) -> DictConfig:
-    """The composed config with Hydra's own node. It also makes `${hydra:…}` resolve."""
-    try:
-        config = copy.deepcopy(layout.catalog.compose(layout.hydra))
-    except InputError as error:
-        if "Could not override 'hydra.launcher." not in str(error):
-            raise
-        key = str(error).split("'")[1]
-        raise InputError(
-            f"{key} is not a setting of the chosen hydra/launcher; --cfg hydra -p hydra.launcher lists them"
-        ) from None
-    HydraConfig.instance().set_config(copy.deepcopy(config))
-    return config
+    auto: Auto | None  # with `seed=auto`, `sweeps` hold every seed up to the last look
+    logger: dict[str, Any]  # the `logger` node
+    config: DictConfig  # what all runs share, with the `hydra` node, for callbacks
 
 
 def _stated(layout: Layout, key: str) -> list[Any]:
@@ -56,10 +47,9 @@ def _stated(layout: Layout, key: str) -> list[Any]:
     values = []
     for grid in (grid for grids in layout.grids.values() for grid in grids):
         axis = grid.axes.get(key, (grid.defaults[key],))
-        if size(axis) > 1 and (not list_depth(key) or isinstance(axis, Span)):
+        if size(axis) > 1:
             raise InputError(f"{key} takes one value")
-        written = list(axis) if size(axis) > 1 else next(iter(axis))  # looks=12,24 can only mean a list
-        value = read_value(key, Resolver().resolve({key: written})[key])
+        value = read_value(key, Resolver().resolve({key: next(iter(axis))})[key])
         values += [value] * (value not in values)
     return values
 
@@ -91,33 +81,42 @@ def _refuse_past_limit(layout: Layout, runs: int) -> None:
         raise InputError(f"this sweep has {runs:,} runs, past max_runs={limit}; narrow it, or raise max_runs")
 
 
-def _expand(layout: Layout, command: str) -> tuple[list[Sweep], Path, list[str]]:
+def _labels(shared: Mapping[str, Any]) -> tuple[str | None, tuple[str, ...]]:
+    """Return a sweep's name and tags."""
+    name, tags = read_value("name", shared["name"]), read_value("tags", shared["tags"])
+    tags = tags if isinstance(tags, list) else [] if tags is None else [tags]
+    for key, label in [("name", name)] * (name is not None) + [("each of tags", tag) for tag in tags]:
+        if not isinstance(label, str) or not label.strip() or not label.isprintable():
+            raise InputError(f"{key} must be a word or a line of text, not {label!r}")
+    return name, tuple(dict.fromkeys(tags))
+
+
+def _expand(layout: Layout, command: str) -> tuple[list[Sweep], dict[str, Any], list[str]]:
+    """Return the sweeps, the values of `output_dir` and the logger's keys, and the lines to show."""
     _refuse_past_limit(layout, sum(grid.size for grids in layout.grids.values() for grid in grids))
     builder, resolver = SpecBuilder([*layout.catalog.user_directories, Path.cwd()]), Resolver()
     sweeps: list[Sweep] = []
     warnings: list[str] = []
-    directories: dict[str, object] = {}
+    shared: dict[str, Any] = {}
     for experiment, grids in layout.grids.items():
         expansion = Expansion(experiment, builder, resolver)
-        members = expansion.members(grids)
-        if members:
-            sweeps.append(Sweep(experiment, command, members))
+        if members := expansion.members(grids):
+            sweeps.append(Sweep(experiment, command, members, *_labels(expansion.shared)))
         warnings += expansion.warnings()
-        directories |= expansion.output_dirs
+        for key in expansion.shared.keys() - {"name", "tags"}:
+            agree(shared, key, expansion.shared[key])
     if not sweeps:
         raise InputError(f"no run is left: {warnings[0]}")
     # How many runs a matched baseline has is known only now.
     _refuse_past_limit(layout, sum(len(sweep.members) for sweep in sweeps))
-    paths = list(dict.fromkeys(path_of("output_dir", value) for value in directories.values()))
-    if len(paths) > 1:
-        raise InputError(f"output_dir must be the same for every run, not {paths[0]} and {paths[1]}")
-    notices = [*layout.notices, *builder.notices, *(f"warning: {line}" for line in warnings)]
-    return sweeps, paths[0], notices
+    return sweeps, shared, [*layout.notices, *builder.notices, *(f"warning: {line}" for line in warnings)]
 
 
 def _require_writable(directory: Path) -> None:
-    """Tries a real write, since permission bits miss read-only mounts. Nothing is left behind."""
+    """Try a real write, since permission bits miss read-only mounts. Nothing is left behind."""
     try:
+        if (directory / "sweeps").is_dir():
+            return  # it may hold every run already, and then nothing needs to be written
         nearest = next(path for path in (directory, *directory.parents) if path.exists() or path.is_symlink())
         if not nearest.is_dir():
             raise InputError(f"output_dir={directory} cannot be written: {nearest} is not a directory")
@@ -127,27 +126,48 @@ def _require_writable(directory: Path) -> None:
         raise InputError(f"output_dir={directory} cannot be written: {error.strerror}") from None
 
 
+@contextmanager
+def _job_environment(config: DictConfig) -> Iterator[None]:
+    """Apply `hydra.job.env_set`, which `${oc.env:…}` and a custom task's code must see."""
+    with in_force(config):
+        with one_line_errors():
+            environment = read_environment(config)
+        with env_override(environment):
+            yield
+
+
 def read_request(argv: Sequence[str], program: str = PROGRAM) -> Request:
-    """What a training command line asks for. `program` starts the command that the sweeps record."""
+    """Return what the words of a training command ask for, or raise `InputError`.
+
+    `program` starts the command that the sweeps record. Only the default one calls callbacks and loggers.
+    """
     arguments = parse_arguments(argv)
     layout, auto = _seeded(read_layout(arguments))
-    config = hydra_config(layout)
-    sweeps, output_dir, notices = _expand(layout, command_line(program, argv))
+    config = layout.config
+    with _job_environment(config):
+        sweeps, shared, notices = _expand(layout, command_line(program, argv))
+    output_dir = path_of("output_dir", shared["output_dir"])
     _require_writable(output_dir)
     output_dir = output_dir.absolute()
-    with one_line_errors():
-        OmegaConf.update(config, "output_dir", str(output_dir).replace("${", r"\${"), force_add=True)
+    for key in ("output_dir", *DIRECTORIES, "hydra.runtime.output_dir"):
+        OmegaConf.update(config, key, escaped(str(output_dir)), force_add=True)
+    config.hydra.mode = RunMode.MULTIRUN if auto else config.hydra.mode or RunMode.RUN
+    with in_force(config), one_line_errors():
         launcher = read_launcher(config)
-    return Request(sweeps, output_dir, arguments.dry_run, notices, launcher, auto)
+        notices += unused_settings(config)
+    logger = nest(shared).get(LOGGER, {"kind": "none"})
+    if program != PROGRAM and (config.hydra.callbacks or logger["kind"] != "none"):
+        raise InputError(f"{program} takes no logger or hydra.callbacks: they go with {PROGRAM}")
+    return Request(sweeps, output_dir, arguments.dry_run, notices, launcher, auto, logger, config)
 
 
 def read_spec(overrides: Sequence[str]) -> RunSpec:
-    """The one run that `overrides` describe. They may include `--config-dir DIR`."""
+    """Return the one run that `overrides` describe. They may include `--config-dir DIR`."""
     layout, _ = _seeded(read_layout(parse_arguments(overrides)))
     runs = sum(grid.size for grids in layout.grids.values() for grid in grids if grid.selected)
     if runs == 1:
-        hydra_config(layout)
-        sweeps, _, _ = _expand(layout, "")
+        with _job_environment(layout.config):
+            sweeps, _, _ = _expand(layout, "")
         runs = len(sweeps[0].members)
     if runs > 1:
         raise InputError(f"this command takes one config, but the overrides describe {runs:,} runs")

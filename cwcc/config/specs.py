@@ -4,31 +4,39 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args, get_origin
+
+from omegaconf import OmegaConf
 
 from cwcc.config.keys import (
     PARTS,
     REQUIRED,
+    TIMED,
+    annotation_of,
     constructor,
     custom_keys,
+    flatten,
+    is_custom,
     keys_of,
     nest,
     run_keys,
     takes_path,
+    takes_steps,
     takes_text,
+    unknown_key,
 )
-from cwcc.custom.parts import CUSTOMIZABLE, TARGET, CustomModel
-from cwcc.engines.selection import resolve_engine
-from cwcc.errors import InputError, number, whole
-from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
-from cwcc.spec.decay import DecaySpec
+from cwcc.config.ranges import SHARE
+from cwcc.custom.parts import TARGET, CustomModel
+from cwcc.engines.selection import EngineChooser
+from cwcc.errors import InputError, choice, number, whole
+from cwcc.spec import RunSpec
 from cwcc.spec.schedules import SCHEDULES, Schedule
-from cwcc.tasks import Task
+from cwcc.store import Store
 from cwcc.tasks.custom import CustomTask
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
-_SHARE = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))\s*%")
 
 
 def scalar(value: Any) -> Any:
@@ -81,7 +89,7 @@ def nominal_budget(strength: float, width: int) -> float:
 def in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
     """A count of steps, or a share of the run. Shares round down, so 75% and 25% never overrun it."""
     if isinstance(value, str):
-        share = _SHARE.fullmatch(value.strip())
+        share = SHARE.fullmatch(value.strip())
         if not share or Fraction(share[1]) < 0 or (least and Fraction(share[1]) == 0):
             raise InputError(f"{key} must be a number of steps or a share such as 25%, not {value!r}")
         return max(math.floor(Fraction(share[1]) * steps / 100), least)
@@ -90,22 +98,48 @@ def in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
     return whole(key, value, least)
 
 
-def _schedule(kind: str, settings: dict[str, Any], steps: int) -> Schedule:
-    if kind == "window":
-        settings["start"] = in_steps("schedule.start", settings["start"], steps)
-    if "width" in settings:
-        settings["width"] = in_steps("schedule.width", settings["width"], steps, least=1)
-    if kind == "piecewise" and isinstance(settings["points"], list):
-        settings["points"] = [
-            [in_steps("a step in schedule.points", point[0], steps), *point[1:]]
-            if isinstance(point, list) and point
-            else point
-            for point in settings["points"]
-        ]
-    budget = settings.pop("budget", None)
-    if budget is not None:
-        settings["strength"] = _rounded(number("schedule.budget", budget) / settings.get("width", steps))
-    return SCHEDULES[kind](**settings)
+def _shares_in_steps(key: str, annotation: Any, value: Any, steps: int) -> Any:
+    """Return `value` with steps in place of shares, wherever its `annotation` asks for a whole number."""
+    if isinstance(value, list) and get_origin(annotation) is tuple:
+        items = get_args(annotation)
+        each = repeat(items[0]) if ... in items else chain(items, repeat(None))
+        return [_shares_in_steps(key, inner, item, steps) for inner, item in zip(each, value, strict=False)]
+    if value is not None and annotation in (int, int | None):
+        return in_steps(key, value, steps, least=int(key.endswith(".width")))
+    return value
+
+
+def _make(part: str, kind: str | None, values: Mapping[str, Any], steps: int) -> Any:
+    """Return the part that has these `values`, by dotted key, in a run of `steps` updates."""
+    settings = {}
+    for key, value in values.items():
+        value = read_value(key, value)
+        if takes_steps(key):
+            value = _shares_in_steps(key, annotation_of(key), value, steps)
+        settings[key.partition(".")[2]] = value
+    settings.pop("kind", None)
+    if (budget := settings.pop("budget", None)) is not None:
+        settings["strength"] = _rounded(number(f"{part}.budget", budget) / settings.get("width", steps))
+    return constructor(part, kind)(**settings)
+
+
+def make_schedule(kind: str, steps: Any = None, **settings: Any) -> Schedule:
+    """Return the schedule that a `schedule` node describes. `hydra.utils.instantiate` calls this.
+
+    `steps` is the length of the run, which shares such as 25% and the budget of a constant schedule need.
+    """
+    content = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(settings)))
+    keys, values = (
+        keys_of("schedule", choice("schedule.kind", kind, SCHEDULES)),
+        dict(flatten(content, "schedule.")),
+    )
+    for key in values.keys() - keys.keys():
+        raise unknown_key(key)
+    if steps is None and ("%" in str(content) or (content.get("budget") and "schedule.width" not in keys)):
+        raise InputError("a share or a budget needs the run's length: set steps, or schedule.steps")
+    return _make(
+        "schedule", kind, keys | values, whole("steps", scalar(1 if steps is None else steps), least=1)
+    )
 
 
 class SpecBuilder:
@@ -115,17 +149,21 @@ class SpecBuilder:
         """`directories` are where the module of a `_target_` is looked for first."""
         self._directories = list(dict.fromkeys(directories))
         self._tried: set[str] = set()
-        self.notices: dict[str, None] = {}  # an ordered set
+        self._chooser = EngineChooser()
+        self.notices = self._chooser.notices  # an ordered set of lines to show
         self._parts: dict[str, Any] = {}
-        self._engines: dict[tuple[str, str, ModelSpec | CustomModel], str] = {}
 
     def build(self, flat: Mapping[str, Any]) -> RunSpec:
         run = {key: scalar(flat[key]) for key in run_keys()}
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, flat, steps) for part in PARTS}
-        run["engine"] = self._engine(str(run["engine"]), str(run["device"]), parts["model"])
-        spec = RunSpec(**run, **parts)
+        requested = str(run.pop("engine"))
+
+        def finished(spec: RunSpec) -> bool:
+            return Store(path_of("output_dir", flat["output_dir"])).has_finished(spec)
+
+        spec = self._chooser.choose(RunSpec(**run, **parts), requested, finished)
         if isinstance(spec.model, CustomModel):
             self._try(spec)
         return spec
@@ -152,48 +190,23 @@ class SpecBuilder:
                 node = nest(settings)[part]
             except (TypeError, AttributeError):
                 raise InputError(f"a field of {part} is given both a value and fields of its own") from None
-            self._parts[name] = (CustomModel.read if part == "model" else CustomTask.read)(
-                node, self._directories
-            )
-            self.notices |= dict.fromkeys(getattr(self._parts[name], "notices", list)())
+            self._keep(name, (CustomModel if part == "model" else CustomTask).read(node, self._directories))
         return self._parts[name]
 
     def _part(self, part: str, flat: Mapping[str, Any], steps: int) -> Any:
-        if part in CUSTOMIZABLE and f"{part}.{TARGET}" in flat:
+        if is_custom(part, flat):
             return self._custom_part(part, flat)
         kind = flat.get(f"{part}.kind")
-        keys = keys_of(part, kind)
+        values = {key: flat[key] for key in keys_of(part, kind)}
         # By repr, which tells 1 from true and takes lists.
-        name = repr([part, steps if part == "schedule" else None, *(flat[key] for key in keys)])
+        name = repr([part, steps if part in TIMED else None, *values.values()])
         if name not in self._parts:
-            settings = {}
-            for key in keys:
-                if flat[key] == REQUIRED or (flat[key] is None and keys[key] == REQUIRED):
+            for key, value in values.items():
+                if value == REQUIRED or (value is None and keys_of(part, kind)[key] == REQUIRED):
                     raise InputError(f"{part}={kind} needs {key}")
-                settings[key.partition(".")[2]] = read_value(key, flat[key])
-            settings.pop("kind", None)
-            self._parts[name] = self._make(part, str(kind), settings, steps)
+            self._keep(name, _make(part, kind, values, steps))
         return self._parts[name]
 
-    def _make(self, part: str, kind: str, settings: dict[str, Any], steps: int) -> Any:
-        if part == "task":
-            return self._task(kind, settings)
-        if part == "schedule":
-            return _schedule(kind, settings, steps)
-        if part == "optimizer":
-            return OPTIMIZERS[kind](**settings)
-        return ModelSpec(**settings) if part == "model" else DecaySpec(**settings)
-
-    def _task(self, kind: str, settings: dict[str, Any]) -> Task:
-        # A task that takes its examples from files reads them now, once.
-        task = constructor("task", kind)(**settings)
-        self.notices |= dict.fromkeys(getattr(task, "notices", list)())
-        return task
-
-    def _engine(self, requested: str, device: str, model: ModelSpec | CustomModel) -> str:
-        key = requested, device, model
-        if key not in self._engines:
-            self._engines[key], notice = resolve_engine(*key)
-            if notice:
-                self.notices[notice] = None
-        return self._engines[key]
+    def _keep(self, name: str, part: Any) -> None:
+        self._parts[name] = part
+        self.notices |= dict.fromkeys(getattr(part, "notices", list)())

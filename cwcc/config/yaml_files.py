@@ -1,5 +1,8 @@
 """Config files as editors save them: any common encoding and line ending, indented with spaces or tabs."""
 
+import os
+import re
+from collections.abc import Iterable
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,20 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
 
+SUFFIXES = (".yaml", ".yml")
 _LARGEST = 4_000_000  # bytes
+_BLANKS = str.maketrans("\t\N{NO-BREAK SPACE}", "  ")
+
+
+def stem(name: str) -> str:
+    """Return `name` without a closing `.yaml` or `.yml`."""
+    return name.removesuffix(".yaml").removesuffix(".yml")
+
+
+def find_file(directories: Iterable[Path], name: str) -> Path | None:
+    """Return the config file `name` in the first of `directories` that has it, under either suffix."""
+    paths = (directory / f"{stem(name)}{suffix}" for directory in directories for suffix in SUFFIXES)
+    return next(filter(os.path.isfile, paths), None)
 
 
 def read_text(path: Path) -> str:
@@ -34,7 +50,23 @@ def read_text(path: Path) -> str:
     if tabbed and any(indent.startswith(" ") for indent in indents.values()):
         # The nesting would depend on how wide a tab is.
         raise InputError(f"{path}, line {tabbed[0]}: indented with a tab, and other lines with spaces")
-    return "\n".join(lines).replace("\t", "  ")
+    return _with_spaces(path, re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text))
+
+
+def _with_spaces(path: Path, text: str) -> str:
+    """Replace the tabs and no-break spaces that part tokens, and keep those inside quotes."""
+    spaced = text.translate(_BLANKS)
+    if spaced == text:
+        return text
+    characters = list(spaced)
+    try:
+        for token in yaml.scan(spaced):
+            if isinstance(token, yaml.ScalarToken) and token.style in ("'", '"'):
+                quoted = slice(token.start_mark.index, token.end_mark.index)
+                characters[quoted] = text[quoted]
+    except yaml.YAMLError as error:
+        raise _syntax_error(path, error) from None
+    return "".join(characters)
 
 
 def _syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
@@ -75,9 +107,9 @@ class _TextLoader(yaml.SafeLoader):
         return node
 
 
-def load_as_text(path: Path) -> Any:
+def load_as_text(path: Path, text: str) -> Any:
     """The file's mappings and lists, with every scalar as text or None."""
     try:
-        return yaml.load(read_text(path), _TextLoader)
+        return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
         raise _syntax_error(path, error) from None

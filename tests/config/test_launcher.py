@@ -7,7 +7,13 @@ from cwcc.errors import InputError
 def test_joblib_on_every_core_is_the_default(ask):
     default = ask("").launcher
     assert (default.name, default.settings["n_jobs"]) == ("joblib", -1)
-    assert ask("hydra.launcher.n_jobs=1").launcher.hydra_config.hydra.launcher.n_jobs == 1
+    assert ask("hydra.launcher.n_jobs=1").launcher.settings["n_jobs"] == 1
+
+
+def test_a_setting_of_joblibs_that_does_nothing_says_so(ask):
+    assert ask("hydra.launcher.n_jobs=1").notices == []
+    (notice,) = ask("hydra.launcher.backend=threading").notices
+    assert "hydra.launcher.backend has no effect" in notice
 
 
 @pytest.mark.parametrize(("name", "extra"), [("submitit_slurm", "slurm"), ("ray", "ray")])

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from cwcc.config.overrides import axis_of, parse
+from cwcc.config.arguments import parse_arguments
+from cwcc.config.layout import read_layout
 from cwcc.config.request import read_spec
+from cwcc.config.specs import read_value
 from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
 from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
 
@@ -99,6 +99,8 @@ def test_a_typed_schedule_picks_arms_and_never_mislabels_one(arms, line, expecte
         ("steps=2000 schedule.start=12.5% schedule.width=25%", [Window(250, 500)]),
         ("schedule=window,constant schedule.start=1,2", [Window(1), Window(2), Constant()]),
         ("schedule.start=100,100,1e2,0.5%", [Window(100)]),
+        ("schedule.start=sort(range(25,0,-10))", [Window(5), Window(15), Window(25)]),
+        ("schedule.start=range(0%,50%,10%)", [Window(onset) for onset in range(0, 10_000, 2000)]),
         ("schedule.start=choice(7,8)", [Window(7), Window(8)]),
         ("schedule.start=1 schedule.start=2", [Window(2)]),
         ("schedule=glob(*n*,exclude=window)", [Constant(), NoDecay()]),
@@ -148,7 +150,7 @@ def test_only_anchor_and_chain_drop_the_mask_and_an_override_brings_it_back(task
 
 
 def test_the_engine_notice_is_shown_once(ask, monkeypatch):
-    monkeypatch.setattr("cwcc.engines.native.build.obstacle", lambda: "no compiler was found")
+    monkeypatch.setattr("cwcc.engines.native.build.obstacle", lambda _: "no compiler was found")
     (notice,) = ask("model.gamma=0.5,1 seed=0,1").notices
     assert "torch" in notice
 
@@ -212,9 +214,44 @@ def test_data_files_are_read_once_and_named_by_content(ask, tmp_path):
     assert ask(line).sweeps[0].members[0].spec.run_id != first.run_id
 
 
-@settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
-@given(st.integers(-50, 50), st.integers(-9, 9).filter(bool), st.integers(1, 30), st.sampled_from([10, 1000]))
-def test_a_float_range_is_the_integer_range_scaled_and_leaves_out_its_end(start, step, count, scale):
-    stop = start + count * step
-    axis = axis_of(parse(f"x=range({start / scale},{stop / scale},{step / scale})"))
-    assert list(axis) == [value / scale for value in range(start, stop, step)]
+@pytest.mark.parametrize(
+    ("override", "value"),
+    [
+        ("task.separator==", "="),
+        ("task.separator='='", "="),
+        ("task.separator=,", ","),
+        ("task.separator= -> ", " -> "),
+        ("task.separator=1.0", "1.0"),
+        ("task.separator=null", None),
+        (r"task.tokens=<[^>]+>|\d{1,3}", r"<[^>]+>|\d{1,3}"),
+        ("task.tokens=[a-z]", "[a-z]"),
+        ("task.tokens='[^']*'|.", "'[^']*'|."),
+        ("task.input=1.10", "1.10"),
+        ("task.input=[x,true, première colonne,'a,b']", ["x", "true", "première colonne", "a,b"]),
+        ("task.train=[é.src,1.10]", [Path("é.src"), Path("1.10")]),
+        ("task.train=data (1, copy).csv", Path("data (1, copy).csv")),
+    ],
+)
+def test_text_about_a_file_arrives_as_typed(override, value):
+    key = override.partition("=")[0]
+    ((grid,),) = read_layout(parse_arguments(["task=files", override])).grids.values()
+    assert [read_value(key, each) for each in grid.axes[key]] == [value]
+
+
+def test_a_name_and_tags_label_the_sweep_and_change_no_id(ask):
+    (plain,), (labelled,) = ask("").sweeps, ask("name=1.10 tags=[été,007]").sweeps
+    assert (plain.name, plain.tags, labelled.name, labelled.tags) == (None, (), "1.10", ("été", "007"))
+    assert labelled.members == plain.members
+    (sweep,) = ask("name=${task.kind}_try tags=a,b").sweeps
+    assert (sweep.name, sweep.tags) == ("anchor_try", ("a", "b"))
+
+
+def test_a_logger_is_carried_beside_the_runs(ask):
+    request = ask("logger=wandb logger.project=2024")
+    assert request.logger == {"kind": "wandb", "project": "2024", "entity": None}
+    assert request.sweeps[0].members == ask("").sweeps[0].members
+
+
+def test_the_papers_name_for_a_preset_runs_it(ask):
+    sweeps = ask("+experiment=E2a,e2b,window_scan seed=0").sweeps
+    assert [sweep.experiment for sweep in sweeps] == ["window_scan", "budget"]

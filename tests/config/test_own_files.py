@@ -75,6 +75,39 @@ hydra:
     assert ask(f"{MINE} hydra/launcher=basic").launcher.name == "basic"
 
 
+def test_an_experiment_file_with_optional_defaults_and_tags(write, ask):
+    write(
+        "experiment/mine.yaml",
+        "# @package _global_\ndefaults:\n  - optional local: default\n  - optional /decay: gentle\n"
+        "  - override /logger: null\n  - _self_\ntags: [a, b]\nseed: 3\n",
+    )
+    (sweep,) = ask(MINE).sweeps
+    assert (sweep.tags, [member.spec.seed for member in sweep.members]) == (("a", "b"), [3])
+    write("experiment/local/default.yaml", "# @package _global_\nbatch_size: 7\n")
+    write("decay/gentle.yaml", "mode: shrink\n")
+    (spec,) = (member.spec for member in ask(MINE).sweeps[0].members)
+    assert (spec.batch_size, spec.decay.mode) == (7, "shrink")
+
+
+def test_what_follows_self_in_an_ordinary_file_wins_as_under_hydra(write, specs):
+    write("experiment/base.yaml", "# @package _global_\nbatch_size: 7\n")
+    for order, expected in (("[base, _self_]", 9), ("[_self_, base]", 7)):
+        write("experiment/mine.yaml", f"# @package _global_\ndefaults: {order}\nbatch_size: 9\n")
+        assert specs(MINE)[0].batch_size == expected
+
+
+def test_files_named_like_numbers_or_saved_as_yml_are_found(write, specs):
+    write("experiment/0.10.yaml", "model: 1.50\n")
+    write("model/1.50.yml", "defaults: [two_layer, _self_]\ndepth: 3\n")
+    for line in ("+experiment=0.10", "model=1.50", "model=1.50.yml", "model=glob(1*)"):
+        assert specs(f"--config-dir my {line}")[0].model.depth == 3
+
+
+def test_a_tab_inside_quotes_is_kept(write, ask):
+    write("experiment/mine.yaml", "arms:\n\t'a\tb':\t{seed:\t1}  # it's\ta tab\n")
+    assert [(member.arm, member.spec.seed) for member in ask(MINE).sweeps[0].members] == [("a\tb", 1)]
+
+
 def test_a_preset_that_extends_another_wins_over_its_arms(write, arms):
     write("experiment/mine.yaml", "defaults: [window_scan]\nschedule.start: 7\nschedule.budget: 10\n")
     assert arms(MINE) == {

@@ -134,6 +134,22 @@ def test_a_function_set_over_the_default_task_keeps_the_mask(specs):
     assert not specs("task._target_=mine.given model.causal=false")[0].model.causal
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        '# @package _global_\ntask: {_target_: free.given, sizes: [32, 64], label: "a,b", tokens: [1, 2]}',
+        'task: {_target_: free.given, sizes: [[32, 64]], label: ["a,b"], tokens: [[1, 2]]}',
+    ],
+)
+def test_an_experiment_file_can_give_a_list_or_a_comma_as_one_value(specs, write, content):
+    write("free.py", "def given(**_):\n    return [('a', 'b')], [('b', 'a')]")
+    write("experiment/mine.yaml", content)
+    (run,) = specs("--config-dir my +experiment=mine")
+    assert run.task.node == {"_target_": "free.given", "sizes": [32, 64], "label": "a,b", "tokens": [1, 2]}
+    runs = specs("--config-dir my +experiment=mine task.tokens=5,10")
+    assert [run.task.node["tokens"] for run in runs] == [5, 10]
+
+
 def test_tokens_as_text_lists_or_numbers_are_one_dataset(specs):
     lines = "", "task.train=[[[a,b],[c]],[b,1]]"
     assert len({specs(f"task._target_=mine.given {line}")[0].task.digest for line in lines}) == 1

@@ -1,0 +1,1 @@
+"""The built-in config files. Hydra reads them as the package `cwcc.conf`."""

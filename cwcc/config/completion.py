@@ -1,0 +1,60 @@
+"""Tab completion, through Hydra's flag `-sc`.
+
+Hydra's own script recognizes only `python file.py`, and its answers fail after a sweep or a preset.
+"""
+
+import os
+from collections.abc import Sequence
+
+from cwcc.config.arguments import parse_arguments
+from cwcc.config.layout import open_catalog, read_layout
+from cwcc.config.overrides import literal
+from cwcc.errors import InputError
+
+_INSTALL = """\
+_cwcc_complete() {
+    [[ "${COMP_WORDS[1]} ${COMP_WORDS[2]}" == "-m cwcc.train" ]] || return 0
+    local line="${COMP_LINE:0:COMP_POINT}"
+    read -ra COMPREPLY < <(COMP_LINE="$line" "${COMP_WORDS[0]}" -m cwcc.train -sc query=bash)
+    if [[ "$COMP_WORDBREAKS" == *=* && "${line##* }" == *=* ]]; then
+        COMPREPLY=("${COMPREPLY[@]#*=}")  # the shell replaces only what follows the =
+    fi
+}
+complete -o nospace -o default -F _cwcc_complete python python3"""
+_UNINSTALL = "complete -r python python3; unset -f _cwcc_complete"
+
+
+def complete(line: str) -> list[str]:
+    """Return the ways to continue the last word of `line`, which is what follows `cwcc.train`."""
+    *earlier, word = f"{line}\0".split()
+    word = word.removesuffix("\0")
+    try:
+        layout = read_layout(parse_arguments(earlier))
+        catalog, grids = layout.catalog, [grid for each in layout.grids.values() for grid in each]
+        values = {key: value for grid in grids for key, value in grid.defaults.items()}
+    except InputError:  # the line is not whole yet
+        catalog = open_catalog(parse_arguments([]))
+        values = catalog.defaults({})
+    groups = [*catalog.groups, "experiment", "hydra/launcher"]
+    bare = word.lstrip("+~")
+    key, equals, _ = bare.partition("=")
+    if equals and key in groups:
+        done = bare[: max(bare.rfind(","), len(key)) + 1]
+        words = [done + option for option in catalog.options(key)]
+    elif equals:
+        words = [f"{key}={literal(values[key])}"] if isinstance(values.get(key), int | float) else []
+    else:
+        # Offer one level at a time: `model.` first, and `model.dim=` once that is typed.
+        words = [f"{name}=" for name in [*groups, *values] if not name.endswith(".kind")]
+        words = [each[: each.find(".", len(bare)) + 1 or None] for each in words]
+    return sorted({word.removesuffix(bare) + each for each in words if each.startswith(bare)})
+
+
+def shell_completion(words: Sequence[str]) -> str:
+    """Return what `-sc` prints for `words`: `install=bash`, `uninstall=bash` or `query=bash`."""
+    if list(words) == ["query=bash"]:
+        return " ".join(complete(os.environ.get("COMP_LINE", "").partition("cwcc.train")[2]))
+    scripts = {"install=bash": _INSTALL, "uninstall=bash": _UNINSTALL}
+    if len(words) != 1 or words[0] not in scripts:
+        raise InputError(f"-sc takes install=bash or uninstall=bash, not {' '.join(words)!r}")
+    return scripts[words[0]]
