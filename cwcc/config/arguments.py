@@ -1,4 +1,4 @@
-"""Hydra's flags and `--dry-run`, accepted anywhere among the overrides."""
+"""A training command's flags: Hydra's own, and `--dry-run`. They may stand anywhere among the overrides."""
 
 import argparse
 import shlex
@@ -20,6 +20,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def make_parser() -> argparse.ArgumentParser:
+    """Return the parser of a training command's flags. A mistake makes it raise `InputError`."""
     parser = _Parser(prog=PROGRAM, add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS)
     add = parser.add_argument
     add("overrides", nargs="*", help=argparse.SUPPRESS)
@@ -50,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     # `--info seed=1` would otherwise take the override for its topic.
+    """Return the flags and overrides in `argv`, with `shows` true if a flag only asks to print."""
     words = [
         "--info=all" if word in ("--info", "-i") and "=" in following else word
         for word, following in pairwise([*argv, ""])
@@ -62,5 +64,5 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def command_line(program: str, argv: Sequence[str]) -> str:
-    """The command that trains what `argv` describes, quoted for a shell."""
+    """Return the command, quoted for a shell, with which `program` trains what `argv` describes."""
     return f"{program} {shlex.join(word for word in argv if word != '--dry-run')}".strip()

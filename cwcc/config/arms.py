@@ -43,6 +43,7 @@ Defaults = Mapping[str, Any]  # every dotted key that one choice of groups has, 
 
 
 def size(axis: Axis) -> int:
+    """Return the number of values of `axis`, without expanding a range."""
     return axis.size if isinstance(axis, Span) else len(axis)
 
 
@@ -51,7 +52,10 @@ def _states(settings: Settings, key: str) -> bool:
 
 
 def layered(*layers: Settings) -> dict[str, Axis]:
-    """Later layers win. Strength and budget say the same thing two ways, so either clears the other."""
+    """Return the settings of `layers` merged, with later layers winning.
+
+    A strength and a budget say the same thing in two ways, so stating either clears the other.
+    """
     result: dict[str, Axis] = {}
     for layer in layers:
         if _states(layer, STRENGTH) and _states(layer, BUDGET):
@@ -64,7 +68,7 @@ def layered(*layers: Settings) -> dict[str, Axis]:
 
 
 def inherited(arm: Settings, shared: Settings) -> Settings:
-    """An inherited arm, less the fields that the extending preset sets for every arm."""
+    """Return `arm` of a base preset, without the keys that the extending preset sets in `shared`."""
     if arm.get(BUDGET) == (MATCHED,):
         shared = _without_schedule(shared)
     replaced = {*shared, *(rival for key, rival in _RIVAL.items() if _states(shared, key))} - {"schedule"}
@@ -77,6 +81,8 @@ def _without_schedule(settings: Settings) -> Settings:
 
 @dataclass(frozen=True)
 class Experiment:
+    """The settings of a preset: those that all its arms share, and those of each arm."""
+
     name: str | None = None  # None for a command line with no preset
     shared: Settings = field(default_factory=dict)
     arms: Mapping[str | None, Settings] = field(default_factory=lambda: {None: {}})
@@ -84,7 +90,7 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Grid:
-    """One arm under one choice of config groups."""
+    """The runs of one arm under one choice of config groups: every combination of the values in `axes`."""
 
     arm: str | None
     choices: Mapping[str, str]
@@ -96,16 +102,17 @@ class Grid:
 
     @property
     def size(self) -> int:
+        """The number of runs."""
         return prod(map(size, self.axes.values()))
 
     @property
     def fixed(self) -> dict[str, Any]:
-        """The defaults, less whichever of strength and budget the axes clear."""
+        """The values that are not swept: the defaults, less a strength or budget that the axes clear."""
         cleared = {rival: None for key, rival in _RIVAL.items() if _states(self.axes, key)}
         return {**self.defaults, **cleared}
 
     def points(self) -> Iterator[dict[str, Any]]:
-        """Each run's flat config, with the seed varying fastest."""
+        """Yield each run's flat config, with the seed varying fastest."""
         keys = sorted(self.axes, key=lambda key: key == "seed")
         fixed = self.fixed
         for values in product(*(self.axes[key] for key in keys)):
@@ -113,7 +120,7 @@ class Grid:
 
 
 def _arms_under(experiment: Experiment, schedules: Axis, default: str | None) -> dict[str | None, Settings]:
-    """The arms, and a new one for each typed schedule that none has, so that no arm is misnamed."""
+    """Return the arms, and a new one for each typed schedule that none has, so that no arm is misnamed."""
     arms = dict(experiment.arms)
     if not schedules or all(arm == _without_schedule(arm) and "schedule" not in arm for arm in arms.values()):
         return arms
@@ -148,7 +155,11 @@ def lay_out(
     groups: Mapping[str, str | None],
     defaults_for: Callable[[Mapping[str, str], bool], Defaults],
 ) -> list[Grid]:
-    """The grids of `experiment` under the command line's settings. `groups` have their default options."""
+    """Return the grids of `experiment` under the command line's settings, `typed`.
+
+    `groups` gives each config group's default option. `defaults_for` returns the flat config for a choice of
+    options, and is also told whether a `task._target_` replaces the chosen task.
+    """
     arms = _arms_under(experiment, typed.get("schedule", ()), groups.get("schedule"))
     # Where arms are told apart by a group, typing one of their options picks among them.
     offered = {group: {option for arm in arms.values() for option in arm.get(group, ())} for group in groups}

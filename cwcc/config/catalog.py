@@ -44,9 +44,13 @@ def one_line_errors() -> Iterator[None]:
 
 
 class Catalog:
-    """A user's directories are searched first, so a file of theirs replaces a built-in of the same name."""
+    """The config files that one command can use. A user's file replaces a built-in one of the same name."""
 
     def __init__(self, directories: Sequence[str], config_name: str, search_overrides: Sequence[str]) -> None:
+        """Open the user's `directories`, with `config_name` as the primary file.
+
+        `search_overrides` holds the command's `hydra.searchpath=…`, if it has one.
+        """
         self.user_directories = [Path(directory).expanduser().resolve() for directory in directories]
         for typed, directory in zip(directories, self.user_directories, strict=True):
             if not directory.is_dir():
@@ -75,6 +79,7 @@ class Catalog:
         self.groups = [g for g in dict.fromkeys([*self.chosen, *found]) if g not in ("hydra", "experiment")]
 
     def options(self, group: str) -> list[str]:
+        """Return the names of the files in a config group."""
         if group not in self._options:
             found = self.loader.get_group_options(
                 group, config_name=self.config_name if self._search else None, overrides=self._search
@@ -84,6 +89,7 @@ class Catalog:
         return self._options[group]
 
     def require(self, group: str, option: str) -> None:
+        """Raise `InputError` unless `group` has the file `option`."""
         options = self.options(group)
         if group == "hydra/launcher":
             require_extra(option, plugin_found=option in options)
@@ -92,6 +98,7 @@ class Catalog:
             raise InputError(f"unknown {group} {option!r}{rest}")
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
+        """Return the config that Hydra composes under `overrides`. It is cached, so do not change it."""
         key = tuple(overrides)
         if key not in self._composed:
             try:
@@ -104,7 +111,7 @@ class Catalog:
         return self._composed[key]
 
     def choosing(self, choices: Mapping[str, str]) -> list[str]:
-        """The overrides that make these choices of groups."""
+        """Return the overrides that make `choices`, which maps groups to their options."""
         return [
             f"{'' if group in self.chosen else '+'}{group}='{option}'"
             for group, option in choices.items()
@@ -128,7 +135,7 @@ class Catalog:
         return self._defaults[key]
 
     def replaced(self, presets: Iterable[str], choices: Iterable[Mapping[str, str]]) -> list[str]:
-        """A notice for each user's file that stands in for a built-in one under these presets and choices."""
+        """Return a notice for each user's file that replaces a built-in one in `presets` or `choices`."""
         if not self.user_directories:
             return []
         names = [f"experiment/{name}" for name in presets]
@@ -146,7 +153,7 @@ class Catalog:
 
 
 def _complete(stated: dict[str, Any]) -> dict[str, Any]:
-    """Every key of the chosen kinds: what the files state, over the specs' own defaults."""
+    """Return every key of the chosen kinds: what the files state, over the specs' own defaults."""
     flat, stated = dict(top_keys()), _PLAIN_RECIPE | stated
     if stated.get("schedule._target_") == "cwcc.config.specs.make_schedule":  # there for `instantiate` alone
         stated = {

@@ -31,7 +31,7 @@ The same command again resumes a sweep, or reprints its table."""
 
 
 def _shown(axis: Axis) -> Any:
-    """One value as itself, and several as they would be typed."""
+    """Return one value as itself, and several as they would be typed."""
     if isinstance(axis, Span):
         return f"range({','.join(map(str, axis.bounds()))})"
     return axis[0] if len(axis) == 1 else ",".join(str(value).replace(" ", "") for value in axis)
@@ -47,7 +47,7 @@ def _flat(grid: Grid, resolve: bool) -> dict[str, Any]:
 
 
 def _job(layout: Layout, resolve: bool) -> dict[str, Any]:
-    """The settings that all arms share, and under `arms` the rest of each."""
+    """Return the settings that all arms share, and under `arms` the rest of each."""
     flats = {}
     for experiment, grids in layout.grids.items():
         for grid in (grid for grid in grids if grid.selected):
@@ -111,7 +111,7 @@ def _help(layout: Layout, resolve: bool) -> str:
 
 
 def _info(layout: Layout, topic: str) -> None:
-    """Hydra's own account of the first arm."""
+    """Print how Hydra composes the first arm."""
     grid = next(grid for grids in layout.grids.values() for grid in grids if grid.selected)
     values = {key: value for key, value in _flat(grid, False).items() if value != grid.defaults[key]}
     overrides = [*layout.catalog.choosing(grid.choices), *(f"++{k}={literal(v)}" for k, v in values.items())]
@@ -119,6 +119,7 @@ def _info(layout: Layout, topic: str) -> None:
 
 
 def show(arguments: argparse.Namespace) -> None:
+    """Print what the flag in `arguments` asks for, such as the help page or the config."""
     if arguments.shell_completion:
         print(shell_completion(arguments.overrides))
         return

@@ -1,4 +1,4 @@
-"""From grids to runs: windows checked against the run, baselines matched, repeats gone."""
+"""Turn grids into runs. Windows are checked against the run's length, and repeated runs are dropped."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -39,7 +39,7 @@ def _onset_keys(name: str, grid: Grid) -> set[str]:
 
 
 def _context(spec: RunSpec) -> tuple[Any, ...]:
-    """What a baseline has in common with the windows that it is matched to."""
+    """Return what a baseline has in common with the windows that it is matched to."""
     return spec.steps, spec.seed, spec.batch_size, spec.task, spec.model, spec.optimizer, spec.decay
 
 
@@ -52,7 +52,7 @@ def agree(shared: dict[str, Any], key: str, value: Any) -> None:
 
 
 class Expansion:
-    """The runs of one experiment, in the order of its arms."""
+    """Builds the runs of one experiment, and collects the warnings about them."""
 
     def __init__(self, experiment: str | None, builder: SpecBuilder, resolver: Resolver) -> None:
         self._experiment, self._builder, self._resolver = experiment, builder, resolver
@@ -64,6 +64,7 @@ class Expansion:
         self._repeats: dict[tuple[str | None, str | None], None] = {}
 
     def members(self, grids: Sequence[Grid]) -> tuple[Member, ...]:
+        """Return the distinct runs of `grids`, in the order of the arms."""
         specs = {index: self._plain(grid) for index, grid in enumerate(grids) if not grid.matched}
         if any(grid.matched for grid in grids):
             runs = [spec for each in specs.values() for spec in each]
@@ -135,6 +136,7 @@ class Expansion:
         return f"{self._experiment}: " if arm == self._experiment else f"{self._experiment}, arm {arm}: "
 
     def warnings(self) -> Iterator[str]:
+        """Yield a line for each arm that `members` found dropped, cut short or repeated."""
         for (arm, steps), onsets in self._late.items():
             yield f"{self._name(arm)}dropped onset {_listed(onsets)}, after the last of steps={steps}"
         for (arm, steps), onsets in self._idle.items():

@@ -1,7 +1,7 @@
-"""`${…}` in one run's flat config.
+"""Fill in `${…}` in one run's flat config.
 
-Plain references are looked up directly, since building an OmegaConf for each run would cost more than all
-the rest of a sweep's expansion. OmegaConf resolves everything else.
+Plain references are looked up directly, since building an OmegaConf for each run would cost more than all the
+rest of a sweep's expansion. OmegaConf resolves everything else.
 """
 
 import re
@@ -39,11 +39,13 @@ def _with_choices(value: Any, choices: Mapping[str, str]) -> Any:
 
 
 def referenced(values: Iterable[Any]) -> set[str]:
-    """The keys that these values refer to."""
+    """Return the keys that `values` refer to with `${key}`."""
     return {key for value in values for key in _REFERENCE.findall(str(value))}
 
 
 class Resolver:
+    """Resolves the runs of one command. A value from outside, such as the time, is read once for all."""
+
     def __init__(self) -> None:
         self._outside: dict[str, Any] = {}
 
@@ -54,7 +56,7 @@ class Resolver:
         return flat | {key: self._value(flat, (key,)) for key in pending}
 
     def _value(self, flat: Mapping[str, Any], trail: tuple[str, ...]) -> Any:
-        """The value of the last key of `trail`, which the keys before it are waiting for."""
+        """Return the value of the last key of `trail`, which the keys before it are waiting for."""
         key = trail[-1]
         if key in trail[:-1]:
             raise InputError(f"{trail[0]} refers to itself: {' → '.join(trail)}")

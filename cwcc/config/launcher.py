@@ -25,7 +25,7 @@ _EXTRAS = {
 
 
 def require_extra(name: str, *, plugin_found: bool) -> None:
-    """Refuse one of our launchers whose plugin or library is not installed."""
+    """Raise `InputError` if the launcher `name` lacks its plugin or the library that it runs on."""
     if name in _EXTRAS:
         extra, library = _EXTRAS[name]
         if not plugin_found or find_spec(library) is None:
@@ -36,6 +36,7 @@ def require_extra(name: str, *, plugin_found: bool) -> None:
 
 
 def read_launcher(config: DictConfig) -> Launcher:
+    """Return the launcher that the `hydra` node of `config` describes, or raise `InputError`."""
     node = config.hydra.get("launcher") or OmegaConf.create()
     settings = cast(dict[str, Any], OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
     # By class, so that a user's own hydra/launcher/cluster.yaml counts as the launcher that it extends.

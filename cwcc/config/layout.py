@@ -23,6 +23,8 @@ from cwcc.errors import InputError
 
 @dataclass(frozen=True)
 class Layout:
+    """All that a command asks for, before any run is built. `typed` holds the command line's settings."""
+
     catalog: Catalog
     grids: dict[str | None, list[Grid]]  # by experiment
     typed: Settings
@@ -32,6 +34,7 @@ class Layout:
 
 
 def open_catalog(arguments: argparse.Namespace) -> Catalog:
+    """Return the config files that the flags in `arguments` make available."""
     search = [line for line in arguments.overrides if line.lstrip("+").startswith("hydra.searchpath=")]
     return Catalog(arguments.config_dir, arguments.config_name, search[-1:])
 
@@ -119,6 +122,7 @@ def _read_presets(command: CommandLine, catalog: Catalog) -> list[Preset]:
 
 
 def read_layout(arguments: argparse.Namespace) -> Layout:
+    """Return the layout of a parsed command, or raise `InputError` for a key that is unknown or unused."""
     catalog = open_catalog(arguments)
     command = read_overrides(arguments.overrides, catalog)
     presets = _read_presets(command, catalog)

@@ -27,7 +27,7 @@ _parser = cache(make_parser)
 
 
 def quoted(text: str) -> str:
-    """`text` as one string in the override grammar, where a backslash counts only before a quote."""
+    """Return `text` as one string in the override grammar, where a backslash counts only before a quote."""
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -124,7 +124,10 @@ def axis_of(override: Override, options: Sequence[str] | None = None) -> Axis:
 
 
 def settings_of(key: str, axis: Axis, catalog: Catalog) -> Iterator[tuple[str, Axis]]:
-    """Checks a group's options, and opens `schedule={start:0,width:100}` into its fields."""
+    """Yield the (key, values) pairs that `key` with the values `axis` stands for.
+
+    A group's options are checked, and `schedule={start:0,width:100}` is opened into its fields.
+    """
     if key.removesuffix(".kind") in KINDS:
         key = key.removesuffix(".kind")
     if isinstance(axis, tuple) and any(isinstance(value, dict) for value in axis):
@@ -148,7 +151,7 @@ def settings_of(key: str, axis: Axis, catalog: Catalog) -> Iterator[tuple[str, A
 
 
 def check_hydra(override: Override, catalog: Catalog) -> None:
-    """Refuse the settings of Hydra's own that would be ignored, or fail only once work had begun."""
+    """Raise `InputError` for a setting of Hydra's own that would be ignored, or fail once work had begun."""
     key, line = override.key_or_group, override.input_line
     if override.is_sweep_override():
         raise InputError(f"{line}: Hydra's own settings cannot be swept; quote a value that holds a comma")
@@ -164,6 +167,8 @@ def check_hydra(override: Override, catalog: Catalog) -> None:
 
 @dataclass
 class CommandLine:
+    """A command's overrides, sorted by what they set. `experiments` are the names of its presets."""
+
     settings: dict[str, Axis] = field(default_factory=dict)
     experiments: list[str] = field(default_factory=list)
     hydra: list[str] = field(default_factory=list)  # the overrides of Hydra's own settings
@@ -171,7 +176,10 @@ class CommandLine:
 
 
 def read_overrides(lines: Sequence[str], catalog: Catalog) -> CommandLine:
-    """`key=`, `+key=` and `++key=` all set a key: whether it exists is checked later, for every prefix."""
+    """Return the overrides `lines`, parsed.
+
+    `key=`, `+key=` and `++key=` all set a key. Whether the key exists is checked later, for every prefix.
+    """
     result = CommandLine()
     for line in lines:
         name, equals, text = line.partition("=")

@@ -24,6 +24,8 @@ from cwcc.errors import InputError, whole
 
 @dataclass
 class Preset:
+    """The content of a preset file, merged with the presets that it `extends`."""
+
     path: Path
     shared: Settings = field(default_factory=dict)
     arms: dict[str | None, Settings] = field(default_factory=dict)
@@ -32,6 +34,7 @@ class Preset:
 
     @property
     def experiment(self) -> Experiment:
+        """The settings alone. A preset with no arms gets one, named after its file."""
         return Experiment(self.path.stem, self.shared, self.arms or {self.path.stem: {}})
 
 
@@ -193,6 +196,7 @@ def _typed_values(path: Path, text: str, content: Mapping[str, Any]) -> dict[str
 
 
 def read_preset(name: str, catalog: Catalog, chain: tuple[Path, ...] = ()) -> Preset:
+    """Return the preset `name`, or raise `InputError`. `chain` holds the files that are extending it."""
     path = find_preset(name, catalog)
     if path in chain:
         raise InputError(f"{name} extends itself; give your preset a name of its own")

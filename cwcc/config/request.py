@@ -32,6 +32,8 @@ from cwcc.sweep.sweep import Sweep
 
 @dataclass(frozen=True)
 class Request:
+    """All that a training command asks for, checked and frozen."""
+
     sweeps: list[Sweep]  # one for each preset, or one with no experiment
     output_dir: Path  # absolute
     dry_run: bool

@@ -1,4 +1,4 @@
-"""From one run's flat config to a RunSpec: shares, budgets and `engine=auto` are resolved here."""
+"""Turn one run's flat config into a `RunSpec`. Shares, budgets and `engine=auto` are resolved here."""
 
 import math
 import re
@@ -40,7 +40,10 @@ _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
 
 
 def scalar(value: Any) -> Any:
-    """Text that spells a number or a truth value, as that. Environment variables and presets give text."""
+    """Return text that spells a number or a truth value as that, and any other `value` unchanged.
+
+    Environment variables and presets give every value as text.
+    """
     if isinstance(value, list):
         return [scalar(item) for item in value]
     if not isinstance(value, str):
@@ -53,6 +56,7 @@ def scalar(value: Any) -> Any:
 
 
 def path_of(key: str, value: Any) -> Path:
+    """Return the `value` of `key` as a path with `~` expanded, or raise `InputError`."""
     if (
         isinstance(value, bool)
         or not isinstance(value, str | int | float)
@@ -78,16 +82,20 @@ def read_value(key: str, value: Any) -> Any:
 
 
 def _rounded(value: float) -> float:
-    """To 12 digits, so that a budget of 20 over 5,000 steps is the very run that strength 4e-3 gives."""
+    """Round to 12 digits, so that a budget of 20 over 5,000 steps is the very run of strength 4e-3."""
     return float(f"{value:.12g}")
 
 
 def nominal_budget(strength: float, width: int) -> float:
+    """Return the budget of a whole window, whether or not the run is long enough for it."""
     return _rounded(strength * width)
 
 
 def in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
-    """A count of steps, or a share of the run. Shares round down, so 75% and 25% never overrun it."""
+    """Return `value`, a number of steps or a share of `steps`, as at least `least` steps.
+
+    Shares round down, so a start of 75% and a width of 25% never overrun the run. Errors name `key`.
+    """
     if isinstance(value, str):
         share = SHARE.fullmatch(value.strip())
         if not share or Fraction(share[1]) < 0 or (least and Fraction(share[1]) == 0):
@@ -143,7 +151,7 @@ def make_schedule(kind: str, steps: Any = None, **settings: Any) -> Schedule:
 
 
 class SpecBuilder:
-    """Builds each distinct part once, so a sweep reads a data file once and its runs share their parts."""
+    """Builds the specs of a command. Each distinct part is built once, so a data file is read once."""
 
     def __init__(self, directories: Sequence[Path] = ()) -> None:
         """`directories` are where the module of a `_target_` is looked for first."""
@@ -154,6 +162,7 @@ class SpecBuilder:
         self._parts: dict[str, Any] = {}
 
     def build(self, flat: Mapping[str, Any]) -> RunSpec:
+        """Return the run that a flat config with no `${…}` describes, or raise `InputError`."""
         run = {key: scalar(flat[key]) for key in run_keys()}
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
@@ -169,7 +178,7 @@ class SpecBuilder:
         return spec
 
     def _try(self, spec: RunSpec) -> None:
-        """Once for each model on each shape of task."""
+        """Check that a custom model trains, once for each model on each shape of task."""
         from cwcc.engines.torch.trial import try_model  # it imports torch
 
         task = {key: value for key, value in spec.task.to_dict().items() if key not in ("seed", "digest")}

@@ -1,4 +1,4 @@
-"""Config files as editors save them: any common encoding and line ending, indented with spaces or tabs."""
+"""Read config files as editors save them: in any common encoding, and indented with spaces or tabs."""
 
 import os
 import re
@@ -31,7 +31,7 @@ def find_file(directories: Iterable[Path], name: str) -> Path | None:
 
 
 def read_text(path: Path) -> str:
-    """The file as text that a YAML parser accepts."""
+    """Return the file at `path` as text that a YAML parser accepts, or raise `InputError`."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST + 1)
@@ -108,7 +108,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def load_as_text(path: Path, text: str) -> Any:
-    """The file's mappings and lists, with every scalar as text or None."""
+    """Return the mappings and lists in `text`, the content of `path`, with every scalar as text or None."""
     try:
         return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
