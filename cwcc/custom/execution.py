@@ -74,7 +74,7 @@ class _Importer(MetaPathFinder, Loader):
         module = import_module(".".join([self.package, *names[: modules[-1]]]))
         return reduce(getattr, names[modules[-1] :], module)
 
-    def instantiate(self, node: Any, **given: Any) -> Any:
+    def instantiate(self, node: Any) -> Any:
         """As `hydra.utils.instantiate`, which could only import the files as they are today."""
         if isinstance(node, list):
             return [self.instantiate(item) for item in node]
@@ -86,7 +86,7 @@ class _Importer(MetaPathFinder, Loader):
         if TARGET not in settings:
             return settings
         function, later = self.resolve(settings.pop(TARGET)), settings.pop("_partial_", False)
-        bound = partial(function, *settings.pop("_args_", ()), **settings, **given)
+        bound = partial(function, *settings.pop("_args_", ()), **settings)
         return bound if later else bound()
 
 
@@ -99,18 +99,23 @@ def _uncopied_file(module: object) -> Path | None:
     return Path(file) if file.endswith(".py") and not is_installed(file) else None
 
 
-def call(source: Source, node: Mapping[str, Any], **given: Any) -> Any:
-    """Call the `_target_` of a config `node` in the copy `source`, adding `given`, and return the result.
+def bind(source: Source, node: Mapping[str, Any]) -> partial[Any]:
+    """Return the `_target_` of a config `node`, from the copy `source`, with the node's arguments filled in.
 
     Modules run afresh, so no global carries over from an earlier run. The outermost node may be marked
-    `_partial_`, as is usual for one that its caller completes: this call is that completion.
+    `_partial_`, as is usual for one that its caller completes.
     """
     importer = _Importer(source)
     for name in [name for name in sys.modules if name.partition(".")[0] == importer.package]:
         del sys.modules[name]
     others = [finder for finder in sys.meta_path if getattr(finder, "package", None) != importer.package]
     sys.meta_path[:] = [importer, *others]
-    return importer.instantiate({**node, "_partial_": False}, **given)
+    return importer.instantiate({**node, "_partial_": True})
+
+
+def call(source: Source, node: Mapping[str, Any], **given: Any) -> Any:
+    """Call what `bind` returns for `source` and `node`, adding the arguments `given`."""
+    return bind(source, node)(**given)
 
 
 @contextmanager

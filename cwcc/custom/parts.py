@@ -1,8 +1,9 @@
-"""The records of a user's own model and task. Making or reading one runs none of their code."""
+"""The records of a user's own code. Making or reading one runs none of their code."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -50,6 +51,24 @@ class CustomCode(CustomPart):
         """Return the part that `to_dict` turned into `content`, without its source."""
         return cls(call_of(content), content[SOURCE])
 
+    def load(self) -> partial[Any]:
+        """Import the frozen source afresh, and return the target with its arguments filled in."""
+        from cwcc.custom.execution import bind
+
+        if self.source is None:
+            raise InputError(
+                f"the source of {self.target} is not in a saved config: "
+                f"it is in the outputs directory, as code/{self.source_digest}.json"
+            )
+        # Without its origins, the copy finds no neighbouring file here that a worker would miss.
+        return bind(replace(self.source, origins={}), self.node)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """The target as something to call many times. A class is first made from its arguments."""
+        bound = self.load()
+        return bound() if isinstance(bound.func, type) else bound
+
 
 @dataclass(frozen=True)
 class CustomModel(CustomCode):
@@ -60,6 +79,41 @@ class CustomModel(CustomCode):
         """Return the model of a config `node`, with its source as found in `directories` or on the path."""
         call, source = freeze("model", node, directories, reserved=("vocabulary", "positions"))
         return cls(call, source.digest, source)
+
+
+@dataclass(frozen=True)
+class WithCode(Record):
+    """A record with fields of cwcc's own beside a user's `code`. The two share one node of the config."""
+
+    kind: ClassVar[str] = CustomPart.kind
+    group: ClassVar[str]  # that node's key
+    code: CustomCode = field(kw_only=True)
+
+    @classmethod
+    def read(cls, node: Mapping[str, Any], directories: Sequence[Path], key: str = "") -> Self:
+        """Return the record of the config `node` at `key`, with its source as found in `directories`."""
+        ours, theirs = cls._split(node)
+        call, source = freeze(key or cls.group, theirs, directories, reserved=())
+        return cls(**ours, code=CustomCode(call, source.digest, source))
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """Return the record that `to_dict` turned into `content`, without its source."""
+        ours, theirs = cls._split(content)
+        return cls(**ours, code=CustomCode.from_dict(theirs))
+
+    @classmethod
+    def _split(cls, node: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        names = {item.name for item in fields(cls)} - {"code"}
+        ours = {key: value for key, value in node.items() if key in names}
+        return ours, {key: value for key, value in node.items() if key not in names}
+
+    def to_dict(self) -> dict[str, Any]:
+        content = super().to_dict()
+        return content.pop("code") | content
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key != "code"}
 
 
 def map_code(value: Any, change: Callable[[CustomCode], CustomCode]) -> Any:

@@ -65,7 +65,7 @@ def collect(targets: Sequence[str], directories: Sequence[Path]) -> Source:
     for target in targets:
         walk.add(target)
     source = Source(walk.files, walk.origins)
-    if not source.file_of(walk.home):
+    if not source.file_of(walk.home) and not targets[0].startswith("torch.optim."):
         if walk.home in _NEVER_COPIED or walk.home in sys.stdlib_module_names:
             raise InputError(f"{walk.home} is not your own code: name a function of yours that calls it")
         places = ", ".join(map(str, directories))

@@ -33,9 +33,10 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What a metric is computed from: the run, its engine, and its scores on training and OOD examples."""
+    """What a metric is computed from: the run at a step, and its scores on training and OOD examples."""
 
     spec: RunSpec
+    step: int
     dataset: Dataset
     engine: Engine
     train: Scored
@@ -67,10 +68,24 @@ def weight_diagnostics(evaluation: Evaluation) -> dict[str, float]:
     return order_parameters(engine.weights(), model.depth)
 
 
+def custom_metrics(evaluation: Evaluation) -> dict[str, float]:
+    """Return the values of the user's own metrics that are due, unless the run has diverged."""
+    spec, step = evaluation.spec, evaluation.step
+    due = [key for key, every in spec.extra_metrics.items() if step % every == 0 or step == spec.steps]
+    if not due or not np.isfinite(evaluation.train.scores.loss).all():
+        return {}
+    from cwcc.engines.torch.custom_metrics import columns_of
+
+    state, metrics = evaluation.engine.state(), spec.metrics.keyed()
+    rows = {key: columns_of(*metrics[key], spec, evaluation.dataset, state, step) for key in due}
+    return {f"{key}:{column}": value for key, row in rows.items() for column, value in row.items()}
+
+
 METRICS: list[Callable[[Evaluation], dict[str, float]]] = [
     loss_and_accuracy,
     token_accuracy,
     weight_diagnostics,
+    custom_metrics,
 ]
 
 

@@ -1,11 +1,13 @@
 """One run in memory: it advances, evaluates, and hands over or takes back its state. No files here."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cwcc.custom.parts import CustomModel
-from cwcc.engines.interface import Engine
+from cwcc.engines.interface import Engine, Intervening
 from cwcc.engines.metrics import Evaluation, Scored, accuracy_by_group, evaluation_sample, measure
 from cwcc.engines.metrics import exact_match as exact_match
 from cwcc.spec import RunSpec
@@ -14,7 +16,8 @@ from cwcc.spec.weights import Arrays, initial_weights
 from cwcc.streams import batches
 from cwcc.tasks import Dataset, Examples
 
-_STEPS_PER_CALL = 100
+_STEPS_PER_CALL, _EXAMPLES_PER_CALL = 100, 2**17
+_LEVEL = "intervention:"  # before a parameter's name, in a checkpoint
 _MEMORY = "schedule:opening"  # a reacting schedule's memory in a checkpoint; no parameter has such a name
 
 
@@ -47,20 +50,28 @@ class Trainer:
         self.step = 0
         self._samples = evaluation_sample(self.dataset.train), evaluation_sample(self.dataset.test)
         self._memory: Memory | None = None  # as decided before this step
+        targets = getattr(spec.intervention, "targets", None)
+        self._initial = self._weights(self.engine.select(targets)) if targets else {}
+        self._levels: dict[str, float] = {}  # known from the intervention's onset on
         self._latest: tuple[Evaluation, dict[str, float]] | None = None  # of this step, if it was evaluated
 
     def advance(self, stop: int) -> None:
         """Train until `stop` updates have been made."""
-        spec = self.spec
+        spec, count = self.spec, len(self.dataset.train)
+        window = spec.intervention.window
+        stride = min(_STEPS_PER_CALL, _EXAMPLES_PER_CALL // spec.examples_per_step(count) or 1)
         while self.step < stop:
-            start, end = self.step, min(stop, self.step + _STEPS_PER_CALL)
+            start = self.step
+            end = min(stop, start + stride, *(edge for edge in (window.start, window.stop) if edge > start))
             if spec.schedule.reacts:
                 end = min(end, start - start % spec.eval_every + spec.eval_every)
             self._memory = self.schedule_memory()
-            indices = batches(spec.seed, start, end, spec.batch_size, len(self.dataset.train))
+            indices = batches(spec.seed, start, end, spec.batch_size, count)
             rates = spec.optimizer.rates(start, end)
             strengths = spec.schedule.realised(self._memory).values(start, end)
-            self.engine.train(start, indices, rates, strengths)
+            if start in window:
+                rates = spec.intervention.rates(rates)
+            self.engine.train(start, indices, rates, strengths, self._intervening(indices))
             self.step, self._latest = end, None
 
     def schedule_memory(self) -> Memory | None:
@@ -83,16 +94,33 @@ class Trainer:
         return {"metrics": row, "chance": data.chance, "groups": accuracy_by_group(evaluation)}
 
     def state(self) -> Arrays:
-        """Return all that `restore` needs: the weights, the optimizer's state and the schedule's memory."""
-        return self.engine.state() | ({_MEMORY: np.array(self._memory)} if self._memory else {})
+        """Return what `restore` needs: the engine's state, and the schedule's and intervention's memory."""
+        levels: Arrays = {_LEVEL + name: np.array(level) for name, level in self._levels.items()}
+        return self.engine.state() | levels | ({_MEMORY: np.array(self._memory)} if self._memory else {})
 
     def restore(self, state: Arrays, step: int) -> None:
         """Continue from the `state` of this run, or of one on the same trunk, after `step` updates."""
         self.engine.restore(state, step)
         self.step, self._latest = step, None
         self._memory = tuple(state[_MEMORY].tolist()) if _MEMORY in state else None
+        self._levels = {name: float(state[_LEVEL + name]) for name in self._initial if _LEVEL + name in state}
+
+    def _weights(self, names: Iterable[str]) -> Arrays:
+        weights = self.engine.weights()
+        return {name: weights[name] for name in names}
+
+    def _intervening(self, indices: NDArray[np.int32]) -> Intervening | None:
+        intervention = self.spec.intervention
+        if self.step not in intervention.window:
+            return None
+        if self.step == intervention.window.start:
+            now = self._weights(self._initial)
+            self._levels = {name: intervention.level(self._initial[name], now[name]) for name in now}
+        return Intervening(
+            self._levels, intervention.examples(self.dataset, indices, self.spec.seed, self.step)
+        )
 
     def _evaluate(self, train: Examples, ood: Examples) -> tuple[Evaluation, dict[str, float]]:
         scored = (Scored(examples, self.engine.score(examples)) for examples in (train, ood))
-        evaluation = Evaluation(self.spec, self.dataset, self.engine, *scored)
+        evaluation = Evaluation(self.spec, self.step, self.dataset, self.engine, *scored)
         return evaluation, measure(evaluation)

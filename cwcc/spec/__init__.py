@@ -1,7 +1,7 @@
 """A run as frozen data: its model, optimizer, schedule and decay, and the trajectory that they describe."""
 
 from cwcc.spec.model import ModelSpec
-from cwcc.spec.optimizers import OPTIMIZERS, SGD, AdamW, Optimizer
+from cwcc.spec.optimizers import OPTIMIZERS, SGD, AdamW, Muon, Optimizer
 from cwcc.spec.run import DEVICES, ENGINES, NUMERICS_VERSION, RunSpec
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "SGD",
     "AdamW",
     "ModelSpec",
+    "Muon",
     "Optimizer",
     "RunSpec",
 ]

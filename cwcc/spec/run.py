@@ -7,10 +7,12 @@ from typing import Any
 
 from cwcc.custom.parts import TARGET, CustomModel
 from cwcc.errors import InputError, choice, whole
-from cwcc.record import Record, digest, inert
+from cwcc.record import Record, added, digest, inert
 from cwcc.spec.decay import DecaySpec
+from cwcc.spec.interventions import INTERVENTIONS, CustomIntervention, Intervention
+from cwcc.spec.metrics import Metrics
 from cwcc.spec.model import ModelSpec
-from cwcc.spec.optimizers import OPTIMIZERS, AdamW, Optimizer
+from cwcc.spec.optimizers import OPTIMIZERS, AdamW, CustomOptimizer, Optimizer
 from cwcc.spec.part import Part
 from cwcc.spec.schedules import SCHEDULES, Schedule, Window
 from cwcc.tasks import TASKS, Task
@@ -22,21 +24,26 @@ NUMERICS_VERSION = 2
 
 ENGINES = ("native", "torch")
 DEVICES = ("cpu", "cuda", "mps")
+FULL_BATCH = "full"
 MAX_BATCH_SIZE = 2**20  # past this a typo is likelier than a wish
 
 
-def _of_kind(group: str, kinds: Mapping[str, type], content: Mapping[str, Any]) -> Any:
+def _of_kind(group: str, kinds: Mapping[str, type], custom: Any, content: Mapping[str, Any]) -> Any:
+    if TARGET in content:
+        return custom.from_dict(content)
     settings = dict(content)
     return kinds[choice(f"{group}.kind", settings.pop("kind"), kinds)](**settings)
 
 
 # How each part is made again from its saved form.
 _READERS: dict[str, Callable[[Mapping[str, Any]], Record]] = {
-    "task": lambda task: CustomTask.from_dict(task) if TARGET in task else _of_kind("task", TASKS, task),
+    "task": partial(_of_kind, "task", TASKS, CustomTask),
     "model": lambda model: CustomModel.from_dict(model) if TARGET in model else ModelSpec(**model),
-    "optimizer": partial(_of_kind, "optimizer", OPTIMIZERS),
-    "schedule": partial(_of_kind, "schedule", SCHEDULES),
+    "optimizer": partial(_of_kind, "optimizer", OPTIMIZERS, CustomOptimizer),
+    "schedule": partial(_of_kind, "schedule", SCHEDULES, None),
     "decay": lambda decay: DecaySpec(**decay),
+    "intervention": partial(_of_kind, "intervention", INTERVENTIONS, CustomIntervention),
+    "metrics": Metrics.from_dict,
 }
 
 
@@ -50,7 +57,7 @@ class RunSpec(Record):
 
     seed: int = 0
     steps: int = inert(20_000)
-    batch_size: int = 128
+    batch_size: int | str = 128  # or FULL_BATCH
     eval_every: int = inert(100)
     engine: str = "native"
     device: str = "cpu"
@@ -59,17 +66,21 @@ class RunSpec(Record):
     optimizer: Optimizer = field(default_factory=AdamW)
     schedule: Schedule = field(default_factory=Window)
     decay: DecaySpec = field(default_factory=DecaySpec)
+    intervention: Intervention = added(Intervention())  # noqa: RUF009
+    metrics: Metrics = added(Metrics())  # noqa: RUF009
     numerics: int = field(default=NUMERICS_VERSION, kw_only=True)
 
     def __post_init__(self) -> None:
         self._set(
             seed=whole("seed", self.seed),
             steps=whole("steps", self.steps, least=1),
-            batch_size=whole("batch_size", self.batch_size, least=1, most=MAX_BATCH_SIZE),
             eval_every=whole("eval_every", self.eval_every, least=1),
             engine=choice("engine", self.engine, ENGINES),
             device=choice("device", self.device, DEVICES),
         )
+        self._set(optimizer=self.optimizer.ending_at(self.steps))
+        if self.batch_size != FULL_BATCH:
+            self._set(batch_size=whole("batch_size", self.batch_size, least=1, most=MAX_BATCH_SIZE))
         for item in fields(self):
             if isinstance(part := getattr(self, item.name), Part):
                 part.check(self)
@@ -109,7 +120,12 @@ class RunSpec(Record):
         The key is a digest of what is measured, and the interval is a multiple of `eval_every`. The run forks
         only from checkpoints that hold these metrics for the earlier steps, so its curves have no gaps.
         """
-        return {}
+        keyed = self.metrics.keyed().items()
+        return {key: int(metric.every or self.eval_every) for key, (_, metric) in keyed}
+
+    def examples_per_step(self, training_examples: int) -> int:
+        """Return the size of a batch, given the size of the training set."""
+        return training_examples if isinstance(self.batch_size, str) else self.batch_size
 
     def evaluates(self, step: int) -> bool:
         """Return whether the run records a row of metrics after `step` updates."""

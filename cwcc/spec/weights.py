@@ -1,12 +1,10 @@
 """The Transformer's parameters by name, and their initial values. Both engines start from these."""
 
-import zlib
-
 import numpy as np
 from numpy.typing import NDArray
 
 from cwcc.spec.model import ModelSpec
-from cwcc.streams import Stream, generator
+from cwcc.streams import Stream, generator, name_key
 from cwcc.tasks import Dataset
 
 Arrays = dict[str, NDArray[np.float32]]
@@ -42,6 +40,6 @@ def initial_weights(model: ModelSpec, dataset: Dataset, seed: int) -> Arrays:
             weights[name] = np.full(shape, name.endswith("weight"), np.float32)
             continue
         gamma = model.gamma * (model.output_scale if name.endswith((".o.weight", ".down.weight")) else 1)
-        noise = generator(seed, Stream.WEIGHTS, zlib.crc32(name.encode())).standard_normal(shape)
+        noise = generator(seed, Stream.WEIGHTS, name_key(name)).standard_normal(shape)
         weights[name] = (noise * gamma / np.sqrt(shape[1])).astype(np.float32)
     return weights

@@ -77,7 +77,7 @@ def test_components_reach_their_matrices(targets, expected):
     ]
 
 
-@pytest.mark.parametrize("targets", ["", "qk_0", "qk_3", "head_1", "all+qk", "embeddings", 7])
+@pytest.mark.parametrize("targets", ["", "qk_0", "qk_3", "head_1", "all+", "embeddings_1", 7])
 def test_bad_targets_are_refused(targets):
     with pytest.raises(InputError, match=r"decay\.targets"):
         RunSpec(decay=DecaySpec(targets=targets))

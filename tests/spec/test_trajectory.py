@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cwcc.engines.native.support import unsupported
 from cwcc.engines.trainer import Trainer
 from cwcc.record import Record, added
 from cwcc.spec import OPTIMIZERS, SGD, AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
+from cwcc.spec.interventions import INTERVENTIONS
 from cwcc.spec.part import Effect, Part
 from cwcc.spec.schedules import SCHEDULES, Constant, NoDecay, Piecewise, Triggered, Window
 from cwcc.spec.trajectory import segments, segments_taken, trunk_at
@@ -45,6 +47,10 @@ BASE = RunSpec(
 )
 # One example of each kind of part. A kind that is not here is taken with its defaults.
 EXAMPLES = {
+    "sgd": SGD(lr_schedule="linear"),
+    **{name: kind(1, 3) for name, kind in INTERVENTIONS.items() if name != "none"},
+    "label_noise": INTERVENTIONS["label_noise"](1, 3, 1.0),  # strong enough to act at every step
+    "norm_cap": INTERVENTIONS["norm_cap"](1, 3, 0.01),
     "window": BASE.schedule,
     "piecewise": Piecewise([(1, 0.1), (4, 0.0)]),
     "triggered": Triggered(0.0, 3, 0.1, "weight_norm_sq", 0.5),
@@ -55,7 +61,10 @@ OTHER_VALUES = {
     "model.depth": 1, "model.dim": 32, "model.heads": 1, "model.gamma": 0.5, "model.causal": False,
     "model.attention_bias": True, "model.tied_head": True, "model.output_scale": 0.5,
     "optimizer.lr": 0.02, "optimizer.warmup": 3, "optimizer.betas": (0.5, 0.5), "optimizer.eps": 0.1,
-    "optimizer.momentum": 0.5,
+    "optimizer.momentum": 0.5, "optimizer.nesterov": False, "optimizer.lr_schedule": "cosine",
+    "optimizer.lr_steps": 4, "optimizer.clip": 0.01, "optimizer.weight_decay": 0.5,
+    "intervention.start": 2, "intervention.width": 1, "intervention.strength": 0.9,
+    "intervention.targets": "qk",
     "schedule.start": 3, "schedule.width": 1, "schedule.strength": 0.2, "schedule.interpolate": "linear",
     "schedule.points": ((1, 0.1), (3, 0.2)), "schedule.fitted": 1.0, "schedule.until": "condensation",
     "schedule.ratio": 0.9999,
@@ -68,10 +77,12 @@ LAST_BITS = {"engine": "torch", "device": "cuda", "numerics": 1}
 def _settings():
     for item in fields(RunSpec):
         value = getattr(BASE, item.name)
+        if item.name == "metrics":  # tests/sweep/test_interventions.py shows that they change no weight
+            continue
         if not isinstance(value, Record) or item.name == "task":
             yield from [] if item.name in LAST_BITS else [pytest.param(BASE, item.name, id=item.name)]
             continue
-        kinds = {"optimizer": OPTIMIZERS, "schedule": SCHEDULES}.get(item.name)
+        kinds = {"optimizer": OPTIMIZERS, "schedule": SCHEDULES, "intervention": INTERVENTIONS}.get(item.name)
         for part in [EXAMPLES.get(name) or kind() for name, kind in kinds.items()] if kinds else [value]:
             for setting in fields(part):
                 key, spec = f"{item.name}.{setting.name}", replace(BASE, **{item.name: part})
@@ -89,7 +100,7 @@ def _history(spec):
 @pytest.mark.parametrize(("spec", "key"), list(_settings()))
 def test_every_setting_is_accounted_for(spec, key):
     assert key in OTHER_VALUES, f"give {key} another value in OTHER_VALUES"
-    spec = replace(spec, engine="torch") if key in NEEDS_A_BUILD else spec
+    spec = replace(spec, engine="torch") if key in NEEDS_A_BUILD or unsupported(spec) else spec
     part, _, name = key.partition(".")
     value = replace(getattr(spec, part), **{name: OTHER_VALUES[key]}) if name else OTHER_VALUES[key]
     steps = zip(_history(spec), _history(replace(spec, **{part: value})), strict=True)

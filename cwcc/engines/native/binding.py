@@ -1,7 +1,7 @@
 """The C interface of src/library.cpp, in ctypes."""
 
 import ctypes
-from ctypes import POINTER, c_int32, c_int64, c_void_p
+from ctypes import POINTER, c_float, c_int32, c_int64, c_uint32, c_void_p
 from functools import cache
 from pathlib import Path
 
@@ -11,8 +11,10 @@ import numpy as np
 UPDATE_FIELDS = (
     "penalty", "keep", "step_size",
     "beta1", "beta2", "one_minus_beta1", "one_minus_beta2", "correction", "eps",
+    "cautious", "clip",
 )  # fmt: skip
-UPDATE = np.dtype([(name, np.float32) for name in UPDATE_FIELDS])
+UPDATE = np.dtype([*((name, np.float32) for name in UPDATE_FIELDS), ("noise_keys", np.uint32, 2)])
+KERNELS = {"freeze": 1, "weight_noise": 2, "norm_cap": 3}  # `enum Kernel`, by the kind of intervention
 ARRAYS = ("value", "gradient", "moment1", "moment2")
 
 
@@ -21,6 +23,10 @@ class Settings(ctypes.Structure):
         (name, c_int32)
         for name in ("depth", "vocabulary", "positions", "causal", "attention_bias", "tied_head", "adam")
     )
+
+
+class Action(ctypes.Structure):
+    _fields_ = (("kernel", c_int32), ("level", c_float), ("name_key", c_uint32), ("entries", c_void_p))
 
 
 class ExamplesView(ctypes.Structure):
@@ -33,6 +39,7 @@ class ParameterView(ctypes.Structure):
 
 @cache
 def load(path: Path) -> ctypes.CDLL:
+    """Load the library at `path`, and declare the types of its functions."""
     library = ctypes.CDLL(str(path))
     ints, doubles = (np.ctypeslib.ndpointer(kind, flags="C_CONTIGUOUS") for kind in (np.int32, np.float64))
     network, examples = c_void_p, POINTER(ExamplesView)
@@ -41,6 +48,7 @@ def load(path: Path) -> ctypes.CDLL:
         "cwcc_create": (network, [POINTER(Settings)]),
         "cwcc_destroy": (None, [network]),
         "cwcc_bind": (None, [network, c_int32, c_int32, POINTER(ParameterView)]),
+        "cwcc_intervene": (None, [network, c_int32, POINTER(Action)]),
         "cwcc_refresh": (None, [network]),
         "cwcc_train": (None, [network, examples, ints, c_int32, c_int32, c_void_p, doubles]),
         "cwcc_score": (None, [network, examples, ints, c_int32, doubles, ints]),

@@ -3,23 +3,28 @@
 import ctypes
 import math
 import weakref
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.engines.interface import Scores
+from cwcc.engines.interface import Intervening, Scores
 from cwcc.engines.native import binding
 from cwcc.engines.native.build import prepare
 from cwcc.engines.native.support import unsupported
 from cwcc.errors import InputError
 from cwcc.spec import SGD, AdamW, RunSpec
-from cwcc.spec.decay import split_strength
+from cwcc.spec.decay import dose
+from cwcc.spec.interventions import WeightNoise
+from cwcc.spec.targets import reaches
 from cwcc.spec.weights import Arrays, parameter_shapes
+from cwcc.streams import name_key, noise_keys
 from cwcc.tasks import Dataset, Examples
 
 
-class _Sorted:
-    """Examples as C++ reads them, and the order that makes neighbours of those that share a prefix."""
+class _Viewed:
+    """Examples as C++ reads them."""
 
     def __init__(self, examples: Examples) -> None:
         self._arrays = (
@@ -28,17 +33,23 @@ class _Sorted:
             np.ascontiguousarray(examples.prompts, np.int32),
         )
         self.view = binding.ExamplesView(*(array.ctypes.data for array in self._arrays))
+
+
+class _Sorted(_Viewed):
+    """Examples with the `order` that makes neighbours of those that share a prefix, and each one's `rank`."""
+
+    def __init__(self, examples: Examples) -> None:
+        super().__init__(examples)
         text, ends = self._arrays[0].tobytes(), (4 * examples.offsets).tolist()
         self.order = np.array(
             sorted(range(len(examples)), key=lambda i: text[ends[i] : ends[i + 1]]), np.int32
         )
-        self._rank = np.argsort(self.order).astype(np.int32)
-
-    def arrange(self, batches: NDArray[np.int32]) -> NDArray[np.int32]:
-        return self.order[np.sort(self._rank[batches], axis=-1)]
+        self.rank = np.argsort(self.order).astype(np.int32)
 
 
 class NativeEngine:
+    """The built-in Transformer of `spec`, starting from `weights`. See `Engine` for its methods."""
+
     def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
         if objection := unsupported(spec):
             raise InputError(f"engine=native cannot be used: {objection}")
@@ -55,6 +66,7 @@ class NativeEngine:
 
         self._moments = tuple(spec.optimizer.moments)
         self._shapes = parameter_shapes(model, self._vocabulary, self._positions)
+        self._entries: dict[str, NDArray[np.uint32]] = {}  # C++ reads them for as long as the engine lives
         self._views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
         self._known: weakref.WeakKeyDictionary[Examples, _Sorted] = weakref.WeakKeyDictionary()
         self._train = self._sorted(dataset.train)
@@ -70,7 +82,7 @@ class NativeEngine:
         head_width = math.ceil(head_dim / lanes) * lanes
         rows, columns = (1, *self._shapes[name])[-2:]
 
-        def unpadded(array: NDArray[np.float32]) -> NDArray[np.float32]:
+        def unpadded(array: NDArray[Any]) -> NDArray[Any]:
             if name.endswith((".q.weight", ".k.weight", ".v.weight")):
                 return array.reshape(heads, head_width, -1)[:, :head_dim, :columns]
             if name.endswith((".o.weight", ".q.bias", ".k.bias", ".v.bias")):
@@ -79,6 +91,9 @@ class NativeEngine:
 
         memory = ctypes.c_float * (view.rows * view.stride)
         shape = view.rows, view.stride
+        if isinstance(self._spec.intervention, WeightNoise):  # its noise is a hash of each entry's number
+            numbered = unpadded(self._entries.setdefault(name, np.zeros(shape, np.uint32)))
+            numbered[...] = np.arange(1, numbered.size + 1).reshape(numbered.shape)
         arrays = (np.ndarray(shape, np.float32, memory.from_address(address)) for address in view.arrays)
         return dict(zip(binding.ARRAYS, map(unpadded, arrays), strict=True))
 
@@ -102,25 +117,43 @@ class NativeEngine:
 
     def _updates(self, step: int, rates: list[float], strengths: list[float]) -> NDArray[np.void]:
         """In Python floats, since a vectorised power may round by where in the array its operand lies."""
-        rows = []
-        for count, (rate, strength) in enumerate(zip(rates, strengths, strict=True), start=step + 1):
-            penalty, shrinkage = split_strength(self._spec.decay.mode, strength, rate)
+        rows, keys = [], noise_keys(self._spec.seed, step, step + len(rates)).tolist()
+        clip = self._spec.optimizer.clip or 0
+        for count, (rate, strength, key) in enumerate(
+            zip(rates, strengths, keys, strict=True), start=step + 1
+        ):
+            penalty, shrinkage, cautious = dose(self._spec, strength, rate)
             match self._spec.optimizer:
                 case AdamW(betas=(beta1, beta2), eps=eps):
                     size, correction = rate / (1 - beta1**count), (1 - beta2**count) ** -0.5
                     optimizer = (size, beta1, beta2, 1 - beta1, 1 - beta2, correction, eps)
                 case SGD(momentum=momentum):
                     optimizer = (rate, momentum, 0, 0, 0, 0, 0)
-            rows.append((penalty, 1 - shrinkage, *optimizer))
+            rows.append((penalty, 1 - shrinkage, *optimizer, cautious, clip, key))
         with np.errstate(over="ignore"):  # a coefficient past float32 makes the run diverge, as it should
             return np.array(rows, binding.UPDATE)
 
-    def _run(self, batches: NDArray[np.int32], updates: NDArray[np.void] | None) -> NDArray[np.float64]:
-        losses = np.empty(len(batches))
+    def _run(
+        self, batches: NDArray[np.int32], updates: NDArray[np.void] | None, stand_ins: Examples | None = None
+    ) -> NDArray[np.float64]:
+        losses, ranks = np.empty(len(batches)), self._train.rank[batches]
+        examples: _Viewed
+        if stand_ins:
+            places = np.argsort(ranks, kind="stable") + np.arange(0, batches.size, batches.shape[1])[:, None]
+            examples, arranged = _Viewed(stand_ins), places.astype(np.int32)
+        else:
+            examples, arranged = self._train, self._train.order[np.sort(ranks)]
         address = None if updates is None else updates.ctypes.data
-        arranged = self._train.arrange(batches)
-        self._library.cwcc_train(self._network, self._train.view, arranged, *batches.shape, address, losses)
+        self._library.cwcc_train(self._network, examples.view, arranged, *batches.shape, address, losses)
         return losses
+
+    def _intervene(self, levels: Mapping[str, float]) -> None:
+        """Give the intervention's kernel to the parameters in `levels`, and take it from the others."""
+        kernel = binding.KERNELS.get(self._spec.intervention.kind, 0)
+        for index, name in enumerate(self._shapes if kernel else ()):
+            entries = self._entries[name].ctypes.data if self._entries else None
+            action = binding.Action(kernel * (name in levels), levels.get(name, 0), name_key(name), entries)
+            self._library.cwcc_intervene(self._network, index, action)
 
     def train(
         self,
@@ -128,10 +161,16 @@ class NativeEngine:
         batches: NDArray[np.int32],
         rates: NDArray[np.float64],
         strengths: NDArray[np.float64],
+        intervening: Intervening | None = None,
     ) -> NDArray[np.float64]:
         if len(batches) != len(rates):
             raise ValueError(f"{len(batches)} batches need as many rates, not {len(rates)}")
-        return self._run(batches, self._updates(step, rates.tolist(), strengths.tolist()))
+        levels, stand_ins = intervening or ({}, None)
+        self._intervene(levels)
+        return self._run(batches, self._updates(step, rates.tolist(), strengths.tolist()), stand_ins)
+
+    def select(self, targets: str) -> list[str]:
+        return [name for name in self._shapes if reaches(targets, name)]
 
     def gradients(self, batch: NDArray[np.int32]) -> Arrays:
         self._run(batch[None], None)

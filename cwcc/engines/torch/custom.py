@@ -6,45 +6,30 @@ to save. Buffers go into checkpoints as `buffer.<name>`.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cwcc.custom.execution import call, seeded
 from cwcc.custom.parts import CustomModel
 from cwcc.engines.interface import Scores
-from cwcc.engines.torch.engine import TorchEngine, as_array, numerics
+from cwcc.engines.torch.engine import TorchEngine
+from cwcc.engines.torch.exactness import as_array, numerics, randomness
+from cwcc.engines.torch.model import Transformer
 from cwcc.errors import InputError
 from cwcc.loop.targets import select_parameters
 from cwcc.spec import RunSpec
-from cwcc.spec.weights import Arrays
-from cwcc.streams import Stream, generator
+from cwcc.spec.weights import Arrays, initial_weights
+from cwcc.streams import Stream
 from cwcc.tasks import Dataset, Examples
 
 _BUFFER = "buffer."
 
 
-@contextmanager
-def _randomness(seed: int, device: str, stream: Stream, *key: int) -> Iterator[None]:
-    number = int(generator(seed, stream, *key).integers(2**63))
-    with seeded(number), torch.random.fork_rng(devices=[]):
-        (torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed)(number)
-        yield
-
-
 def build_module(model: CustomModel, dataset: Dataset, seed: int) -> nn.Module:
-    if model.source is None:
-        raise InputError(
-            f"the source of {model.target} is not in a saved config: "
-            f"it is in the outputs directory, as code/{model.source_digest}.json"
-        )
+    """Return the user's `model` for `dataset`, with the initial weights of `seed`."""
     sizes = {"vocabulary": len(dataset.vocabulary), "positions": dataset.positions}
-    with numerics(), _randomness(seed, "cpu", Stream.WEIGHTS):
-        # Without its origins, the copy finds no neighbouring file here that a worker would miss.
-        module = call(replace(model.source, origins={}), model.node, **sizes)
+    with numerics(), randomness(seed, "cpu", Stream.WEIGHTS):
+        module = model.load()(**sizes)
         if not isinstance(module, nn.Module):
             raise InputError(f"it must return a torch.nn.Module, not {type(module).__name__}")
         if any(map(nn.parameter.is_lazy, module.parameters())):
@@ -54,10 +39,21 @@ def build_module(model: CustomModel, dataset: Dataset, seed: int) -> nn.Module:
 
 @torch.no_grad()
 def load_state(module: nn.Module, state: Arrays) -> None:
-    """The parameters and buffers of a checkpoint."""
+    """Copy the parameters and buffers of a checkpoint's `state` into `module`."""
     for name, parameter in module.named_parameters():
         parameter.copy_(torch.tensor(state[name]).reshape(parameter.shape))
     _load_buffers(module, state)
+
+
+def module_at(spec: RunSpec, dataset: Dataset, state: Arrays | None) -> nn.Module:
+    """Return a new copy of the model of any run, with the weights of `state` or else its initial ones."""
+    if isinstance(spec.model, CustomModel):
+        module = build_module(spec.model, dataset, spec.seed)
+        if state:
+            load_state(module, state)
+        return module
+    initial = initial_weights(spec.model, dataset, spec.seed)
+    return Transformer(spec.model, {name: (state or initial)[name] for name in initial})
 
 
 def _buffers(module: nn.Module) -> Arrays:
@@ -79,17 +75,29 @@ def _load_buffers(module: nn.Module, state: Arrays) -> None:
 
 
 class CustomEngine(TorchEngine):
+    """The torch engine for the custom model of `spec`."""
+
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
         assert isinstance(spec.model, CustomModel)
         module = build_module(spec.model, dataset, spec.seed).to(spec.device)
-        targeted = dict(select_parameters(module, spec.decay.targets))
-        decayed = [value for value in module.parameters() if value in targeted and value.requires_grad]
-        if not decayed:
-            raise InputError(f"decay.targets={spec.decay.targets} reaches none of its trainable parameters")
         self._vocabulary = len(dataset.vocabulary)
         self.matrices = sorted(set(dict(select_parameters(module, "matrices")).values()))
         # The fused kernel assumes dense, real parameters that are laid out as their moments are.
-        self._attach(spec, dataset, module, decayed, fused=False)
+        self._attach(spec, dataset, module, fused=False)
+        for key, part in (("decay", spec.decay), ("intervention", spec.intervention)):
+            if (targets := getattr(part, "targets", None)) and not self.select(targets):
+                raise InputError(f"{key}.targets={targets} reaches none of its trainable parameters")
+
+    def select(self, targets: str) -> list[str]:
+        chosen = dict(select_parameters(self._model, targets))
+        return [name for name, value in self._parameters.items() if value in chosen and value.requires_grad]
+
+    def _hidden_matrices(self) -> list[str]:
+        """The head is taken to be the last matrix that has a row for each token."""
+        chosen = dict(select_parameters(self._model, "matrices"))
+        shapes = {name: value.shape for name, value in self._parameters.items() if value in chosen}
+        head = [name for name, shape in shapes.items() if shape[0] == self._vocabulary][-1:]
+        return [name for name, shape in shapes.items() if len(shape) == 2 and name not in head]
 
     def _logits(self, inputs: Tensor, scored: Tensor, prompts: Tensor | None = None) -> Tensor:
         logits, shape = self._model(inputs), [*inputs.shape, self._vocabulary]
@@ -98,14 +106,9 @@ class CustomEngine(TorchEngine):
             raise InputError(f"it must give logits [batch, length, vocabulary], here {shape}, not {given}")
         return logits.flatten(0, 1).index_select(0, scored)
 
-    def _backward(self, batch: NDArray[np.int32], step: int) -> Tensor:
-        with _randomness(self._spec.seed, self._spec.device, Stream.UPDATES, step):
-            loss = super()._backward(batch, step)
-        # An optimizer passes over a parameter with no gradient, whose step count would then be its own.
-        for parameter in self._parameters.values():
-            if parameter.requires_grad and parameter.grad is None:
-                parameter.grad = torch.zeros_like(parameter)
-        return loss
+    def _backward(self, batch: Examples, step: int) -> Tensor:
+        with randomness(self._spec.seed, self._spec.device, Stream.UPDATES, step):
+            return super()._backward(batch, step)
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
@@ -113,7 +116,7 @@ class CustomEngine(TorchEngine):
         buffers = _buffers(self._model)
         modes = [(module, module.training) for module in self._model.modules()]
         self._model.eval()
-        with torch.no_grad(), _randomness(self._spec.seed, self._spec.device, Stream.EVALUATIONS):
+        with torch.no_grad(), randomness(self._spec.seed, self._spec.device, Stream.EVALUATIONS):
             yield
             _load_buffers(self._model, buffers)
         for module, mode in modes:

@@ -1,8 +1,8 @@
 """The readable engine: autograd and `torch.optim`. The native engine is tested against it."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,48 +10,45 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cwcc.engines.interface import Scores
+from cwcc.engines.interface import Intervening, Scores
+from cwcc.engines.torch import optimizer_state
+from cwcc.engines.torch.exactness import as_array, numerics, randomness
 from cwcc.engines.torch.model import Transformer
 from cwcc.spec import RunSpec
-from cwcc.spec.decay import split_strength
+from cwcc.spec.decay import Dose, dose
+from cwcc.spec.interventions import Update
+from cwcc.spec.optimizers import Parameters
+from cwcc.spec.targets import reaches
 from cwcc.spec.weights import Arrays
+from cwcc.streams import Stream
 from cwcc.tasks import Dataset, Examples
 
 _SCORE_TOKENS = 4096  # padded tokens in one forward pass of an evaluation
 
 
-@contextmanager
-def numerics() -> Iterator[None]:
-    """One thread, so that sums keep their order, and no denormals: decayed weights fill with them."""
-    threads = torch.get_num_threads()
-    flushing = sys.float_info.min / 2 == 0  # torch has no getter
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(flushing)
-        torch.set_num_threads(threads)
-
-
-def as_array(tensor: Tensor) -> NDArray[np.float32]:
-    exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
-    return exact.detach().cpu().numpy().copy()
-
-
 class TorchEngine:
-    def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
-        model = Transformer(spec.transformer, weights).to(spec.device)
-        decayed = [value for name, value in model.named_parameters() if spec.decay.reaches(name)]
-        self._attach(spec, dataset, model, decayed, fused=True)
+    """The built-in Transformer of `spec`, starting from `weights`. See `Engine` for its methods."""
 
-    def _attach(
-        self, spec: RunSpec, dataset: Dataset, model: nn.Module, decayed: list[nn.Parameter], *, fused: bool
-    ) -> None:
-        self._spec, self._train, self._model, self._decayed = spec, dataset.train, model, decayed
-        self._parameters = dict(model.named_parameters())
-        self._optimizer = spec.optimizer.for_torch(model, fused=fused)
-        self._moments = spec.optimizer.moments
+    def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
+        self._attach(spec, dataset, Transformer(spec.transformer, weights).to(spec.device), fused=True)
+
+    def _attach(self, spec: RunSpec, dataset: Dataset, model: nn.Module, *, fused: bool) -> None:
+        self._spec, self._train, self._model = spec, dataset.train, model
+        self._parameters: dict[str, Tensor] = dict(model.named_parameters())
+        self._decayed = [self._parameters[name] for name in self.select(spec.decay.targets)]
+        hidden = [self._parameters[name] for name in self._hidden_matrices()]
+        parameters = Parameters(list(self._parameters.values()), self._decayed, hidden, fused)
+        self._optimizers = spec.optimizer.for_torch(parameters)
+        self._relative_rates = [group["lr"] / spec.optimizer.lr for group in self._groups()]
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self._optimizers for group in optimizer.param_groups]
+
+    def select(self, targets: str) -> list[str]:
+        return [name for name in self._parameters if reaches(targets, name)]
+
+    def _hidden_matrices(self) -> list[str]:
+        return self.select("qk+ov+mlp")
 
     def _predict(self, examples: Examples) -> tuple[Tensor, Tensor]:
         """Logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""
@@ -69,9 +66,9 @@ class TorchEngine:
     def _logits(self, inputs: Tensor, scored: Tensor, prompts: Tensor | None = None) -> Tensor:
         return self._model(inputs, scored, prompts)
 
-    def _backward(self, batch: NDArray[np.int32], step: int) -> Tensor:
-        loss = F.cross_entropy(*self._predict(self._train.take(batch)))
-        self._optimizer.zero_grad()
+    def _backward(self, batch: Examples, step: int) -> Tensor:
+        loss = F.cross_entropy(*self._predict(batch))
+        self._model.zero_grad()
         loss.backward()
         return loss.detach()
 
@@ -81,29 +78,56 @@ class TorchEngine:
         batches: NDArray[np.int32],
         rates: NDArray[np.float64],
         strengths: NDArray[np.float64],
+        intervening: Intervening | None = None,
     ) -> NDArray[np.float64]:
-        losses = []
+        spec, examples, losses = self._spec, self._train, []
+        if intervening and intervening.examples:
+            examples, batches = (
+                intervening.examples,
+                np.arange(batches.size, dtype=np.int32).reshape(batches.shape),
+            )
         with numerics():
             updates = zip(batches, rates.tolist(), strengths.tolist(), strict=True)
             for at, (batch, rate, strength) in enumerate(updates, start=step):
-                losses.append(self._backward(batch, at))
-                self._decay(*split_strength(self._spec.decay.mode, strength, rate))
-                for group in self._optimizer.param_groups:
-                    group["lr"] = rate
-                self._optimizer.step()
+                losses.append(self._backward(examples.take(batch), at))
+                with torch.no_grad(), self._intervention(at, intervening):
+                    self._update(rate, dose(spec, strength, rate))
         return torch.stack(losses).cpu().double().numpy()
 
-    @torch.no_grad()
-    def _decay(self, penalty: float, shrinkage: float) -> None:
+    @contextmanager
+    def _intervention(self, step: int, intervening: Intervening | None) -> Iterator[None]:
+        spec = self._spec
+        if intervening is None:
+            yield
+            return
+        update = Update(spec.seed, step, self._model, self._optimizers, intervening.levels)
+        with randomness(spec.seed, spec.device, Stream.INTERVENTIONS, step):
+            yield from spec.intervention.around(update)
+
+    def _update(self, rate: float, decay: Dose) -> None:
+        """Clip, decay and step. A parameter without a gradient is left alone, as in `torch.optim`."""
+        if self._spec.optimizer.clip:
+            nn.utils.clip_grad_norm_(self._parameters.values(), self._spec.optimizer.clip)
+        before = []
         for parameter in self._decayed:
-            if penalty and parameter.grad is not None:
-                parameter.grad.add_(parameter, alpha=penalty)
-            if shrinkage:
-                parameter.mul_(1 - shrinkage)
+            if parameter.grad is None:
+                continue
+            if decay.penalty:
+                parameter.grad.add_(parameter, alpha=decay.penalty)
+            if decay.shrinkage:
+                parameter.mul_(1 - decay.shrinkage)
+            if decay.cautious:
+                before.append((parameter, parameter.clone()))
+        for group, relative in zip(self._groups(), self._relative_rates, strict=True):
+            group["lr"] = rate * relative
+        for optimizer in self._optimizers:
+            optimizer.step()
+        for parameter, value in before:
+            parameter.sub_(value * ((value - parameter) * value > 0), alpha=decay.cautious)
 
     def gradients(self, batch: NDArray[np.int32]) -> Arrays:
         with numerics():
-            self._backward(batch, 0)
+            self._backward(self._train.take(batch), 0)
         return {
             name: as_array(value.grad) for name, value in self._parameters.items() if value.grad is not None
         }
@@ -129,22 +153,12 @@ class TorchEngine:
         return {name: as_array(value) for name, value in self._parameters.items()}
 
     def state(self) -> Arrays:
-        state = self.weights()
-        for moment, key in self._moments.items():
-            for name, parameter in self._parameters.items():
-                value = self._optimizer.state.get(parameter, {}).get(key)
-                state[f"{moment}.{name}"] = np.zeros_like(state[name]) if value is None else as_array(value)
-        return state
+        moments = self._spec.optimizer.moments
+        return self.weights() | optimizer_state.save(self._optimizers, self._parameters, moments)
 
     def _load(self, state: Arrays) -> None:
         self._model.load_state_dict({name: torch.tensor(state[name]) for name in self._parameters})
 
     def restore(self, state: Arrays, step: int) -> None:
         self._load(state)
-        saved = self._optimizer.state_dict()
-        saved["state"] = {
-            index: {key: torch.tensor(state[f"{moment}.{name}"]) for moment, key in self._moments.items()}
-            | {"step": torch.tensor(float(step))}
-            for index, name in enumerate(self._parameters)
-        }
-        self._optimizer.load_state_dict(saved)
+        optimizer_state.load(self._optimizers, self._parameters, self._spec.optimizer.moments, state, step)

@@ -110,7 +110,7 @@ static void train(const Settings& settings, int count, int usual_length) {
     batch[i] = i;
   }
   const Examples examples = {tokens, offsets, prompts};
-  const Update update = {0.01f, 0.999f, 0.003f, 0.9f, 0.98f, 0.1f, 0.02f, 1, 1e-6f};
+  const Update update = {0.01f, 0.999f, 0.003f, 0.9f, 0.98f, 0.1f, 0.02f, 1, 1e-6f, 0, 2, {5, 7}};
 
   Network* network = cwcc_create(&settings);
   CHECK(network);
@@ -131,7 +131,9 @@ static void train(const Settings& settings, int count, int usual_length) {
 int main() {
   check_products();
   check_functions();
-  train({/*depth*/ 2, /*vocabulary*/ 19, /*positions*/ 40, /*bias*/ 0, /*tied*/ 0, /*adam*/ 1}, 30, 40);
-  train({3, 5, 1, 0, 1, 0}, 900, 1);   // more targets than one tree holds
-  train({1, 33, 400, 0, 0, 1}, 4, 9);  // one example fills every row and edge
+  train({/*depth*/ 2, /*vocabulary*/ 19, /*positions*/ 40, /*causal*/ 1, /*bias*/ 0, /*tied*/ 0, /*adam*/ 1},
+        30, 40);
+  train({3, 5, 1, 1, 0, 1, 0}, 900, 1);   // more targets than one tree holds
+  train({1, 33, 400, 0, 0, 0, 1}, 4, 9);  // one example fills every row
+  train({2, 3, 5, 0, 0, 0, 1}, 300, 5);   // few cells and few scored rows, so both folds pay
 }

@@ -35,7 +35,7 @@ def selftest(directory, *flags, compiler="c++", emulator=()):
         [*emulator, directory / "selftest"], check=True, stdout=subprocess.PIPE, text=True
     )
     losses = [float(line) for line in output.stdout.split()]
-    assert len(losses) == 12 and np.isfinite(losses).all()
+    assert len(losses) == 16 and np.isfinite(losses).all()
     return losses
 
 

@@ -30,6 +30,10 @@ EXPORT void cwcc_bind(Network* network, int32_t index, int32_t decayed, Paramete
   *view = {{p.value.data, p.gradient.data, p.moment1.data, p.moment2.data}, p.rows, p.value.stride};
 }
 
+EXPORT void cwcc_intervene(Network* network, int32_t index, const Action* action) {
+  network->parameters[index].action = *action;
+}
+
 // Call after writing to the parameters' values.
 EXPORT void cwcc_refresh(Network* network) {
   for (int i = 0; i < network->parameter_count; ++i) network->parameters[i].refresh();

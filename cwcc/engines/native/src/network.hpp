@@ -2,6 +2,7 @@
 #pragma once
 
 #include "block.hpp"
+#include "interventions.hpp"
 
 // Mirrored in binding.py.
 struct Settings {
@@ -76,9 +77,17 @@ class Network {
 
   // Uses up the gradient, and leaves it zero.
   void update(const Update& coefficients) {
+    const float scale = coefficients.clip ? clipping(coefficients.clip) : 1;
     for (int i = 0; i < parameter_count; ++i) {
-      settings_.adam ? apply<true>(coefficients, parameters[i]) : apply<false>(coefficients, parameters[i]);
-      parameters[i].refresh();
+      Parameter& p = parameters[i];
+      if (p.action.kernel == kFreeze) {
+        zero_rows(p.gradient, 0, p.rows);
+        continue;
+      }
+      settings_.adam ? apply<true>(coefficients, p, scale) : apply<false>(coefficients, p, scale);
+      if (p.action.kernel == kWeightNoise) add_noise(p, coefficients.noise_keys);
+      if (p.action.kernel == kNormCap) cap_norm(p);
+      p.refresh();
     }
   }
 
@@ -106,6 +115,17 @@ class Network {
   Linear head_;
   Matrix embedded_, normed_, logits_, d_logits_, d_stream_, d_cells_;
   Softmax* softmaxes_;
+
+  // The factor that brings the gradient's norm down to `limit`, as in torch's clip_grad_norm_.
+  float clipping(float limit) const {
+    double total = 0;
+    for (int i = 0; i < parameter_count; ++i) {
+      const Parameter& p = parameters[i];
+      if (p.action.kernel != kFreeze) total += sum_of_squares(p.gradient, p.rows, p.columns);
+    }
+    const float factor = limit / (static_cast<float>(sqrt(total)) + 1e-6f);
+    return factor > 1 ? 1 : factor;
+  }
 
   Parameter* parameter(int rows, int columns) {
     parameters[parameter_count].allocate(arena, rows, columns);

@@ -1,0 +1,41 @@
+"""What makes torch give the same bits every time."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from cwcc.custom.execution import seeded
+from cwcc.streams import Stream, generator
+
+
+@contextmanager
+def numerics() -> Iterator[None]:
+    """Use one thread, so that sums keep their order, and no denormals: decayed weights fill with them."""
+    threads = torch.get_num_threads()
+    flushing = sys.float_info.min / 2 == 0  # torch has no getter
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushing)
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def randomness(seed: int, device: str, stream: Stream, *key: int) -> Iterator[None]:
+    """Seed the global generators, for a user's code, from the run's `seed`, a `stream` and a `key`."""
+    number = int(generator(seed, stream, *key).integers(2**63))
+    with seeded(number), torch.random.fork_rng(devices=[]):
+        (torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed)(number)
+        yield
+
+
+def as_array(tensor: torch.Tensor) -> NDArray[np.float32]:
+    """Return an exact copy of `tensor` in NumPy."""
+    exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
+    return exact.detach().cpu().numpy().copy()
