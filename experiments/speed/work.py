@@ -1,4 +1,4 @@
-"""The CPU's multiply-add peak, and the arithmetic that is left once prefixes are shared."""
+"""The CPU's multiply-add peak, and the arithmetic that is left once rows are shared and folded."""
 
 import ctypes
 import time
@@ -6,14 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from cwcc.engines.metrics import evaluation_sample
 from cwcc.engines.native.build import shared_library
-from cwcc.engines.trainer import Trainer, evaluation_sample
+from cwcc.engines.trainer import Trainer
 from cwcc.streams import batches
 from cwcc.tasks import Examples
 
+_MOST_CELLS, _EDGE_COST = 96, 4  # as in the native engine's source
+
 
 def peak_flops() -> float:
-    """Float32 operations a CPU second, on one core."""
+    """Return the most float32 operations in a CPU second, on one core."""
     multiply_add = ctypes.CDLL(str(shared_library(Path(__file__).with_name("peak.cpp")))).multiply_add
     multiply_add.restype = ctypes.c_double
     began = time.process_time()
@@ -22,26 +25,35 @@ def peak_flops() -> float:
 
 
 def _forward_flops(trainer: Trainer, examples: Examples) -> int:
-    """Matrix products and attention only, with no padding and with every shared prefix counted once."""
-    rows: set[tuple[int, ...]] = set()
-    scored: set[tuple[int, ...]] = set()
+    """Count matrix products and attention, with no padding, each shared row once, and the folds that pay."""
+    model = trainer.spec.transformer
+    # A row is named by the tokens that it attends to, and its own position among them.
+    rows: set[tuple[tuple[int, ...], int]] = set()
+    scored: set[tuple[tuple[int, ...], int]] = set()
     for prompt, answer in map(examples.pair, range(len(examples))):
-        prefixes = [tuple(prompt + answer)[:length] for length in range(1, len(prompt) + len(answer))]
-        rows.update(prefixes)
-        scored.update(prefixes[len(prompt) - 1 :])
-    cells = {(len(row), row[-1]) for row in rows}
+        tokens, least = tuple(prompt + answer), 0 if model.causal else len(prompt)
+        own = [(tokens[: max(position + 1, least)], position) for position in range(len(tokens) - 1)]
+        rows.update(own)
+        scored.update(own[len(prompt) - 1 :])
+    cells = len({(position, seen[position]) for seen, position in rows})
 
-    d, depth = trainer.spec.transformer.dim, trainer.spec.transformer.depth
-    products = len(scored) * d * len(trainer.dataset.vocabulary)
-    for layer in range(depth):
-        outputs = scored if layer == depth - 1 else rows
-        projections = 3 * len(cells) if layer == 0 else 2 * len(rows) + len(outputs)
-        products += d * d * (projections + 9 * len(outputs)) + 2 * d * sum(map(len, outputs))
+    d, heads, products = model.dim, model.heads, len(scored) * model.dim * len(trainer.dataset.vocabulary)
+    for layer in range(model.depth):
+        outputs = scored if layer == model.depth - 1 else rows
+        edges = sum(len(seen) for seen, _ in outputs)
+        projections = 3 * cells if layer == 0 else 2 * len(rows) + len(outputs)
+        products += d * d * (projections + 9 * len(outputs)) + 2 * d * edges
+        if layer == 0:  # table_fold.hpp
+            saved = d * d * (5 * len(outputs) - cells - 4 * (heads + 1) * cells) * (cells <= _MOST_CELLS)
+            added = 5 * d * (heads * edges + len(outputs))
+        else:  # query_fold.hpp
+            saved, added = 2 * d * d * (len(rows) - len(outputs)), 2 * d * (heads - 1) * edges
+        products -= saved - added if saved > _EDGE_COST * added else 0
     return 2 * products
 
 
 def flops_per_step(trainer: Trainer) -> float:
-    """A mean over 20 batches, backward counted as twice forward, plus a step's share of an evaluation."""
+    """Return a mean over 20 batches, with backward as twice forward, plus a step's share of evaluation."""
     spec, data = trainer.spec, trainer.dataset
     sample = batches(spec.seed, 0, 20, spec.batch_size, len(data.train))
     training = 3 * np.mean([_forward_flops(trainer, data.train.take(batch)) for batch in sample])
