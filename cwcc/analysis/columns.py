@@ -8,7 +8,7 @@ from typing import Any
 
 from cwcc.analysis.settings import BACKEND, FILE_NAMES
 from cwcc.errors import InputError
-from cwcc.spec import OPTIMIZERS, ModelSpec
+from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
 from cwcc.spec.schedules import SCHEDULES
 from cwcc.tasks import TASKS
@@ -21,6 +21,12 @@ _RECORDS: dict[str, Mapping[Any, type]] = {
     "optimizer": OPTIMIZERS,
     "schedule": SCHEDULES,
     "decay": {None: DecaySpec},
+}
+# The parts that an older run's config lacks, as they were then.
+_ADDED_PARTS = {
+    field.name: field.metadata["original"].to_dict()
+    for field in fields(RunSpec)
+    if "original" in field.metadata
 }
 _REMEMBERED = 50_000
 
@@ -55,6 +61,10 @@ def _part(name: str, part: Config) -> tuple[dict[str, Any], frozenset[tuple[str,
     return columns, frozenset(item for item in columns.items() if item[0] not in FILE_NAMES)
 
 
+def _whole(config: Config) -> Config:
+    return {**config, **{name: part for name, part in _ADDED_PARTS.items() if name not in config}}
+
+
 def decay_spans(schedule: Config, steps: int) -> list[tuple[int, int]]:
     """Return the ranges [start, end) in which a saved `schedule` decays, in a run of `steps` steps."""
     settings = dict(schedule)
@@ -84,9 +94,12 @@ def config_columns(config: Config, realised: Config | None = None) -> dict[str, 
     It also has `budget`, the sum of λ over the run, and `onset`, the first step of decay. For a schedule that
     reacts to the run, these come from `realised`, the schedule that it turned out to be.
     """
-    columns = {}
-    for name, value in config.items():
-        if isinstance(value, dict):
+    columns: dict[str, Any] = {}
+    for name, value in _whole(config).items():
+        if name == "metrics":
+            for metric, node in value.items():
+                columns.update(_part(f"metrics.{metric}", node)[0])
+        elif isinstance(value, dict):
             columns.update(_part(name, value)[0])
         else:
             columns[name] = value
@@ -97,6 +110,6 @@ def run_key(config: Config) -> frozenset[Any]:
     """Return a key that runs share if they have the same settings and seed, on any engine or version."""
     return frozenset(
         _part(name, value)[1] if isinstance(value, dict) else (name, value)
-        for name, value in config.items()
-        if name not in BACKEND
+        for name, value in _whole(config).items()
+        if name not in (*BACKEND, "metrics")
     )

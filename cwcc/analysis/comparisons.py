@@ -10,7 +10,18 @@ from scipy import stats
 
 from cwcc.analysis.intervals import Bounds, Vector, improvement_interval, interval, tail
 from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.settings import DATA, NUMERICS, Names, groups, identify, matching, names, require, varying
+from cwcc.analysis.settings import (
+    NUMERICS,
+    TREATMENTS,
+    Names,
+    groups,
+    identify,
+    matching,
+    names,
+    require,
+    varying,
+    with_companions,
+)
 from cwcc.analysis.statistics import bounds_of, by_seed, interval_columns, one_row_a_run
 from cwcc.errors import InputError, number
 
@@ -20,30 +31,41 @@ Baseline: TypeAlias = str | Mapping[str, Any] | pd.DataFrame
 _MOST_SEEDS = 1_000_000
 
 
-def _select(runs: pd.DataFrame, wanted: Mapping[str, Any]) -> pd.Series:
+def _select(runs: pd.DataFrame, wanted: Mapping[str, Any]) -> np.ndarray:
     require(runs, *wanted)
-    chosen = pd.Series(True, runs.index)
+    chosen = runs = runs.reset_index(drop=True)
     for column, value in wanted.items():
-        if not (chosen & (runs[column] == value)).any():
-            present = ", ".join(map(str, runs.loc[chosen, column].dropna().unique())) or "none"
+        if matching(chosen, {column: value}).empty:
+            present = ", ".join(map(str, chosen[column].dropna().unique())) or "none"
             raise InputError(f"no baseline run has {column}={value}; the values are {present}")
-        chosen &= (runs[column] == value).fillna(False)
-    return chosen
+        chosen = matching(chosen, {column: value})
+    return runs.index.isin(chosen.index)
+
+
+def _wanted(runs: pd.DataFrame, baseline: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    """A baseline as settings. No decay means no intervention too, where there are such runs."""
+    if isinstance(baseline, str):
+        is_arm = baseline != "none" or ("arm" in runs and (runs["arm"] == baseline).any())
+        baseline = {"arm": baseline} if is_arm else {"schedule.kind": "none"}
+    if baseline.get("schedule.kind") != "none" or any(key.startswith("intervention.") for key in baseline):
+        return baseline
+    plain = {**baseline, "intervention.kind": "none"}
+    return plain if set(plain) <= set(runs) and len(matching(runs, plain)) else baseline
 
 
 def _contrast(runs: pd.DataFrame, keys: list[str], named: list[str]) -> set[str]:
     """The settings in which a run may differ from its baseline: those named, and those that go with them."""
-    parts = {name.split(".")[0] for name in named if name.endswith(".kind") or name.startswith("schedule.")}
+    parts = {name.split(".")[0] for name in named if name.endswith(".kind") or name.startswith(TREATMENTS)}
     free = set(named)
     if "arm" in named:
         parts.add("schedule")
+        if "intervention.kind" in keys and (runs.loc[runs["_baseline"], "intervention.kind"] == "none").all():
+            parts.add("intervention")
         arms = runs.groupby("arm", observed=True)
         free |= {key for key in keys if (arms[key].nunique(dropna=False) == 1).all()} - {NUMERICS}
-    if not free.isdisjoint(DATA):
-        free.update(DATA)
-    if "schedule" in parts:
+    if parts.intersection(TREATMENTS):
         free.add("arm")
-    return free | {key for key in keys if key.split(".")[0] in parts}
+    return with_companions(free) | {key for key in keys if key.split(".")[0] in parts}
 
 
 def _counterpart(
@@ -74,7 +96,7 @@ def _compare(
         require(baseline, "seed", metric)
         both = pd.concat([runs.assign(_baseline=False), baseline.assign(_baseline=True)])
     else:
-        baseline = {"arm": baseline} if isinstance(baseline, str) else baseline
+        baseline = _wanted(runs, baseline)
         both = runs.assign(_baseline=_select(runs, baseline))
     both, keys = identify(both, ["_baseline", *by], across)
     one_row_a_run(both, keys)
@@ -129,7 +151,8 @@ def paired_difference(
 
     Args:
         runs: The frame of `load_runs`.
-        baseline: An arm's name, settings such as `{"schedule.start": 0}`, or a frame of runs. Each group is
+        baseline: An arm's name, "none" for no decay and no intervention, settings such as
+            `{"schedule.start": 0}`, or a frame of runs. Each group is
             compared with the baseline that shares its other settings.
         metric: The column to compare.
         by: More columns to group by.

@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 
 from cwcc.analysis.labels import MISSING, printable, value_text
-from cwcc.analysis.settings import setting_columns
+from cwcc.analysis.settings import TREATMENTS, setting_columns
 from cwcc.store.files import write_atomically
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _ON_THE_ACCURACY_SCALE = re.compile(r"acc|^(sd|low|high)$")
+# Whole numbers, which a frame holds as floats only to have gaps among them.
+_STEPS = {f"{part}.{key}" for part in TREATMENTS for key in ("start", "width")} | {"optimizer.lr_steps"}
 _LATEX = str.maketrans(
     {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -32,7 +34,7 @@ def _with_named_index(table: pd.DataFrame) -> pd.DataFrame:
 def to_csv(table: pd.DataFrame) -> str:
     """Return the table as CSV at full precision. Text that a spreadsheet would run gets an apostrophe."""
     cells = _with_named_index(table).astype(object).map(_inert).rename(columns=_inert)
-    for name in {"schedule.start", "schedule.width"}.intersection(cells):  # floats only to hold the gaps
+    for name in _STEPS.intersection(cells):
         cells[name] = cells[name].astype("Float64").astype("Int64")
     return cells.to_csv(index=False, lineterminator="\n")
 

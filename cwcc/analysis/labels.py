@@ -11,6 +11,15 @@ _NAMES = {
     "schedule.start": ("onset", "Step at which the window opens"),
     "schedule.width": ("width", "Window width (steps)"),
     "schedule.strength": ("λ", "Decay strength λ"),
+    "intervention.kind": ("intervention", "Intervention"),
+    "intervention.start": ("intervention onset", "Step at which the intervention begins"),
+    "intervention.width": ("intervention width", "Intervention width (steps)"),
+    "intervention.strength": ("intervention strength", "Intervention strength"),
+    "intervention.targets": ("intervention targets", "Intervention targets"),
+    "optimizer.lr_schedule": ("lr schedule", "Learning-rate schedule"),
+    "optimizer.clip": ("clip", "Largest gradient norm"),
+    "optimizer.weight_decay": ("background decay", "Background weight decay"),
+    "batch_size": ("batch size", "Batch size"),
     "model.gamma": ("γ", "Initial scale γ"),
     "optimizer.kind": ("optimizer", "Optimizer"),
     "optimizer.lr": ("lr", "Learning rate"),
@@ -30,9 +39,24 @@ _NAMES = {
     "bridge": ("bridge", "Bridge alignment"),
     "weight_norm_sq": ("weight norm²", "Squared weight norm"),
 }
-_OPTIMIZERS = {"adamw": "AdamW", "sgd": "SGD"}
-_SPEAK_FOR_THEMSELVES = ("arm", "schedule.kind", "optimizer.kind", "task.kind", "task.train")
-_PHRASES = {("schedule.kind", "none"): "no decay", ("schedule.kind", "constant"): "constant decay"}
+_OPTIMIZERS = {"adamw": "AdamW", "sgd": "SGD", "muon": "Muon"}
+_SPEAK_FOR_THEMSELVES = (
+    "arm",
+    "schedule.kind",
+    "optimizer.kind",
+    "intervention.kind",
+    "task.kind",
+    "task.train",
+)
+_PHRASES = {
+    ("schedule.kind", "none"): "no decay",
+    ("schedule.kind", "constant"): "constant decay",
+    ("intervention.kind", "none"): "no intervention",
+    ("intervention.kind", "lr"): "scaled lr",
+    ("intervention.kind", "own"): "custom intervention",
+    ("optimizer.clip", "–"): "no clipping",
+}
+_MEANT_IF_UNSET = ("task.seed", "optimizer.clip")
 MISSING = "–"
 
 
@@ -66,15 +90,17 @@ def value_text(value: Any, column: str = "") -> str:
 
 def _setting_text(column: str, value: Any) -> str:
     text = value_text(value, column)
-    if column in _SPEAK_FOR_THEMSELVES:
+    if column in _SPEAK_FOR_THEMSELVES or (column, text) in _PHRASES:
         return _PHRASES.get((column, text), text)
-    plain = column in ("schedule.start", "schedule.width", "seed")
+    plain = column == "seed" or column.endswith((".start", ".width"))
     return f"{short_name(column)} {text}" if plain else f"{short_name(column)} = {text.removeprefix('= ')}"
 
 
 def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
     """Return settings in words, such as `window, onset 5,000, γ = 0.8`."""
-    present = (item for item in settings.items() if not pd.isna(item[1]) or item[0] == "task.seed")
+    if settings.get("schedule.kind") == "none" and settings.get("optimizer.weight_decay"):
+        settings = {**settings, "schedule.kind": None}  # "no decay" would be untrue
+    present = (item for item in settings.items() if not pd.isna(item[1]) or item[0] in _MEANT_IF_UNSET)
     return separator.join(_setting_text(*item) for item in present)
 
 

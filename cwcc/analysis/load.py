@@ -50,6 +50,8 @@ def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFra
         }
         for (store, run, *_), row in zip(found, rows, strict=True)
     )
+    unset = [name for name in frame if "." in name and frame[name].isna().all()]
+    frame[unset] = math.nan  # a column of None would not line up with the NaN of other frames
     if any(each.experiment or each.arm for each in found):
         frame.insert(1, "experiment", [each.experiment for each in found])
         frame.insert(2, "arm", [each.arm for each in found])

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from cwcc.analysis.labels import listed
 from cwcc.analysis.load import LoadWarning, metrics_frame
 from cwcc.analysis.selection import Directory, Found
-from cwcc.custom.parts import CustomModel
 from cwcc.engines.selection import require_engines
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
-from cwcc.spec.weights import Arrays, initial_weights
+from cwcc.spec.weights import Arrays
 from cwcc.store import Checkpoint, Run, Store
 from cwcc.store.checkpoints import checkpoint_name, read_checkpoint
 from cwcc.store.files import Unreadable, names
@@ -84,26 +83,14 @@ def _states(
             yield step, trainer.state()
 
 
-def _module(spec: RunSpec, dataset: Dataset, state: Arrays | None) -> "nn.Module":
-    if isinstance(spec.model, CustomModel):
-        from cwcc.engines.torch.custom import build_module, load_state
-
-        module = build_module(spec.model, dataset, spec.seed)
-        if state:
-            load_state(module, state)
-        return module
-    from cwcc.engines.torch.model import Transformer
-
-    initial = initial_weights(spec.model, dataset, spec.seed)
-    return Transformer(spec.model, {name: (state or initial)[name] for name in initial})
-
-
 def _models(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, "nn.Module"]]:
+    from cwcc.engines.torch.custom import module_at
+
     spec, dataset = store.with_source(run.spec), store.dataset(run.spec)
     recorded = metrics_frame([Found(store, run)]).set_index("step")["weight_norm_sq"]
     drifted, reported = False, set[str]()
     for step, state in _states(store, run, spec, dataset, steps):
-        module = _module(spec, dataset, state)
+        module = module_at(spec, dataset, state)
         norm = sum(float(value.detach().double().square().sum()) for value in module.parameters())
         expected = recorded.get(step, math.nan)
         if not drifted and math.isfinite(expected) and not math.isclose(norm, expected, rel_tol=1e-9):

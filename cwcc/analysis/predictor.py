@@ -22,6 +22,13 @@ from cwcc.errors import InputError
 DIAGNOSTICS = ("early_condensation", "early_bridge", "early_weight_norm_sq")
 REFERENCE = files("cwcc.analysis") / "predictor_runs.csv"
 _FREE_TO_DIFFER = ("schedule.strength", "model.gamma", "task.seed", "eval_every")
+# What the runs learnt from had, if their table has no such column.
+_IF_NOT_LISTED = {
+    "intervention.kind": "none",
+    "optimizer.lr_schedule": "constant",
+    "optimizer.clip": np.nan,
+    "optimizer.weight_decay": 0.0,
+}
 
 # From the runs to learn from, which have `reasoned`, and other runs, to the probabilities of the others.
 Forecaster = Callable[[pd.DataFrame, pd.DataFrame], Vector]
@@ -80,6 +87,7 @@ def from_diagnostics(known: pd.DataFrame, runs: pd.DataFrame) -> Vector:
 
 def _notes(known: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
     # Where `known` lacks a column, a kind or a target that differs has already said why.
+    known = known.assign(**{name: value for name, value in _IF_NOT_LISTED.items() if name not in known})
     compared = {*known, "model._target_"} - set(_FREE_TO_DIFFER)
     settings = [name for name in setting_columns(runs) if name in compared]
     new = pd.DataFrame(

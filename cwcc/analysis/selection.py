@@ -110,19 +110,23 @@ def _describe(found: Found) -> str:
 def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
     """Return the runs without their copies, and a line for each copy that disagrees with the one kept.
 
-    The copy kept is the one that is finished, furthest, of the newest numerics, native, and met first.
+    The copy kept is finished, furthest, of the newest numerics, with custom metrics, and native.
     """
 
-    def merit(each: Found) -> tuple[bool, int, int, bool]:
+    def merit(each: Found) -> tuple[bool, int, int, bool, bool]:
         run = each.run
         return (
             run.finished,
             0 if run.finished else run.step,
             run.numerics,
+            bool(run.config.get("metrics")),
             run.config.get("engine") == "native",
         )
 
-    keys = [run_key(each.run.config) for each in found]
+    # Custom metrics change no weight. A run with none is a copy of one with some; two sets are both kept.
+    asked = [(run_key(each.run.config), each.run.config.get("metrics")) for each in found]
+    measured = {key: metrics for key, metrics in asked if metrics}
+    keys = [(key, repr(metrics or measured.get(key))) for key, metrics in asked]
     best: dict[object, Found] = {}
     for key, each in zip(keys, found, strict=True):
         if key not in best or merit(each) > merit(best[key]):

@@ -11,14 +11,17 @@ from cwcc.errors import InputError
 
 Names = str | Iterable[str]
 
-PARTS = ("schedule", "model", "optimizer", "decay", "task")
+TREATMENTS = ("schedule", "intervention")  # what a baseline does without
+PARTS = (*TREATMENTS, "model", "optimizer", "decay", "task")
 _TOP_LEVEL = ("steps", "batch_size", "eval_every")
 # A data file's name changes no number: `task.digest` stands for its content.
 FILE_NAMES = ("task.train", "task.test")
-DATA = (*FILE_NAMES, "task.digest")
+# Columns that are one setting between them.
+_TOGETHER = ({*FILE_NAMES, "task.digest"}, {"optimizer.lr_schedule", "optimizer.lr_steps"})
 NUMERICS = "numerics"  # runs of different versions train differently, so they are never repeats
-_LEADING = ("schedule.kind", "schedule.start", "schedule.width", "schedule.strength")
+_LEADING = [f"{part}.{key}" for part in TREATMENTS for key in ("kind", "start", "width", "strength")]
 BACKEND = ("engine", "device")
+KINDS = ("arm", "schedule.kind", "intervention.kind")  # what a run is called
 
 
 def names(given: Names | None) -> list[str]:
@@ -39,6 +42,22 @@ def setting_columns(columns: Iterable[str]) -> list[str]:
     columns.sort(key=lambda name: _LEADING.index(name) if name in _LEADING else len(_LEADING))
     dotted = [name for part in PARTS for name in columns if name.startswith(f"{part}.")]
     return dotted + [name for name in _TOP_LEVEL if name in columns]
+
+
+def with_companions(columns: Iterable[str]) -> set[str]:
+    """Return `columns` and those that belong to the same settings, as a file's digest does to its name."""
+    given = set(columns)
+    return given.union(*(group for group in _TOGETHER if group & given))
+
+
+def custom_metrics(frame: pd.DataFrame) -> list[str]:
+    """Return the columns that hold a user's own metrics. The metric NAME gives NAME, or several NAME_KEY."""
+    asked = [column.split(".")[1] for column in frame.filter(regex=r"^metrics\.\w+\._target_$")]
+    return [
+        name
+        for name in frame.select_dtypes("float")
+        if any(f"{name}_".startswith(f"{each}_") for each in asked)
+    ]
 
 
 def varying(frame: pd.DataFrame, columns: Iterable[str]) -> list[str]:
@@ -100,10 +119,10 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
         frame = _blank_following_task_seeds(frame)
     arm = ["arm"] if "arm" in frame and frame["arm"].notna().any() else []
     keys = [*arm, *varying(frame, [*files, *setting_columns(frame.columns), NUMERICS])]
-    if (backend := varying(frame, BACKEND)) and frame.duplicated([*by, *keys, "seed", *row]).any():
-        keys += backend  # one seed on two engines is not two seeds
-    pooled = {*across, *(["arm"] if "schedule" in across else [])}
-    pooled.update(DATA if pooled & {*DATA} else ())
+    backend = varying(frame, [*BACKEND, *frame.filter(regex=r"^metrics\.")])
+    if backend and frame.duplicated([*by, *keys, "seed", *row]).any():
+        keys += backend  # one seed on two engines, or with two sets of metrics, is not two seeds
+    pooled = with_companions([*across, *("arm" for part in TREATMENTS if part in across)])
     kept = [key for key in keys if key not in by and key not in pooled and key.split(".")[0] not in pooled]
     return frame, [*by, *kept]
 
@@ -128,16 +147,17 @@ def essential(frame: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = (
 
     Of two that imply each other, the one that reads best stays.
     """
-    first = ("arm", "optimizer.kind", "task.kind", "task.split", "steps", "schedule.kind", "schedule.start")
+    first = ["arm", "optimizer.kind", "task.kind", "task.split", "steps"]
+    first += [f"{part}.{key}" for key in ("kind", "start") for part in TREATMENTS]
     rest = [key for key in keys if key not in first]
-    rest.sort(key=lambda key: (key in ("task.digest", NUMERICS), key.startswith("schedule.")))
+    rest.sort(key=lambda key: (key in ("task.digest", NUMERICS), key.split(".")[0] in TREATMENTS))
     kept = [key for key in (*first, *rest) if key in keys and key not in given]
     if not kept:
         return []
     distinct = frame[[*given, *kept]].drop_duplicates()
     for key in reversed(kept.copy()):
         others = [name for name in kept if name != key]
-        names_the_rows = key in ("arm", "schedule.kind") and not given and "arm" not in others
+        names_the_rows = key in KINDS and not given and "arm" not in others
         if not names_the_rows and codes(distinct, [*given, *others]).nunique() == len(distinct):
             kept = others
     return [key for key in keys if key in kept]
@@ -149,14 +169,19 @@ def without_plain_arms(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(columns="arm") if plain else frame
 
 
+def background(frame: pd.DataFrame) -> list[str]:
+    """Return the column of the optimizer's own weight decay if any run has some, as labels must show it."""
+    return [name for name in ("optimizer.weight_decay",) if name in frame and (frame[name] > 0).any()]
+
+
 def named_groups(frame: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Yield each group of repeats, as the fewest settings that name it and its rows."""
     frame, keys = identify(without_plain_arms(frame))
-    return groups(frame, essential(frame, keys))
+    return groups(frame, list(dict.fromkeys([*essential(frame, keys), *background(frame)])))
 
 
 def untreated(runs: pd.DataFrame) -> pd.Series:
-    """Return for each run whether it has no decay and no intervention, which makes it a baseline."""
+    """Return for each run whether it has no decay of any kind and no intervention."""
     kinds = runs.reindex(columns=["schedule.kind", "intervention.kind"]).astype(object).fillna("none")
     no_decay = (kinds["schedule.kind"] == "none") | (runs.get("schedule.strength", math.nan) == 0)
-    return no_decay & (kinds["intervention.kind"] == "none")
+    return no_decay & (kinds["intervention.kind"] == "none") & ~(runs[background(runs)] > 0).any(axis=1)

@@ -10,7 +10,9 @@ from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
 from cwcc.analysis.labels import MISSING, count, describe, seed_counts, short_name, value_text
 from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds, classify, main_metric
 from cwcc.analysis.settings import (
+    TREATMENTS,
     codes,
+    custom_metrics,
     essential,
     groups,
     identify,
@@ -24,7 +26,6 @@ from cwcc.analysis.stated import Stated
 from cwcc.analysis.statistics import GROKKED, by_seed, mean_interval, one_row_a_run, time_to_grok
 
 _MOST_SEEDS_SHOWN = 6
-_WINDOW = ("schedule.start", "schedule.width", "schedule.strength")
 
 
 def summary_table(
@@ -35,7 +36,8 @@ def summary_table(
 ) -> pd.DataFrame:
     """Return a row for each arm and setting of `runs`, with mean accuracies and counts of outcomes.
 
-    Only the `seeds` that finished are averaged. Given the runs' `curves`, it adds how many `grokked`, their
+    Only the `seeds` that finished are averaged, custom metrics too.
+    Given the runs' `curves`, it adds how many `grokked`, their
     median `grok_step`, and `since_onset`. `thresholds` decide the outcomes. `confidence`, `method` and
     `bounds` are as for `estimate`.
     """
@@ -51,7 +53,7 @@ def summary_table(
         table["budget"] = budgets.mean().where(budgets.nunique() > 1, budgets.first())
     ended = ~runs["outcome"].isin(["diverged", UNFINISHED])
     table["seeds"] = ended.groupby(group).sum()
-    for metric in ("train_acc", "ood_token_acc", "ood_acc"):
+    for metric in (*custom_metrics(runs), "train_acc", "ood_token_acc", "ood_acc"):
         if metric in runs:
             table[metric] = runs[metric].where(ended).groupby(group).mean()
     accuracy = runs["ood_acc"].where(ended).groupby(group)
@@ -95,16 +97,15 @@ def readable(table: pd.DataFrame, beside: pd.DataFrame | None = None) -> pd.Data
     keys = [name for name in table.columns[: table.columns.get_loc("seeds")] if name != "budget"]
     shown = essential(table, keys)
     # An arm called `late` does not say how late, nor a strength that follows from a budget how wide.
-    shown += varying(table.dropna(subset=[key for key in _WINDOW if key in keys]), _WINDOW)
+    for part in TREATMENTS:
+        window = [key for key in keys if key in (f"{part}.start", f"{part}.width", f"{part}.strength")]
+        shown += varying(table.dropna(subset=window), window)
     columns: dict[str, Any] = {
         short_name(key): [value_text(value, key) for value in table[key]] for key in keys if key in shown
     }
     if "budget" in table:
         columns["budget"] = table["budget"]
-    columns["seeds"] = table["seeds"]
-    for metric in ("train_acc", "ood_token_acc", "ood_acc"):
-        if metric in table:
-            columns[short_name(metric)] = table[metric]
+    columns |= {short_name(metric): means for metric, means in table.loc[:, "seeds":"ood_acc"].items()}
     columns |= {} if beside is None else dict(beside.items())
     if (supported := table["seeds"] >= ENOUGH_SEEDS).any():
         ends = zip(table["ood_acc_low"], table["ood_acc_high"], supported, strict=True)

@@ -140,6 +140,8 @@ VALUES: dict[str, list[Value]] = {
 
 def stated(experiment: str, settings: Mapping[str, Any], metric: str = "ood_acc") -> Value | None:
     """Return the paper's value of `metric` for runs of `experiment` with these settings, if it gives one."""
+    if settings.get("intervention.kind", "none") != "none":
+        return None
     for value in VALUES[experiment]:
         if value.metric == metric and all(settings.get(key) == wanted for key, wanted in value.where.items()):
             return value

@@ -17,7 +17,17 @@ from matplotlib.lines import Line2D
 
 from cwcc.analysis.labels import count, describe
 from cwcc.analysis.outcomes import statuses
-from cwcc.analysis.settings import NUMERICS, codes, essential, groups, identify, varying
+from cwcc.analysis.settings import (
+    KINDS,
+    NUMERICS,
+    TREATMENTS,
+    background,
+    codes,
+    essential,
+    groups,
+    identify,
+    varying,
+)
 from cwcc.analysis.style import COLORMAP, PALETTE
 from cwcc.errors import InputError
 
@@ -124,21 +134,21 @@ def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str]
     return essential(runs, fields, given)
 
 
-def of_schedule(key: str) -> bool:
+def is_treatment(key: str) -> bool:
     """Return whether a baseline differs from the runs beside it in this column, by its very nature."""
-    return key.startswith("schedule.") or key in ("arm", "budget")
+    return key.split(".")[0] in (*TREATMENTS, "arm", "budget")
 
 
 def facets(main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict, Any, Any]]:
     """Split `main` by `keys`, and return each panel's settings, its runs, and its baselines from `side`."""
     # `keys` leaves out what the others imply, as an arm may imply its optimizer.
     setup = [name for name in main if str(name).startswith(("model.", "optimizer.", "task.", NUMERICS))]
-    setup += [key for key in keys if not of_schedule(key)]
+    setup += [key for key in keys if not is_treatment(key)]
     panels = []
     for settings, rows in groups(main, keys):
         beside = side
         for key in setup:  # a baseline is left out if its value belongs to another panel
-            beside = beside[~beside[key].isin(main[key].dropna()) | beside[key].isin(rows[key])]
+            beside = beside[~beside[key].isin(main[key]) | beside[key].isin(rows[key])]
         panels.append((settings, rows, beside))
     return panels
 
@@ -150,17 +160,18 @@ def baseline_groups(
 
     A baseline is also named by any setting that none of those runs has, such as an older model.
     """
-    kinds = [key for key in ("arm", "schedule.kind", "optimizer.kind", "task.kind") if key in keys][:1]
+    kinds = ["arm"] if "arm" in keys else [key for key in KINDS if key in keys]
+    kinds = kinds or [key for key in ("optimizer.kind", "task.kind") if key in keys][:1]
     for kind, rows in groups(side, kinds):
         foreign = [
             key
             for key in keys
-            if not of_schedule(key)
+            if not is_treatment(key)
             and main[key].notna().any()
             and not rows[key].dropna().isin(main[key]).all()
         ]
         apart = essential(rows, varying(rows, keys), given=[*kind, *given])
-        for settings, group in groups(rows, list(dict.fromkeys([*apart, *foreign]))):
+        for settings, group in groups(rows, list(dict.fromkeys([*apart, *foreign, *background(rows)]))):
             yield kind | settings, group
 
 

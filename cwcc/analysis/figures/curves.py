@@ -1,4 +1,4 @@
-"""Training curves, with the steps of decay shaded."""
+"""Training curves, with the steps of decay and of an intervention shaded."""
 
 import json
 from collections import Counter
@@ -44,14 +44,26 @@ def _spans(row: pd.Series) -> list[tuple[int, int]]:
         return [(int(onset), int(onset) + round(row["budget"] / row["schedule.strength"]))]
 
 
+def _intervention_spans(row: pd.Series) -> list[tuple[int, int]]:
+    if pd.isna(start := row.get("intervention.start")):
+        return []
+    return [(int(start), int(start + row["intervention.width"]))]
+
+
 def shade_windows(ax: Axes, rows: pd.DataFrame, legend: Legend, colour: Any = None) -> None:
-    """Shade the steps in which the runs of `rows` decay. Give a `colour` where settings share the axes."""
+    """Shade the steps of decay, and hatch those of an intervention. Give a `colour` if `ax` is shared."""
     runs = rows.drop_duplicates("seed")  # a schedule that reacts to the run differs by seed
-    for span, number in Counter(span for _, run in runs.iterrows() for span in _spans(run)).items():
-        if colour is None or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
-            shade = _SHADE | {"alpha": 1 - (1 - _SHADE["alpha"]) ** (number / len(runs))}
-            ax.axvspan(*span, color=colour or PALETTE[4], **shade)
-            legend["decay on"] = Patch(color=GREY if colour else PALETTE[4], **_SHADE)
+    kinds = (
+        ("decay on", _spans, PALETTE[4], None),
+        ("intervention on", _intervention_spans, PALETTE[3], "////"),
+    )
+    for label, spans, own_colour, hatch in kinds:
+        look = _SHADE | {"hatch": hatch}
+        for span, number in Counter(span for _, run in runs.iterrows() for span in spans(run)).items():
+            if colour is None or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
+                alpha = 1 - (1 - look["alpha"]) ** (number / len(runs))
+                ax.axvspan(*span, color=colour or own_colour, **look | {"alpha": alpha})
+                legend[label] = Patch(color=GREY if colour else own_colour, **look)
 
 
 def finish_axes(axes: Iterable[Axes], curves: pd.DataFrame, metric: str, legend: Legend, ticks: int) -> None:

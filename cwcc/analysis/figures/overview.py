@@ -8,22 +8,24 @@ from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import GREY, Legend, mark
 from cwcc.analysis.figures.curves import PAIRS, draw_mean, draw_seeds, finish_axes, shade_windows
 from cwcc.analysis.labels import axis_name
-from cwcc.analysis.settings import named_groups
+from cwcc.analysis.settings import custom_metrics, named_groups
 from cwcc.analysis.style import PALETTE, styled
 
 METRICS = ("ood_loss", "ood_acc", "weight_norm_sq", "condensation")
-_MOST_COLUMNS = 9
+_MOST_COLUMNS, _MOST_ROWS = 9, 8
 
 
 def training_overview(curves: pd.DataFrame) -> Figure:
-    """Draw loss, accuracy, weight norm and condensation by step, with each window shaded.
+    """Draw loss, accuracy, weight norm, condensation and custom metrics by step, with each window shaded.
 
     `curves` comes from `load_metrics`. Of many settings, nine are drawn, and the title says so.
     """
     canvas.need_runs(curves, "metrics")
     settings = list(named_groups(curves))
     chosen = np.unique(np.linspace(0, len(settings) - 1, _MOST_COLUMNS).round().astype(int))
-    metrics = [name for name in METRICS if curves[name].notna().any()]
+    metrics = [name for name in (*METRICS, *custom_metrics(curves)) if curves[name].notna().any()][
+        :_MOST_ROWS
+    ]
     legend: Legend = {
         "mean over seeds (loss and accuracy: OOD)": mark(color=PALETTE[0], linestyle="-"),
         "one seed": mark(color=PALETTE[0], linestyle="-", linewidth=0.7, alpha=0.5),

@@ -102,14 +102,14 @@ class _Slot(NamedTuple):
 
 
 def _baselines(
-    side: pd.DataFrame, main: pd.DataFrame, keys: list[str], series: list[dict[str, Any]]
+    side: pd.DataFrame, main: pd.DataFrame, x: str, keys: list[str], series: list[dict[str, Any]]
 ) -> list[_Slot]:
-    hue = [] if any(map(canvas.of_schedule, series[0])) else list(series[0])
+    hue = [] if any(map(canvas.is_treatment, series[0])) else list(series[0])
     belongs = side.index.isin([row for settings in series for row in matching(side, settings).index]) & bool(
         hue
     )
     return [
-        _Slot(describe(settings, "\n").replace(" decay", "\ndecay") or "other", runs, coloured)
+        _Slot(describe(settings | {x: np.nan}, "\n").replace(" decay", "\ndecay") or "other", runs, coloured)
         for coloured in (False, True)
         for settings, runs in canvas.baseline_groups(side[belongs == coloured], main, keys, hue * coloured)
     ]
@@ -189,7 +189,7 @@ def scan(
                 extras,
                 counts,
             )
-            _draw(panel, rows, _baselines(beside, rows, keys, series), x, looks, joined)
+            _draw(panel, rows, _baselines(beside, rows, x, keys, series), x, looks, joined)
             canvas.draw_accuracy_axis(each, rows, metric, extras)
             if settings:
                 each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)

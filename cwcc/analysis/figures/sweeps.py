@@ -13,9 +13,9 @@ from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.outcomes import main_metric
-from cwcc.analysis.settings import identify, require
+from cwcc.analysis.settings import KINDS, identify, require
 
-_KINDS = ("arm", "schedule.kind")
+_ONSETS = ["schedule.start", "intervention.start"]
 
 
 def swept_fields(runs: pd.DataFrame) -> list[str]:
@@ -25,14 +25,14 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
     """
     runs, keys = identify(runs)
     fields = canvas.distinguishing(runs, keys)
-    scanned = [key for key in fields if key not in _KINDS]
+    scanned = [key for key in fields if key not in KINDS]
     if not scanned:
         return fields
 
     def merit(key: str) -> tuple[bool, bool, int]:
         several = runs[key].nunique() > 1
         return (
-            several and key == "schedule.start",
+            several and key in _ONSETS,
             several and pd.api.types.is_numeric_dtype(runs[key]),
             runs[key].nunique(),
         )
@@ -41,6 +41,14 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
     main = runs[runs[x].notna()]
     rest = canvas.distinguishing(main, keys, given=[x])
     return [x, *sorted(rest, key=lambda key: (main[key].hasnans, -main[key].nunique()))]
+
+
+def _on_one_axis(runs: pd.DataFrame) -> pd.DataFrame:
+    """Where some arms scan a window of decay and others an intervention, they share the axis of onsets."""
+    onsets = runs.reindex(columns=_ONSETS)
+    if onsets.nunique().min() < 2 or onsets.notna().all(axis=1).any():
+        return runs
+    return runs.drop(columns=_ONSETS).assign(**{_ONSETS[0]: onsets.max(axis=1).to_numpy()})
 
 
 def auto_figure(
@@ -55,6 +63,7 @@ def auto_figure(
     require(runs, "ood_acc")
     canvas.need_runs(runs)
     metric = metric or main_metric(runs)
+    runs = _on_one_axis(runs)
     x, *rest = swept_fields(runs) or ["schedule.kind"]
     return (
         heat_map(runs, x, rest[0], ax, metric=metric)

@@ -21,7 +21,15 @@ from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.report.sections import Drawing, Section, sweep_section
 from cwcc.analysis.results import Presenter, SweepResults
 from cwcc.analysis.selection import Directory, Found, Selection, each_once, labelled, read_runs
-from cwcc.analysis.settings import BACKEND, Names, essential, identify, setting_columns, varying
+from cwcc.analysis.settings import (
+    BACKEND,
+    Names,
+    custom_metrics,
+    essential,
+    identify,
+    setting_columns,
+    varying,
+)
 from cwcc.analysis.style import save_figure, styled
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
@@ -102,14 +110,20 @@ def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: T
             arms[run_id].update({arm: None} if arm else {})
     runs = classify(runs_frame(found), thresholds)
     identified, keys = identify(runs)
-    settings = {*essential(identified, keys), "schedule.kind", "schedule.start", "schedule.strength"}
+    settings = {
+        *essential(identified, keys),
+        "schedule.kind",
+        "schedule.start",
+        "schedule.strength",
+        "intervention.start",
+    }
     runs.insert(1, "sweep", [", ".join(experiments[run_id]) or None for run_id in runs["run_id"]])
     runs.insert(2, "arm", [", ".join(arms[run_id]) or None for run_id in runs["run_id"]])
     order = {run_id: index for index, run_id in enumerate(experiments)}
     runs = runs.sort_values("run_id", key=lambda ids: ids.map(order), kind="stable")
     columns = ["run_id", "sweep", "arm", "seed", "status", "outcome", *_SCORES[:3]]
     columns += [name for name in setting_columns(runs.columns) if name in settings]
-    columns += ["budget", *varying(runs, BACKEND), *_SCORES[3:]]
+    columns += ["budget", *varying(runs, BACKEND), *custom_metrics(runs), *_SCORES[3:]]
     shown = runs[[name for name in columns if name in runs]].dropna(axis=1, how="all")
     grid = _grid(shown, runs, "runs")
     del grid["downloads"][1]

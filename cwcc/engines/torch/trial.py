@@ -22,20 +22,10 @@ from cwcc.tasks import Dataset
 _BATCH = 8
 # Columns of the frames that are not metrics.
 _TAKEN = {
-    *(
-        "step",
-        "lambda",
-        "run_id",
-        "experiment",
-        "arm",
-        "sweep",
-        "name",
-        "tags",
-        "status",
-        "outcome",
-        "chance",
-    ),
+    *("step", "lambda", "run_id", "experiment", "arm", "sweep", "name", "tags", "status", "outcome"),
     *("seed", "steps", "batch_size", "eval_every", "engine", "device", "numerics", "budget", "cpu_seconds"),
+    *("chance", "onset", "error", "steps_trained", "split", "group", "seeds", "grokked", "grok_step"),
+    *("since_onset", "reasoning", "memorising", "unfitted", "diverged", "unfinished"),
 }
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cwcc.analysis.columns import config_columns
 from cwcc.analysis.outcomes import classify
-from cwcc.analysis.settings import NUMERICS, matching
+from cwcc.analysis.settings import NUMERICS, PARTS, matching
 from cwcc.spec import RunSpec
 from cwcc.store import FINISHED
 
@@ -61,7 +61,7 @@ def _like(runs: pd.DataFrame, spec: RunSpec) -> pd.DataFrame:
     """The runs of the newest numerics that differ from `spec` in no more than their schedule and seeds."""
     for column, value in config_columns(spec.to_dict()).items():
         part = column.split(".")[0]
-        if part in ("task", "model", "optimizer", "decay", "steps", "batch_size") and column != "task.seed":
+        if part in (*PARTS, "steps", "batch_size") and part != "schedule" and column != "task.seed":
             runs = matching(runs, {column: value}) if column in runs else runs.iloc[:0]
     return runs[runs[NUMERICS] == runs[NUMERICS].max()] if NUMERICS in runs else runs
 
