@@ -4,6 +4,7 @@ defaults:
   - model: two_layer
   - optimizer: adamw
   - schedule: window
+  - intervention: none
   - logger: none
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
@@ -11,7 +12,7 @@ defaults:
 
 seed: 0  # or auto, which adds seeds until each question is settled
 steps: ${task.recipe.steps}
-batch_size: 128
+batch_size: 128  # or full
 eval_every: 100
 engine: auto  # native where it supports the run, else torch
 device: cpu
@@ -26,7 +27,7 @@ reference: null  # the arm to compare with; null is the setting with no decay an
 seed_start: 0
 
 decay:
-  mode: ${task.recipe.decay_mode}  # coupled, decoupled or shrink
+  mode: ${task.recipe.decay_mode}  # coupled, decoupled, shrink or cautious
   targets: matrices
 
 # Runs are stored by id under output_dir. Setting hydra.run.dir or hydra.sweep.dir moves it.

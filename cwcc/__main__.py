@@ -1,3 +1,5 @@
+"""`python -m cwcc …`, which is the same as the `cwcc` command."""
+
 import sys
 
 from cwcc.cli import main

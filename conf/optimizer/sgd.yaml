@@ -1,4 +1,8 @@
 kind: sgd
 lr: 0.1
 warmup: 0
+lr_schedule: constant  # or cosine or linear, which fall to zero at lr_steps
+lr_steps: null  # null: the run's steps
+clip: null  # the largest norm of the whole gradient
+weight_decay: 0  # coupled, on decay.targets, at every step and beside the schedule
 momentum: 0.9

@@ -10,9 +10,9 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from cwcc.config.keys import is_custom
+from cwcc.config.keys import CUSTOM, METRICS, is_users, keys_beside_target
 from cwcc.config.ranges import Span
-from cwcc.custom.parts import CUSTOMIZABLE, TARGET
+from cwcc.custom.parts import TARGET
 from cwcc.errors import InputError
 
 STRENGTH, BUDGET, WIDTH = "schedule.strength", "schedule.budget", "schedule.width"
@@ -135,18 +135,25 @@ def _arms_under(experiment: Experiment, schedules: Axis, default: str | None) ->
     return arms
 
 
-def _retargeted(defaults: Defaults, settings: Settings) -> Defaults:
-    """A `_target_` that is set over a built-in part replaces it, and has only the fields set beside it."""
-    for part in CUSTOMIZABLE:
+def _with_targets(defaults: Defaults, settings: Settings) -> Defaults:
+    """Add the keys of the user's metrics, and of each part that a `_target_` in `settings` replaces.
+
+    Such a part has only the fields that are set beside its `_target_`, and those that stay cwcc's own.
+    """
+    for part in CUSTOM:
         if f"{part}.{TARGET}" in settings and f"{part}.{TARGET}" not in defaults:
+            ours = {key: defaults.get(key, value) for key, value in keys_beside_target(part).items()}
             defaults = {key: value for key, value in defaults.items() if not key.startswith(f"{part}.")}
-            defaults |= {key: None for key in settings if key.startswith(f"{part}.")}
-    return defaults
+            defaults |= {key: None for key in settings if key.startswith(f"{part}.")} | ours
+    return {key: None for key in settings if key.startswith(f"{METRICS}.")} | dict(defaults)
 
 
 def _reading(key: str, axis: Axis, defaults: Defaults) -> Axis:
-    custom = isinstance(axis, TwoReadings) and is_custom(key.partition(".")[0], defaults)
-    return axis.custom if custom else axis
+    return axis.custom if isinstance(axis, TwoReadings) and is_users(key, defaults) else axis
+
+
+def _mentions(group: str, *layers: Settings) -> bool:
+    return any(key.partition(".")[0] == group for layer in layers for key in layer)
 
 
 def lay_out(
@@ -163,6 +170,8 @@ def lay_out(
     arms = _arms_under(experiment, typed.get("schedule", ()), groups.get("schedule"))
     # Where arms are told apart by a group, typing one of their options picks among them.
     offered = {group: {option for arm in arms.values() for option in arm.get(group, ())} for group in groups}
+    layers = typed, experiment.shared, *arms.values()
+    no_decay = _mentions("intervention", *layers) and not _mentions("schedule", *layers)
 
     def grids_of(name: str | None, arm: Settings, *, may_match: bool = True) -> Iterator[Grid]:
         preset, mine, selected = layered(experiment.shared, arm), dict(typed), True
@@ -175,10 +184,12 @@ def lay_out(
             preset = dict(_without_schedule(preset))
             mine = dict(_without_schedule(mine)) if may_match else mine
         settings = layered(preset, mine)
+        if not _mentions("schedule", settings) and (no_decay or _mentions("intervention", settings)):
+            settings["schedule"] = ("none",)  # an intervention is studied alone, unless decay is asked for
         chosen = [group for group in groups if group in settings]
         for options in product(*(settings[group] for group in chosen)):
             choices = {group: str(option) for group, option in zip(chosen, options, strict=True)}
-            defaults = _retargeted(defaults_for(choices, f"task.{TARGET}" in settings), settings)
+            defaults = _with_targets(defaults_for(choices, f"task.{TARGET}" in settings), settings)
             axes = {key: _reading(key, axis, defaults) for key, axis in settings.items() if key in defaults}
             reached = frozenset(key for key in mine if key in defaults or key in groups)
             matched = baseline and may_match and BUDGET in defaults and WIDTH not in defaults

@@ -14,7 +14,16 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cwcc.config.hydra_internals import open_hydra
-from cwcc.config.keys import KINDS, PARTS, flatten, is_custom, keys_of, suggestion, top_keys
+from cwcc.config.keys import (
+    KINDS,
+    PARTS,
+    flatten,
+    is_custom,
+    keys_beside_target,
+    keys_of,
+    suggestion,
+    top_keys,
+)
 from cwcc.config.launcher import require_extra
 from cwcc.config.yaml_files import find_file
 from cwcc.errors import InputError, choice
@@ -161,9 +170,12 @@ def _complete(stated: dict[str, Any]) -> dict[str, Any]:
         }
     for part in PARTS:
         if is_custom(part, stated):
+            flat |= keys_beside_target(part)
             continue
         kind = None
         if part in KINDS:
+            if part == "intervention":  # a primary config of the user's own need not have the group
+                stated.setdefault(f"{part}.kind", "none")
             if f"{part}.kind" not in stated:
                 first = next(iter(KINDS[part]))
                 raise InputError(f"the config files give no {part}.kind: state one, as `kind: {first}`")

@@ -14,6 +14,7 @@ from cwcc.spec.schedules import Schedule
 from cwcc.sweep.sweep import Member
 
 _SWEEP_KEYS = ("output_dir", "name", "tags")  # with the logger's keys, these have one value for a sweep
+_WINDOWED = {"schedule": "decay", "intervention": "the intervention"}  # with their names in messages
 
 
 def _listed(values: Collection[int]) -> str:
@@ -24,7 +25,7 @@ def _listed(values: Collection[int]) -> str:
 
 
 def _onset(part: Any) -> int:
-    """Return the first step at which a schedule acts, or 0 if only training can tell."""
+    """Return the first step at which a schedule or an intervention acts, or 0 if only training can tell."""
     if hasattr(part, "start"):
         return part.start
     pieces = part.pieces() if isinstance(part, Schedule) and not part.reacts else ()
@@ -40,7 +41,8 @@ def _onset_keys(name: str, grid: Grid) -> set[str]:
 
 def _context(spec: RunSpec) -> tuple[Any, ...]:
     """Return what a baseline has in common with the windows that it is matched to."""
-    return spec.steps, spec.seed, spec.batch_size, spec.task, spec.model, spec.optimizer, spec.decay
+    parts = spec.task, spec.model, spec.optimizer, spec.decay, spec.intervention
+    return spec.steps, spec.seed, spec.batch_size, *parts
 
 
 def agree(shared: dict[str, Any], key: str, value: Any) -> None:
@@ -93,23 +95,24 @@ class Expansion:
         specs = []
         for point in grid.points():
             spec = self._build(grid, point)
-            if not grid.selected or self._keeps(grid, spec):
+            if not grid.selected or all(self._keeps(grid, spec, name) for name in _WINDOWED):
                 specs.append(spec)
         return specs
 
-    def _keeps(self, grid: Grid, spec: RunSpec) -> bool:
-        onset = _onset(spec.schedule)
+    def _keeps(self, grid: Grid, spec: RunSpec, name: str) -> bool:
+        """Return whether to train `spec`, given when its part `name` acts. Note what to warn about."""
+        part = getattr(spec, name)
+        onset = _onset(part)
         if onset >= spec.steps:
-            for key in grid.typed & _onset_keys("schedule", grid):
-                raise InputError(
-                    f"{key}: decay would start at step {onset}, after the last of steps={spec.steps}"
-                )
+            for key in grid.typed & _onset_keys(name, grid):
+                when = f"at step {onset}, after the last of steps={spec.steps}"
+                raise InputError(f"{key}: {_WINDOWED[name]} would start {when}")
             # A lone run with the default window, as in `steps=200`, is no arm to drop: it goes ahead.
-            stated = not grid.axes.keys().isdisjoint(_onset_keys("schedule", grid))
+            stated = name != "schedule" or not grid.axes.keys().isdisjoint(_onset_keys(name, grid))
             dropped = stated or grid.arm != self._experiment
             (self._late if dropped else self._idle)[grid.arm, spec.steps].add(onset)
             return not dropped
-        if hasattr(spec.schedule, "start") and onset + getattr(spec.schedule, "width", 0) > spec.steps:
+        if hasattr(part, "start") and onset + getattr(part, "width", 0) > spec.steps:
             self._cut[grid.arm, spec.steps].add(onset)
         return True
 

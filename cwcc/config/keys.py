@@ -11,20 +11,35 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
-from cwcc.custom.parts import CUSTOMIZABLE, TARGET
+from cwcc.custom.parts import TARGET, CustomModel, WithCode
 from cwcc.errors import InputError
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
+from cwcc.spec.interventions import INTERVENTIONS, CustomIntervention
+from cwcc.spec.optimizers import CustomOptimizer
 from cwcc.spec.schedules import SCHEDULES
 from cwcc.tasks import TASKS
+from cwcc.tasks.custom import CustomTask
 
 REQUIRED = "???"  # OmegaConf's mark for a value that the user must give
 
 # The parts of a run: those that come in several kinds, and those that have one class.
-KINDS: dict[str, Mapping[str, type]] = {"task": TASKS, "optimizer": OPTIMIZERS, "schedule": SCHEDULES}
+KINDS: dict[str, Mapping[str, type]] = {
+    "task": TASKS,
+    "optimizer": OPTIMIZERS,
+    "schedule": SCHEDULES,
+    "intervention": INTERVENTIONS,
+}
 _CLASSES: dict[str, type] = {"model": ModelSpec, "decay": DecaySpec}
 PARTS = (*KINDS, *_CLASSES)
-TIMED = ("optimizer", "schedule")
+TIMED = ("optimizer", "schedule", "intervention")  # the parts that act over time
+# The parts that a `_target_` can replace, with the class that then stands for each.
+CUSTOM: dict[str, Any] = {
+    "task": CustomTask,
+    "model": CustomModel,
+    "optimizer": CustomOptimizer,
+    "intervention": CustomIntervention,
+}
 
 # Keys of the command as a whole, with their defaults and types. They are in no run's id.
 COMMAND_KEYS: dict[str, tuple[Any, Any]] = {
@@ -36,6 +51,7 @@ COMMAND_KEYS: dict[str, tuple[Any, Any]] = {
     "reference": (None, str),
     "seed_start": (0, int),
 }
+METRICS = "metrics"  # under it, each of the user's metrics has a `_target_` and its fields
 LOGGER = "logger"  # a group whose keys are whatever its file states, all of them text
 
 # Words from the paper, or from other tools, for what has another name here.
@@ -79,21 +95,35 @@ def _defaults(build: Callable[..., Any]) -> dict[str, Any]:
     return {each.name: REQUIRED if each.default is each.empty else each.default for each in arguments}
 
 
-@cache
-def keys_of(part: str, kind: str | None) -> dict[str, Any]:
-    """Return the dotted keys of one kind of part, with the values that stand where config files give none."""
-    content = ({"kind": kind} if part in KINDS else {}) | _defaults(constructor(part, kind))
+def _dotted(part: str, content: dict[str, Any]) -> dict[str, Any]:
     if part == "schedule" and "strength" in content:
         content["budget"] = None
+    if part == "intervention" and "start" in content:
+        content |= {"start": "25%", "width": "25%"}
     if "seed" in content:
         content["seed"] = "${seed}"
     return {f"{part}.{name}": value for name, value in content.items()}
 
 
 @cache
+def keys_of(part: str, kind: str | None) -> dict[str, Any]:
+    """Return the dotted keys of one kind of part, with the values that stand where config files give none."""
+    return _dotted(part, ({"kind": kind} if part in KINDS else {}) | _defaults(constructor(part, kind)))
+
+
+@cache
+def keys_beside_target(part: str) -> dict[str, Any]:
+    """Return the keys that stay cwcc's own when `part` has a `_target_`, such as `intervention.start`."""
+    fields = _defaults(CUSTOM[part]) if issubclass(CUSTOM[part], WithCode) else {}
+    return _dotted(part, {name: value for name, value in fields.items() if name != "code"})
+
+
+@cache
 def run_keys() -> dict[str, Any]:
     """Return the keys of a run that belong to none of its parts, such as `steps`, with their defaults."""
-    settings = {name: value for name, value in _defaults(RunSpec).items() if name not in (*PARTS, "numerics")}
+    settings = {
+        name: value for name, value in _defaults(RunSpec).items() if name not in (*PARTS, METRICS, "numerics")
+    }
     return settings | {"engine": "auto"}
 
 
@@ -173,12 +203,18 @@ def takes_text(key: str) -> bool:
 
 def is_custom(part: str, flat: Collection[str]) -> bool:
     """Return whether the config `flat` gives `part` a `_target_`, which names the user's own code."""
-    return part in CUSTOMIZABLE and f"{part}.{TARGET}" in flat
+    return part in CUSTOM and f"{part}.{TARGET}" in flat
+
+
+def is_users(key: str, flat: Collection[str]) -> bool:
+    """Return whether `key` is an argument of the user's own code in the config `flat`."""
+    part = key.partition(".")[0]
+    return (is_custom(part, flat) and key not in keys_beside_target(part)) or key.startswith(f"{METRICS}.")
 
 
 def custom_keys(flat: Collection[str]) -> list[str]:
-    """Return the keys of `flat` that belong to custom parts or the logger, which no spec declares."""
-    return [key for key in flat if is_custom(key.partition(".")[0], flat) or key.startswith(f"{LOGGER}.")]
+    """Return the keys of `flat` that belong to the user's own code or the logger. No spec declares them."""
+    return [key for key in flat if is_users(key, flat) or key.startswith(f"{LOGGER}.")]
 
 
 def suggestion(word: str, options: Collection[str]) -> str:
@@ -200,7 +236,9 @@ def unknown_key(key: str, where: str = "", custom: Collection[str] = ()) -> Inpu
         if part == LOGGER:
             hint = "; choose a logger that has it, such as logger=wandb"
     elif key.rpartition(".")[2] == "weight_decay":
-        hint = ": decay is set by schedule.strength or schedule.budget"
+        hint = ": decay is set by schedule.strength, and a constant background by optimizer.weight_decay"
+    elif key == METRICS:
+        hint = f": add a metric with +{METRICS}.NAME.{TARGET}=my_file.my_function"
     elif name in ("end", "stop") and f"{part}.width" in owners():
         hint = f": a window covers {part}.width steps from {part}.start, and so ends at their sum"
     else:

@@ -14,10 +14,20 @@ from cwcc.config.auto import AUTO, AUTO_KEYS
 from cwcc.config.catalog import Catalog
 from cwcc.config.hydra_settings import compose_hydra, hydra_directory, stored_in
 from cwcc.config.interpolation import referenced
-from cwcc.config.keys import KINDS, LOGGER, PARTS, REQUIRED, custom_keys, keys_of, owners, unknown_key
+from cwcc.config.keys import (
+    CUSTOM,
+    KINDS,
+    LOGGER,
+    PARTS,
+    REQUIRED,
+    custom_keys,
+    is_custom,
+    keys_of,
+    owners,
+    unknown_key,
+)
 from cwcc.config.overrides import CommandLine, read_overrides
 from cwcc.config.presets import Preset, read_preset
-from cwcc.custom.parts import CUSTOMIZABLE
 from cwcc.errors import InputError
 
 
@@ -53,7 +63,9 @@ def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variab
     custom = custom_keys(defaults)
     for key in defaults:
         part = key.partition(".")[0]
-        if key in variables or key in custom or (part not in PARTS and key in owners()):
+        if key in variables or key in custom or is_custom(part, defaults):
+            continue
+        if part not in PARTS and key in owners():
             continue
         if part not in PARTS or key not in keys_of(
             part, defaults.get(f"{part}.kind") if part in KINDS else None
@@ -143,7 +155,7 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     grids = {each.name: lay_out(each, typed, groups, defaults_for) for each in experiments}
     every = [grid for each in grids.values() for grid in each]
     # A preset may set the fields of a model or task of its own that the command line has replaced.
-    groups_named = (*CUSTOMIZABLE, LOGGER) if catalog.user_directories else (LOGGER,)
+    groups_named = (*CUSTOM, LOGGER) if catalog.user_directories else (LOGGER,)
     named = [{g: str(option)} for layer in layers for g in groups_named for option in layer.get(g, ())]
     flats = [*(grid.defaults for grid in every), *map(catalog.defaults, named)]
     custom = {key for flat in flats for key in custom_keys(flat)}

@@ -26,6 +26,7 @@ from cwcc.config.ranges import Span
 from cwcc.config.specs import SpecBuilder, path_of, read_value
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
+from cwcc.spec.decay import weak_dose_warning
 from cwcc.sweep.launcher import Launcher
 from cwcc.sweep.sweep import Sweep
 
@@ -109,8 +110,15 @@ def _expand(layout: Layout, command: str) -> tuple[list[Sweep], dict[str, Any], 
             agree(shared, key, expansion.shared[key])
     if not sweeps:
         raise InputError(f"no run is left: {warnings[0]}")
+    specs = [member.spec for sweep in sweeps for member in sweep.members]
+    if any(layout.typed.get("optimizer.lr_steps", ())) and not any(s.optimizer.lr_steps for s in specs):
+        raise InputError("optimizer.lr_steps reaches no run: add optimizer.lr_schedule=cosine or linear")
+    if weak := list(filter(weak_dose_warning, specs)):
+        strongest = max(weak, key=lambda spec: spec.schedule.budget_range(spec.steps)[1] * spec.optimizer.lr)
+        some = f"in {len(weak):,} of {len(specs):,} runs, " if len(weak) < len(specs) else ""
+        warnings.append(f"{some}{weak_dose_warning(strongest)}")
     # How many runs a matched baseline has is known only now.
-    _refuse_past_limit(layout, sum(len(sweep.members) for sweep in sweeps))
+    _refuse_past_limit(layout, len(specs))
     return sweeps, shared, [*layout.notices, *builder.notices, *(f"warning: {line}" for line in warnings)]
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, repeat
 from pathlib import Path
@@ -11,14 +12,16 @@ from typing import Any, cast, get_args, get_origin
 from omegaconf import OmegaConf
 
 from cwcc.config.keys import (
+    CUSTOM,
+    METRICS,
     PARTS,
     REQUIRED,
     TIMED,
     annotation_of,
     constructor,
-    custom_keys,
     flatten,
     is_custom,
+    is_users,
     keys_of,
     nest,
     run_keys,
@@ -28,13 +31,13 @@ from cwcc.config.keys import (
     unknown_key,
 )
 from cwcc.config.ranges import SHARE
-from cwcc.custom.parts import TARGET, CustomModel
+from cwcc.engines.native.support import unsupported
 from cwcc.engines.selection import EngineChooser
 from cwcc.errors import InputError, choice, number, whole
 from cwcc.spec import RunSpec
+from cwcc.spec.metrics import Metrics
 from cwcc.spec.schedules import SCHEDULES, Schedule
 from cwcc.store import Store
-from cwcc.tasks.custom import CustomTask
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d+)([eE][-+]?\d+)?")
 
@@ -117,14 +120,15 @@ def _shares_in_steps(key: str, annotation: Any, value: Any, steps: int) -> Any:
     return value
 
 
+def _read(key: str, value: Any, steps: int) -> Any:
+    """Return the `value` of one of cwcc's own keys as its part takes it, in a run of `steps` updates."""
+    value = read_value(key, value)
+    return _shares_in_steps(key, annotation_of(key), value, steps) if takes_steps(key) else value
+
+
 def _make(part: str, kind: str | None, values: Mapping[str, Any], steps: int) -> Any:
-    """Return the part that has these `values`, by dotted key, in a run of `steps` updates."""
-    settings = {}
-    for key, value in values.items():
-        value = read_value(key, value)
-        if takes_steps(key):
-            value = _shares_in_steps(key, annotation_of(key), value, steps)
-        settings[key.partition(".")[2]] = value
+    """Return the built-in part that has these `values`, by dotted key."""
+    settings = {key.partition(".")[2]: _read(key, value, steps) for key, value in values.items()}
     settings.pop("kind", None)
     if (budget := settings.pop("budget", None)) is not None:
         settings["strength"] = _rounded(number(f"{part}.budget", budget) / settings.get("width", steps))
@@ -167,44 +171,52 @@ class SpecBuilder:
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, flat, steps) for part in PARTS}
+        parts[METRICS] = self._custom_part(METRICS, Metrics, flat, steps)
         requested = str(run.pop("engine"))
 
         def finished(spec: RunSpec) -> bool:
             return Store(path_of("output_dir", flat["output_dir"])).has_finished(spec)
 
         spec = self._chooser.choose(RunSpec(**run, **parts), requested, finished)
-        if isinstance(spec.model, CustomModel):
+        if spec.metrics.named or (spec.engine == "torch" and unsupported(replace(spec, device="cpu"))):
             self._try(spec)
         return spec
 
     def _try(self, spec: RunSpec) -> None:
-        """Check that a custom model trains, once for each model on each shape of task."""
-        from cwcc.engines.torch.trial import try_model  # it imports torch
+        """Train a few steps with the parts that only torch can run, once for each combination of them."""
+        from cwcc.engines.torch.trial import try_code  # it imports torch
 
         task = {key: value for key, value in spec.task.to_dict().items() if key not in ("seed", "digest")}
-        name = repr([spec.model, task, spec.optimizer.kind, spec.decay.targets, spec.device])
+        code = [getattr(part, "code", part.kind) for part in (spec.optimizer, spec.intervention)]
+        targets = spec.decay.targets, getattr(spec.intervention, "targets", None)
+        name = repr(
+            [spec.model, task, code, spec.metrics, targets, spec.optimizer.weight_decay > 0, spec.device]
+        )
         if name not in self._tried:
             self._tried.add(name)
-            try_model(spec, spec.task.build())
+            try_code(spec, spec.task.build())
 
-    def _custom_part(self, part: str, flat: Mapping[str, Any]) -> CustomModel | CustomTask:
+    def _custom_part(self, part: str, record: Any, flat: Mapping[str, Any], steps: int) -> Any:
         """Values reach the user's code as they were written, and are not read as ours would be."""
-        keys = [key for key in custom_keys(flat) if key.startswith(f"{part}.")]
-        settings = {key: flat[key] for key in keys}
-        if (name := repr(settings)) not in self._parts:
-            for key in keys:
-                if flat[key] == REQUIRED:
-                    raise InputError(f"{part}.{TARGET}={flat[f'{part}.{TARGET}']} needs {key}")
+        settings = {
+            key: value if is_users(key, flat) else _read(key, value, steps)
+            for key, value in flat.items()
+            if key.startswith(f"{part}.")
+        }
+        if (name := repr([part, settings])) not in self._parts:
+            for key, value in settings.items():
+                if value == REQUIRED:
+                    raise InputError(f"the config files leave {key} for you to give")
             try:
-                node = nest(settings)[part]
+                node = nest(settings).get(part, {})
             except (TypeError, AttributeError):
                 raise InputError(f"a field of {part} is given both a value and fields of its own") from None
-            self._keep(name, (CustomModel if part == "model" else CustomTask).read(node, self._directories))
+            self._keep(name, record.read(node, self._directories))
         return self._parts[name]
 
     def _part(self, part: str, flat: Mapping[str, Any], steps: int) -> Any:
         if is_custom(part, flat):
-            return self._custom_part(part, flat)
+            return self._custom_part(part, CUSTOM[part], flat, steps)
         kind = flat.get(f"{part}.kind")
         values = {key: flat[key] for key in keys_of(part, kind)}
         # By repr, which tells 1 from true and takes lists.

@@ -104,6 +104,3 @@ def _same(first: Arrays, second: Arrays) -> bool:
     return first.keys() == second.keys() and all(
         np.array_equal(first[name], second[name], equal_nan=True) for name in first
     )
-
-
-try_model = try_code
