@@ -9,7 +9,7 @@ from cwcc.engines.native import build
 from cwcc.engines.native.support import unsupported
 from cwcc.engines.torch import support as torch_support
 from cwcc.errors import InputError, choice
-from cwcc.spec import ENGINES, ModelSpec, RunSpec
+from cwcc.spec import ENGINES, RunSpec
 
 
 class EngineChooser:
@@ -58,11 +58,3 @@ def require_engines(specs: Iterable[RunSpec]) -> None:
                 raise InputError(obstacle)
         elif obstacle := unsupported(spec) or build.obstacle(spec.model):
             raise InputError(f"engine=native cannot be used: {obstacle}")
-
-
-def resolve_engine(requested: str, device: str, model: ModelSpec | CustomModel) -> tuple[str, str | None]:
-    """The earlier form of `EngineChooser.choose`."""
-    chooser = EngineChooser()
-    spec = chooser.choose(RunSpec(device=device, model=model), requested)
-    require_engines([spec])
-    return spec.engine, next(iter(chooser.notices), None)

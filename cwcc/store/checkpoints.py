@@ -119,7 +119,9 @@ def _open(path: Path, *, whole: bool) -> tuple[Header, dict[str, Any], bytes]:
             raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")
         if not fits(ours, _SHAPE):
             raise ValueError
-        measured = {metric_key(name): frozenset(steps) for name, steps in ours.get("sparse", {}).items()}
+        measured: dict[str, frozenset[int]] = {}
+        for name, steps in ours.get("sparse", {}).items():
+            measured[metric_key(name)] = measured.get(metric_key(name), frozenset()).union(steps)
         return Header(ours["trunk"], ours["step"], frozenset(ours["finite_rows"]), measured), ours, content
     except (ValueError, KeyError, TypeError, AttributeError):
         raise Unreadable(path, "it is not a checkpoint") from None

@@ -23,7 +23,8 @@ STATUSES = ("done", "diverged", "running", "interrupted", "failed")
 FINISHED = ("done", "diverged")
 
 CONFIG_SHAPE = {
-    **dict.fromkeys(("seed", "steps", "batch_size", "eval_every"), int),
+    **dict.fromkeys(("seed", "steps", "eval_every"), int),
+    "batch_size": (int, str),
     **dict.fromkeys(("task", "model", "optimizer", "schedule", "decay"), dict),
 }
 _NUMBER = (float, int)

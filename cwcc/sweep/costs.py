@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cwcc.custom.parts import CustomModel
 from cwcc.engines.trainer import Trainer
 from cwcc.spec import ModelSpec, RunSpec
-from cwcc.sweep.plan import step_work
+from cwcc.sweep.plan import model_size, step_work
 
 _SAMPLE_SECONDS = 0.15  # for one shape
 _ALLOWANCE_SECONDS = 1.5  # for all; the shapes that are left are scaled from the first
@@ -34,7 +34,7 @@ class Cost(NamedTuple):
 
 def _scaled(cost: Cost, known: RunSpec, spec: RunSpec) -> Cost:
     work = step_work(spec) / step_work(known)
-    weights = work * known.batch_size / spec.batch_size
+    weights = model_size(spec) / model_size(known)
     return Cost(cost.step * work, cost.evaluation * weights, cost.checkpoint * weights)
 
 
@@ -43,11 +43,19 @@ def _shape(spec: RunSpec) -> str:
     if "seed" in spec.task.identity():
         task.pop("digest", None)
     model = spec.model if isinstance(spec.model, CustomModel) else step_work(spec)
-    return repr([task, model, spec.batch_size, spec.engine, spec.device, spec.optimizer.kind])
+    return repr([task, model, spec.batch_size, _family(spec)])
+
+
+def _family(spec: RunSpec) -> str:
+    """Within a family, one run's cost can be scaled to another's."""
+    optimizer = getattr(spec.optimizer, "code", spec.optimizer.kind)
+    return repr([spec.task.kind, spec.engine, spec.device, optimizer, isinstance(spec.batch_size, int)])
 
 
 def _measure(spec: RunSpec) -> Cost:
-    small = replace(spec, batch_size=min(spec.batch_size, _MOST_BATCH_SIZE))
+    small = spec
+    if isinstance(spec.batch_size, int):
+        small = replace(small, batch_size=min(spec.batch_size, _MOST_BATCH_SIZE))
     if isinstance(spec.model, ModelSpec) and spec.model.dim > _MOST_DIM:
         small = replace(small, model=replace(spec.model, dim=ModelSpec.dim, heads=ModelSpec.heads))
     try:
@@ -75,14 +83,14 @@ def costs(specs: Iterable[RunSpec]) -> dict[str, Cost]:
     """Return the cost of each of `specs`, by run id. Raises `Unmeasurable` if one cannot be trained here."""
     deadline = time.monotonic() + _ALLOWANCE_SECONDS
     by_shape: dict[str, Cost] = {}
-    first: dict[str, tuple[Cost, RunSpec]] = {}  # by task
+    first: dict[str, tuple[Cost, RunSpec]] = {}  # by family
     found = {}
     for spec in specs:
         if (shape := _shape(spec)) not in by_shape:
-            if spec.task.kind in first and time.monotonic() > deadline:
-                by_shape[shape] = _scaled(*first[spec.task.kind], spec)
+            if _family(spec) in first and time.monotonic() > deadline:
+                by_shape[shape] = _scaled(*first[_family(spec)], spec)
             else:
                 by_shape[shape] = _measure(spec)
-                first.setdefault(spec.task.kind, (by_shape[shape], spec))
+                first.setdefault(_family(spec), (by_shape[shape], spec))
         found[spec.run_id] = by_shape[shape]
     return found

@@ -16,7 +16,6 @@ class Launcher:
 
     name: str = "joblib"  # or basic, submitit_slurm, submitit_local or ray
     settings: dict[str, Any] = field(default_factory=dict)  # the resolved hydra.launcher node
-    hydra_config: Any = None
     environment: dict[str, str] = field(default_factory=dict)  # variables to set for the workers
 
     @property

@@ -14,6 +14,8 @@ from cwcc.spec import RunSpec
 from cwcc.spec.trajectory import segments, waiting_segments
 from cwcc.store.trunks import Source
 
+_TYPICAL_TRAINING_SET = 1000  # stands in for a full batch, so that planning builds no dataset
+
 
 @dataclass(slots=True)
 class Job:
@@ -56,9 +58,14 @@ class Plan:
         return cls([Job(*job) for job in content["jobs"]], content["forks"])
 
 
+def model_size(spec: RunSpec) -> float:
+    """Return a number that is roughly proportional to the count of the model's weights."""
+    return float(getattr(spec.model, "depth", 1) * getattr(spec.model, "dim", 64) ** 2)
+
+
 def step_work(spec: RunSpec) -> float:
     """Return a number that is roughly proportional to the time of a step, within one task and engine."""
-    return float(spec.batch_size * getattr(spec.model, "depth", 1) * getattr(spec.model, "dim", 64) ** 2)
+    return spec.examples_per_step(_TYPICAL_TRAINING_SET) * model_size(spec)
 
 
 def make_plan(specs: Iterable[RunSpec], nearest: Callable[[RunSpec], Source | None] = lambda _: None) -> Plan:

@@ -37,7 +37,7 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2
 PartitionName=main Nodes={host} Default=YES State=UP
-PartitionName=closed Nodes={host} State=DOWN
+PartitionName=closed Nodes={host} State=DOWN Hidden=YES
 """
 
 
@@ -49,7 +49,7 @@ class Slurm:
         return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout.split()
 
     def jobs(self, states="PENDING,RUNNING,COMPLETING"):
-        return self("squeue", "--noheader", "--array", "--format=%i", f"--states={states}")
+        return self("squeue", "--all", "--noheader", "--array", "--format=%i", f"--states={states}")
 
 
 def _free_ports():

@@ -67,8 +67,10 @@ def test_slurm_resumes_after_a_time_limit_and_a_cancelled_job(lab, slurm):
 @pytest.mark.parametrize(("partition", "number"), [("closed", signal.SIGINT), ("main", signal.SIGKILL)])
 def test_slurm_jobs_go_when_the_sweep_does(lab, slurm, partition, number):
     options = ("hydra/launcher=submitit_slurm", f"hydra.launcher.partition={partition}")
-    sweep = lab.command(*SCAN, *options, steps=10**7, env=slurm.environment)
+    habits = {"SQUEUE_PARTITION": "another", "SBATCH_JOB_NAME": "mine"}  # either would hide our jobs
+    sweep = lab.command(*SCAN, *options, steps=10**7, env=slurm.environment | habits)
     lab.until(lambda: len(slurm.jobs()) == 3 and (partition == "closed" or lab.runs("running")))
+    assert {worker.environ()["SRUN_CPUS_PER_TASK"] for worker in lab.processes("cwcc.sweep.worker")} <= {"1"}
     os.killpg(sweep.pid, number)
     assert lab.finish(sweep)[0] == (130 if number == signal.SIGINT else -number)
     lab.until(lambda: not slurm.jobs() and not lab.processes())
