@@ -21,6 +21,7 @@ _TOGETHER = ({*FILE_NAMES, "task.digest"}, {"optimizer.lr_schedule", "optimizer.
 NUMERICS = "numerics"  # runs of different versions train differently, so they are never repeats
 _LEADING = [f"{part}.{key}" for part in TREATMENTS for key in ("kind", "start", "width", "strength")]
 BACKEND = ("engine", "device")
+_SCORES = ("train_acc", "train_loss", "ood_acc", "ood_loss", "ood_token_acc")
 KINDS = ("arm", "schedule.kind", "intervention.kind")  # what a run is called
 
 
@@ -53,11 +54,8 @@ def with_companions(columns: Iterable[str]) -> set[str]:
 def custom_metrics(frame: pd.DataFrame) -> list[str]:
     """Return the columns that hold a user's own metrics. The metric NAME gives NAME, or several NAME_KEY."""
     asked = [column.split(".")[1] for column in frame.filter(regex=r"^metrics\.\w+\._target_$")]
-    return [
-        name
-        for name in frame.select_dtypes("float")
-        if any(f"{name}_".startswith(f"{each}_") for each in asked)
-    ]
+    numbers = [name for name in frame.select_dtypes("float") if name not in _SCORES]
+    return [name for name in numbers if any(f"{name}_".startswith(f"{each}_") for each in asked)]
 
 
 def varying(frame: pd.DataFrame, columns: Iterable[str]) -> list[str]:

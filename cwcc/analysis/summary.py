@@ -141,7 +141,8 @@ def footnotes(table: pd.DataFrame) -> list[str]:
 
 def headline(runs: pd.DataFrame) -> str:
     """Return one plain sentence on how the final OOD accuracy of `runs` depends on their settings."""
-    metric, baselines, others, counts = main_metric(runs), [], [], set()
+    metric, counts = main_metric(runs), set()
+    baselines, others = list[tuple[float, str]](), list[tuple[float, str]]()
     for settings, rows in named_groups(runs):
         if len(values := by_seed(rows, metric)):
             (baselines if untreated(rows).all() else others).append((values.mean(), describe(settings)))

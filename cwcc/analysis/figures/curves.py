@@ -58,7 +58,7 @@ def shade_windows(ax: Axes, rows: pd.DataFrame, legend: Legend, colour: Any = No
         ("intervention on", _intervention_spans, PALETTE[3], "////"),
     )
     for label, spans, own_colour, hatch in kinds:
-        look = _SHADE | {"hatch": hatch}
+        look: dict[str, Any] = {**_SHADE, "hatch": hatch}
         for span, number in Counter(span for _, run in runs.iterrows() for span in spans(run)).items():
             if colour is None or span != (0, rows["steps"].iloc[0]):  # that would tint all the others
                 alpha = 1 - (1 - look["alpha"]) ** (number / len(runs))

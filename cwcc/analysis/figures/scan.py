@@ -77,9 +77,11 @@ class _Panel(NamedTuple):
     def _overlay(self, place: float, shift: float, value: Value, colour: Any) -> None:
         """A stated value is a star and a range a flat hatched band, so neither looks like an interval."""
         if np.isnan(value.value):
-            band: dict[str, Any] = {"fill": False, "hatch": "////", "color": colour, "lw": 0, "alpha": 0.5}
-            self.ax.add_patch(Rectangle((place - 0.5, value.low), 1, value.high - value.low, **band))
-            self.legend["paper: range of means"] = Patch(**band | {"color": self.stated_colour or INK})
+            band: dict[str, Any] = {"fill": False, "hatch": "////", "lw": 0, "alpha": 0.5}
+            self.ax.add_patch(
+                Rectangle((place - 0.5, value.low), 1, value.high - value.low, color=colour, **band)
+            )
+            self.legend["paper: range of means"] = Patch(color=self.stated_colour or INK, **band)
         else:
             star: dict[str, Any] = {"marker": "*", "markersize": 11, "mfc": "white", "mew": 1.0}
             self.ax.plot(place + shift, value.value, color=colour, zorder=5, **star)
