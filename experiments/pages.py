@@ -15,12 +15,13 @@ def _between_markers(name: str) -> re.Pattern[str]:
 
 
 def markdown(table: pd.DataFrame) -> str:
+    """Return `table` as a Markdown table, without its index."""
     rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def require_blocks(page: Path, names: Iterable[str]) -> str:
-    """The page's text."""
+    """Return the text of `page`, or raise `InputError` if it lacks the markers of one of `names`."""
     text = page.read_text("utf-8") if page.exists() else ""
     for name in names:
         if not _between_markers(name).search(text):
@@ -29,7 +30,17 @@ def require_blocks(page: Path, names: Iterable[str]) -> str:
 
 
 def write_blocks(page: Path, blocks: Mapping[str, str]) -> None:
+    """Replace each named block of `page` with its text in `blocks`."""
     text = require_blocks(page, blocks)
     for name, block in blocks.items():
         text = _between_markers(name).sub(f"\n{block}\n\n".replace("\\", r"\\"), text)
     write_atomically(page, text.encode())
+
+
+def remove_blocks(page: Path, name: str) -> bool:
+    """Remove every block called `name` from `page`, with its markers. Return whether there was one."""
+    block = re.compile(f"<!-- begin {name} -->\n.*?<!-- end {name} -->\n*", re.DOTALL)
+    text, removed = block.subn("", require_blocks(page, []))
+    if removed:
+        write_atomically(page, text.encode())
+    return bool(removed)

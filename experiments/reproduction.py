@@ -1,154 +1,153 @@
-"""The reproduction study: the paper's experiments and two controls, on seeds from 1000.
+"""The reproduction study: the paper's 71 claims, with seeds added until each is settled, and three controls.
 
     python -m experiments.reproduction [NAME ...] --output-dir DIR [--seeds N] [--no-train]
 
-As each finishes, its runs go to results/reproduction/, its figure to docs/findings/figures/, and the verdicts from
-every table there to claims.csv and docs/findings/reproduction.md. The same command again resumes.
+After each round, its table goes to experiments/results/reproduction/, and docs/findings/reproduction.md is
+brought up to date. Commit those files, and the same command continues from them on any machine.
 """
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from cwcc.analysis.export import to_csv
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.load import metrics_frame
-from cwcc.analysis.selection import Found, read_runs
-from cwcc.analysis.style import save_figure
-from cwcc.config.overrides import quoted
-from cwcc.config.request import Request, read_request
+from cwcc.analysis.selection import Found
 from cwcc.errors import InputError, choice, whole
 from cwcc.paper.claims import figures
 from cwcc.paper.claims.catalogue import LATE_CONTROL
-from cwcc.paper.claims.run_table import run_table
-from cwcc.paper.claims.sweeps import Trial
+from cwcc.paper.claims.overrides import departures
+from cwcc.paper.claims.run_table import RESULTS, SETTINGS, run_table
+from cwcc.paper.claims.verdicts import overridden
 from cwcc.paper.values import EXPERIMENTS
-from cwcc.store import Store
-from cwcc.store.files import write_atomically
-from cwcc.sweep.launch import run_sweeps
-from experiments.pages import require_blocks
-from experiments.reproduction_cost import FIRST_SEED, paper_seeds
-from experiments.reproduction_page import AS_PRINTED, BLOCKS, Places, rewrite
+from cwcc.search.rounds import Sweeps, Tables, in_rounds
+from cwcc.sweep.sweep import Sweep
+from experiments.pages import require_blocks, write_blocks
+from experiments.reproduction_cost import projection
+from experiments.reproduction_page import BLOCKS, PAGE, TABLES, Published, blocks
+from experiments.reproduction_plan import CONTROLS, LOOKS, PARTS, Order, possible_runs, spent
+from experiments.studies.lab import Lab, write_table
+from experiments.studies.study import ROOT, Study, save_png
+
+_BY_NAME = {about.label: name for name, about in EXPERIMENTS.items()} | {name: name for name in PARTS}
 
 
-class Part(NamedTuple):
-    preset: str
-    seeds: int
-    overrides: tuple[str, ...] = ()
+def _figure(name: str, runs: pd.DataFrame, new: Sequence[Found]) -> Figure | None:
+    """Two figures need curves, which no table holds. They are drawn by the round that trains those runs."""
+    if name == LATE_CONTROL:
+        continued = [each for each in new if each.run.config["steps"] > runs["steps"].min()]
+        return training_curves(metrics_frame(continued)) if continued else None
+    if name == "grokking":
+        whole_table = len(new) == len(runs)
+        return figures.draw(runs, lambda: metrics_frame(new), overridden(runs)) if whole_table else None
+    return figures.draw(runs, lambda: runs, overridden(runs))
 
 
-_TWELVE_SEEDS = ("window_scan", "budget", "onset_fine", "basin", "optimizers")
-_CONTINUED = ("schedule=window", "schedule.start=15000", "schedule.width=5000", "steps=30000")
-# In the order they are run: first what the abstract rests on.
-STUDY = {
-    **{name: Part(name, 12) for name in _TWELVE_SEEDS},
-    LATE_CONTROL: Part("window_scan", 12, _CONTINUED),
-    AS_PRINTED: Part("window_scan", 3, ("decay.mode=decoupled", "decay.targets=all")),
-    **{name: Part(name, paper_seeds(name)) for name in EXPERIMENTS if name not in _TWELVE_SEEDS},
-}
-_BY_NAME = {about.label: name for name, about in EXPERIMENTS.items()} | {name: name for name in STUDY}
+def _train_round(lab: Lab, name: str, sweep: Sweep) -> pd.DataFrame:
+    """Train what no table holds of `sweep`, redraw its figure, and return its whole table."""
+    preset, new = str(sweep.experiment), list[Found]()
 
+    def measure(finished: Sequence[Found]) -> pd.DataFrame:
+        new.extend(finished)
+        return run_table(preset, finished).filter(RESULTS)
 
-class Study:
-    def __init__(self, output_dir: Path, places: Places, seeds: int | None, launcher: Sequence[str]) -> None:
-        self._output_dir, self._places, self._seeds, self._launcher = output_dir, places, seeds, launcher
-
-    def _published_seeds(self, name: str) -> int:
-        table = self._places.table(name)
-        return pd.read_csv(table)["seed"].nunique() if table.exists() else 0
-
-    def request(self, name: str) -> Request:
-        """Never for fewer seeds than are published: to drop some would be to pick among them."""
-        part = STUDY[name]
-        seeds = max(self._seeds or part.seeds, self._published_seeds(name))
-        words = [
-            f"+experiment={part.preset}",
-            f"seed=range({FIRST_SEED},{FIRST_SEED + seeds})",
-            *part.overrides,
-        ]
-        return read_request([*words, *self._launcher, f"output_dir={quoted(str(self._output_dir))}"])
-
-    def _finished(self, name: str) -> Trial | None:
-        """Runs are found by id, whichever command trained them."""
-        request, preset = self.request(name), STUDY[name].preset
-        members, store = request.sweeps[0].members, Store(request.output_dir)
-        runs = read_runs(store, [member.spec.run_id for member in members])
-        if (done := sum(run.finished for run in runs.values())) < len(members):
-            print(f"{name}: {done} of {len(members)} runs are finished, so nothing new is published")
-            return None
-        found = [Found(store, runs[m.spec.run_id], preset, m.arm) for m in members]
-        return Trial(preset, name, found, run_table(preset, found), None)
-
-    def _draw(self, name: str, trial: Trial) -> None:
-        sharing = [other for other, figure in figures.FIGURES.items() if figure == figures.FIGURES.get(name)]
-        others = [
-            self._finished(other) for other in sharing if other != name and self._published_seeds(other)
-        ]
-        if not all(others):
-            print(f"{name}: its figure also shows runs that this directory lacks, so it is not redrawn")
-            return
+    print(f"{name}: a round that brings its table to {len(sweep.members):,} runs", flush=True)
+    runs = lab.results(lab.request(), sweep, measure)
+    runs["overridden"] = ["; ".join(departures(preset, m.arm, m.spec.to_dict())) for m in sweep.members]
+    runs = runs.dropna(axis=1, how="all")
+    try:
         with offscreen():
-            if name == LATE_CONTROL:
-                figure = training_curves(metrics_frame(trial.members))
-            else:
-                figure = figures.draw([trial, *filter(None, others)])
-        _, pdf = save_figure(figure, self._places.figure(name).with_suffix(""))
-        pdf.unlink()
-
-    def publish(self, name: str) -> None:
-        if (trial := self._finished(name)) is None:
-            return
-        table = trial.table.round(6).assign(cpu_seconds=trial.table["cpu_seconds"].round(2))
-        path = self._places.table(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, to_csv(table.dropna(axis=1, how="all")).encode())
-        print(f"{name}: wrote {path}")
-        try:
-            self._draw(name, trial)
-        except InputError as obstacle:
-            print(f"{name}: no figure: {obstacle}")
+            drawn = _figure(name, runs, new)
+        if drawn:
+            save_png(drawn, Published(lab.root).figure(name))
+    except Exception as error:  # hours of training must reach their table even so
+        Published(lab.root).figure(name).unlink(missing_ok=True)
+        print(f"warning: {name} has no figure: {error!r}", file=sys.stderr)
+    return runs.filter([*SETTINGS, *RESULTS])
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def collect(lab: Lab, names: Sequence[str] = PARTS, seeds: int | None = None) -> Iterator[pd.DataFrame]:
+    """Continue the experiments and controls in `names`, and yield a table, with its `part`, after each round.
+
+    With `seeds`, every arm gets that many seeds, in place of the study's own rounds.
+    """
+    published = Published(lab.root)
+    require_blocks(lab.root / PAGE, BLOCKS)
+    plan = {name: possible_runs(lab, name) for name in dict.fromkeys([*names, *published.tables])}
+    for name, table in published.tables.items():
+        if not set(table["run_id"]) <= {member.spec.run_id for member in plan[name].members}:
+            raise InputError(
+                f"{published.table(name)} holds runs of other settings than today's, or of another engine; "
+                "they cannot be pooled, so restore those settings, or delete the table to start it again"
+            )
+        lab.hold(table.filter(["run_id", *RESULTS]))
+
+    def train(sweeps: Sweeps) -> Tables:
+        return {name: _train_round(lab, name, sweep) for name, sweep in sweeps.items()}
+
+    before: Tables = published.tables
+    for tables in in_rounds(plan, Order({name: plan[name] for name in names}, seeds).choose, train, before):
+        yield from (
+            table.assign(part=name) for name, table in tables.items() if table is not before.get(name)
+        )
+        before = tables
+    if spent(before).capped:
+        print("The experiments have reached the study's cap, so they get no more rounds.")
+
+
+class Reproduction(Study):
+    """A study with one table for each experiment and control. Those tables are its log too."""
+
+    def log(self, root: Path) -> None:
+        """Return None, since `collect` gives the lab the tables to continue from."""
+
+    def save(self, root: Path, runs: pd.DataFrame) -> None:
+        """Write one part's table, and delete what the earlier study with the masked model had for it."""
+        name = runs["part"].iloc[0]
+        write_table(Published(root).table(name), runs.drop(columns="part"))
+        Published(root).withdraw_masked(name)
+        print(f"{name}: wrote {Published(root).table(name)}", flush=True)
+
+    def runs(self, root: Path) -> Published:
+        """Return the committed tables."""
+        return Published(root)
+
+    def publish(self, root: Path) -> None:
+        """Rewrite claims.csv, controls.csv and the page from the committed tables."""
+        published = self.runs(root)
+        write_blocks(root / PAGE, blocks(published) | {"cost": projection(root)})
+        for name, verdicts in published.verdict_files().items():
+            write_table(published.table(name), verdicts)
+
+
+STUDY = Reproduction(PAGE, TABLES, collect, blocks)
+
+
+def main(argv: Sequence[str] | None = None, root: Path = ROOT) -> int:
+    """Run the command line `argv` for the project at `root`, and return the exit status."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
-    add("words", nargs="*", metavar="NAME", help=f"E2a, …, {LATE_CONTROL}, {AS_PRINTED}; or hydra/launcher=…")
+    add("words", nargs="*", metavar="NAME", help=f"E2a, …, {', '.join(CONTROLS)}; or hydra/launcher=…")
     add("--output-dir", type=Path, default=Path("outputs"), metavar="DIR")
-    add("--seeds", type=int, metavar="N", help="in place of the study's own counts")
-    add("--no-train", action="store_true", help="only publish what is finished")
-    return parser.parse_intermixed_args(argv)
-
-
-def conduct(arguments: argparse.Namespace, places: Places) -> int:
-    launcher = [word for word in arguments.words if word.lstrip("+").startswith(("hydra/", "hydra."))]
-    names = [_BY_NAME[choice("NAME", word, _BY_NAME)] for word in arguments.words if word not in launcher]
-    seeds = None if arguments.seeds is None else whole("--seeds", arguments.seeds, least=1)
-    study, status = Study(arguments.output_dir, places, seeds, launcher), 0
-    require_blocks(places.page, BLOCKS)
-    for name in dict.fromkeys(names or STUDY):
-        if not arguments.no_train:
-            request = study.request(name)
-            status = max(status, run_sweeps(request.sweeps, request.output_dir, request.launcher).status)
-            if status == 130:
-                return status
-        study.publish(name)
-        if not arguments.no_train:
-            rewrite(places)
-    print(rewrite(places))
-    return status
-
-
-def main(argv: Sequence[str] | None = None, root: Path = Path(__file__).parents[1]) -> int:
+    add("--seeds", type=int, metavar="N", help="give every arm N seeds and stop; E4 keeps the paper's three")
+    add("--no-train", action="store_true", help="only remake the page from the tables")
+    given = parser.parse_intermixed_args(argv)
+    launcher = [word for word in given.words if word.lstrip("+").startswith(("hydra/", "hydra."))]
     try:
-        return conduct(_parse(argv), Places(root))
+        names = [_BY_NAME[choice("NAME", word, _BY_NAME)] for word in given.words if word not in launcher]
+        seeds = None if given.seeds is None else whole("--seeds", given.seeds, least=1, most=LOOKS.counts[-1])
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    study = replace(STUDY, collect=partial(collect, names=names or PARTS, seeds=seeds))
+    return study.conduct(root, given.output_dir, launcher, train=not given.no_train)
 
 
 if __name__ == "__main__":

@@ -1,89 +1,59 @@
-"""The study's CPU time beside what the yardstick would need for the same runs, at the paper's seed counts."""
+"""The projected CPU time of the whole paper at its own seed counts, beside the yardstick's."""
 
 import tempfile
-from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
+from cwcc.config.overrides import quoted
 from cwcc.config.request import read_request
 from cwcc.paper.values import EXPERIMENTS
-from cwcc.store import Store
-from cwcc.sweep.inventory import take_inventory
+from cwcc.sweep.plan import make_plan
+from experiments.pages import markdown
 
-FIRST_SEED = 1000
+SPEED = "experiments/results/speed.csv"
 # The shapes of experiments/benchmark_speed.py. Every other experiment has the shape `anchor`.
 _SHAPES = {"depth": "anchor4", "grokking": "modular", "scan_jump": "scan"}
 
 
-def paper_seeds(experiment: str) -> int:
-    """Where the paper does not say, its usual three."""
-    return EXPERIMENTS[experiment].seeds or 3
-
-
-def _shape(experiment: str) -> str:
-    return _SHAPES.get(experiment, "anchor")
-
-
-def planned_steps(seeds: Mapping[str, int]) -> pd.DataFrame:
-    """By shape: steps as the experiments list them, in distinct runs, and in one tree of shared prefixes."""
-    rows = {}
+@cache
+def planned_steps() -> pd.DataFrame:
+    """Return for each shape the steps as the experiments list them, in distinct runs, and in one tree."""
     with tempfile.TemporaryDirectory() as empty:
-        for shape in dict.fromkeys(map(_shape, seeds)):
-            sweeps = [
-                read_request([f"+experiment={name}", f"seed=range(0,{count})", f"output_dir={empty}"]).sweeps[
-                    0
-                ]
-                for name, count in seeds.items()
-                if _shape(name) == shape
-            ]
-            found = take_inventory(sweeps, Store(Path(empty)))
-            listed = sum(member.spec.steps for sweep in sweeps for member in sweep.members)
-            rows[shape] = {"listed": listed, "distinct": found.nominal_steps, "tree": found.plan.steps}
+        sweeps = read_request([f"+experiment={','.join(EXPERIMENTS)}", f"output_dir={quoted(empty)}"]).sweeps
+    rows = {}
+    for shape in ("anchor", *_SHAPES.values()):
+        alike = [sweep for sweep in sweeps if _SHAPES.get(str(sweep.experiment), "anchor") == shape]
+        listed = [member.spec for sweep in alike for member in sweep.members]
+        distinct = {spec.run_id: spec for spec in listed}.values()
+        rows[shape] = {
+            "listed": sum(spec.steps for spec in listed),
+            "distinct": sum(spec.steps for spec in distinct),
+            "tree": make_plan(distinct).steps,
+        }
     return pd.DataFrame(rows).T
 
 
-def at_paper_seeds(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    return {name: runs[runs["seed"] < FIRST_SEED + paper_seeds(name)] for name, runs in tables.items()}
+def compare(steps: pd.DataFrame, speed: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each build of the native engine that the benchmark `speed` has in every shape."""
+    timed = speed.pivot(index="shape", columns="contender").reindex(steps.index)
+    yardstick = timed["ms_per_step"]["yardstick"] / 3.6e6  # hours a step
+    listed, distinct = ((steps[kind] * yardstick).sum() for kind in ("listed", "distinct"))
+    return pd.DataFrame(
+        {
+            "engine": engine,
+            "ours, CPU hours": f"{(ours := (steps['tree'] * yardstick / speedup).sum()):.2f}",
+            "yardstick, CPU hours": f"{listed:.2f}",
+            "ratio": f"1/{listed / ours:.1f}",
+            "ratio if it too ran repeats once": f"1/{distinct / ours:.1f}",
+        }
+        for engine, speedup in timed["speedup"].dropna(axis=1).items()
+        if engine in ("native", "native, AVX2")
+    )
 
 
-def measured_seconds(tables: Mapping[str, pd.DataFrame], steps: pd.DataFrame) -> pd.Series:
-    """By shape. Steps inherited from runs outside the tables are charged at the rate of those inside."""
-    runs = pd.concat(table.assign(shape=_shape(name)) for name, table in tables.items())
-    spent = runs.drop_duplicates("run_id").groupby("shape")[["cpu_seconds", "steps_trained"]].sum()
-    return spent["cpu_seconds"] * (steps["tree"] / spent["steps_trained"]).clip(lower=1)
-
-
-def _row(label: str, ours: pd.Series, steps: pd.DataFrame, yardstick: pd.Series) -> dict[str, str]:
-    spent = ours[steps.index].sum(skipna=False)
-    listed, distinct = ((steps[kind] * yardstick[steps.index]).sum() for kind in ("listed", "distinct"))
-    return {
-        "runs": label,
-        "ours, CPU hours": f"{spent / 3600:.2f}",
-        "yardstick, CPU hours": f"{listed / 3600:.2f}",
-        "ratio": f"1/{listed / spent:.1f}",
-        "ratio if it too ran repeats once": f"1/{distinct / spent:.1f}",
-    }
-
-
-def _covers(speed: pd.DataFrame, contender: str, shapes: Iterable[str]) -> bool:
-    return all((shape, name) in speed.index for shape in shapes for name in ("yardstick", contender))
-
-
-def compare(tables: Mapping[str, pd.DataFrame], speed: pd.DataFrame) -> pd.DataFrame:
-    """A row from the runs' own `cpu_seconds`, and rows for the whole paper from the benchmark's ratios."""
-    speed = speed.set_index(["shape", "contender"])
-    yardstick = speed["ms_per_step"].xs("yardstick", level="contender") / 1e3
-    rows = []
-    if tables and _covers(speed, "yardstick", map(_shape, tables)):
-        tables = at_paper_seeds(tables)
-        steps = planned_steps({name: runs["seed"].nunique() for name, runs in tables.items()})
-        labels = ", ".join(EXPERIMENTS[name].label for name in tables)
-        label = "All twelve experiments" if len(tables) == len(EXPERIMENTS) else labels
-        rows.append(_row(f"{label}: measured", measured_seconds(tables, steps), steps, yardstick))
-    steps = planned_steps({name: paper_seeds(name) for name in EXPERIMENTS})
-    for contender, suffix in (("native", ""), ("native, AVX2", ", without AVX-512")):
-        if _covers(speed, contender, steps.index):
-            ours = steps["tree"] * yardstick / speed["speedup"].xs(contender, level="contender")
-            rows.append(_row(f"All twelve experiments: projected{suffix}", ours, steps, yardstick))
-    return pd.DataFrame(rows)
+def projection(root: Path) -> str:
+    """Return the page's table of projected costs, from the benchmark's results in the project at `root`."""
+    rows = compare(planned_steps(), pd.read_csv(root / SPEED)) if (root / SPEED).exists() else pd.DataFrame()
+    return markdown(rows) if len(rows) else f"Not measured: it needs every shape in `{SPEED}`."

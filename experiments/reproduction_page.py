@@ -1,54 +1,158 @@
-"""The study's verdicts and the generated parts of docs/findings/reproduction.md, from the published tables alone."""
+"""The verdicts of the reproduction study and the generated parts of its page, from committed tables alone.
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+An earlier study used the masked model. Its table for an experiment is reported, under that name and apart
+from the rest, until this study has a table for that experiment.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from cwcc.analysis.export import to_csv
-from cwcc.paper.claims import CLAIMS, judge
-from cwcc.paper.claims import text as wording
+from cwcc.paper.claims import CLAIMS, judge, text
 from cwcc.paper.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
 from cwcc.paper.claims.figures import FIGURES
-from cwcc.paper.claims.verdicts import overridden
+from cwcc.paper.claims.rules import NOT_REPRODUCED
+from cwcc.paper.claims.verdicts import WAITING
 from cwcc.paper.values import EXPERIMENTS
-from cwcc.store.files import write_atomically
-from experiments.pages import markdown, write_blocks
-from experiments.reproduction_cost import compare
+from cwcc.search.rounds import Tables
+from experiments.pages import markdown
+from experiments.reproduction_plan import (
+    CONTROLS,
+    LOOKS,
+    MOST_ANCHOR_STEPS,
+    MOST_CPU_HOURS,
+    PARTS,
+    Cost,
+    spent,
+)
+from experiments.studies.lab import read_table
 
-AS_PRINTED = "as_printed"
+PAGE, TABLES = "docs/findings/reproduction.md", "experiments/results/reproduction"
 BLOCKS = ("summary", "verdicts", "controls", "cost")
-
-Tables = Mapping[str, pd.DataFrame]
-
-
-@dataclass(frozen=True)
-class Places:
-    root: Path
-
-    @property
-    def page(self) -> Path:
-        return self.root / "docs" / "findings" / "reproduction.md"
-
-    @property
-    def speed(self) -> Path:
-        return self.root / "experiments" / "results" / "speed.csv"
-
-    def table(self, name: str) -> Path:
-        return self.root / "experiments" / "results" / "reproduction" / f"{name}.csv"
-
-    def figure(self, name: str) -> Path:
-        return self.root / "docs" / "findings" / "figures" / f"reproduction_{FIGURES.get(name, name)}.png"
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        present = (name for name in (*EXPERIMENTS, AS_PRINTED, LATE_CONTROL) if self.table(name).exists())
-        return {name: pd.read_csv(self.table(name), dtype={"run_id": str}) for name in present}
+CURRENT, MASKED = "current", "masked"  # the values of the column `study`
 
 
-def _claims_table(verdicts: pd.DataFrame, *more: str) -> Iterator[str]:
-    rows = wording.worded(verdicts)
-    rows["claim"] = [
+class Published:
+    """The study's committed files in the project at `root`. Each is read once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def table(self, name: str, study: str = CURRENT) -> Path:
+        """Return the path of the table of an experiment or control."""
+        return self._root / TABLES / (f"{name}.csv" if study == CURRENT else f"{MASKED}/{name}.csv")
+
+    def figure(self, name: str, study: str = CURRENT) -> Path:
+        """Return the path of the figure of an experiment or control."""
+        stem = f"reproduction_{name}" if study == CURRENT else f"{MASKED}_{FIGURES.get(name, name)}"
+        return (self._root / PAGE).parent / "figures" / f"{stem}.png"
+
+    def _read(self, study: str) -> dict[str, pd.DataFrame]:
+        return {
+            name: read_table(self.table(name, study)) for name in PARTS if self.table(name, study).exists()
+        }
+
+    @cached_property
+    def tables(self) -> Tables:
+        """This study's tables of runs, by experiment or control."""
+        return self._read(CURRENT)
+
+    @cached_property
+    def masked(self) -> Tables:
+        """The earlier study's tables, for the experiments and controls that this one has not reached."""
+        return {name: table for name, table in self._read(MASKED).items() if name not in self.tables}
+
+    def withdraw_masked(self, name: str) -> None:
+        """Delete the earlier study's table for `name`, and its figure unless another table shares that."""
+        self.table(name, MASKED).unlink(missing_ok=True)
+        if self.figure(name, MASKED) not in [self.figure(other, MASKED) for other in self.masked]:
+            self.figure(name, MASKED).unlink(missing_ok=True)
+
+    def study_of(self, name: str) -> str:
+        """Return which study the page reports for an experiment or control, or "" for neither."""
+        return CURRENT if name in self.tables else MASKED if name in self.masked else ""
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        """A verdict on each of the paper's claims, with the `study` that it comes from."""
+        verdicts = judge({**self.masked, **self.tables}, looks=dict.fromkeys(self.tables, LOOKS))
+        if spent(self.tables).capped:
+            verdicts["why_open"] = verdicts["why_open"].str.replace(WAITING, "the cap came before its look")
+        return verdicts.assign(study=[self.study_of(claim.experiment) for claim in CLAIMS])
+
+    @cached_property
+    def controls(self) -> pd.DataFrame:
+        """The verdicts under each control. A control has one fixed count of seeds, and so no looks."""
+        tables, parts = {**self.masked, **self.tables}, []
+        for name in CONTROLS:
+            scan = [claim for claim in CLAIMS if claim.experiment == "window_scan"]
+            claims = LATE_CONTROL_CLAIMS if name == LATE_CONTROL else scan
+            verdicts = judge({claims[0].experiment: tables.get(name, pd.DataFrame())}, claims)
+            parts.append(verdicts.assign(experiment=name, study=self.study_of(name)))
+        return pd.concat(parts, ignore_index=True)
+
+    def verdict_files(self) -> dict[str, pd.DataFrame]:
+        """Return the contents of claims.csv and controls.csv, by the stems of those names."""
+        return {"claims": self.claims.round(4), "controls": self.controls.round(4)}
+
+
+def _labels(verdicts: pd.DataFrame) -> str:
+    return ", ".join(verdicts["experiment"].unique())
+
+
+def _progress(current: pd.DataFrame, cost: Cost) -> Iterator[str]:
+    waiting = len(CLAIMS) - len(current) + current["why_open"].str.startswith(WAITING).sum()
+    state = f"is not finished: {waiting} claims wait for more runs" if waiting else "is finished"
+    yield (
+        f"**Of the paper's {len(CLAIMS)} claims, the study has runs for {len(current)}: "
+        f"{text.tally(current)}.** The study {'has reached its cap' if cost.capped else state}."
+    )
+    yield (
+        f"It has cost {cost.anchor_steps / 1e6:.1f} million anchor steps of at most "
+        f"{MOST_ANCHOR_STEPS / 1e6:g}, and {cost.cpu_hours:.1f} CPU-hours of at most {MOST_CPU_HOURS:g}. "
+        f"{current['calibration'].sum()} of its claims served in calibration, so are no independent test."
+    )
+    if len(failed := current[current["verdict"] == NOT_REPRODUCED]):
+        yield "These claims fail:"
+        yield "\n".join(f"- `{row.claim}` {row.statement}." for row in failed.itertuples())
+
+
+def _summary(published: Published) -> Iterator[str]:
+    verdicts = published.claims
+    current, masked, missing = (verdicts[verdicts["study"] == study] for study in (CURRENT, MASKED, ""))
+    if current.empty:
+        yield "**The study has not begun, so no claim has a verdict under our readings of the paper.**"
+    else:
+        yield from _progress(current, spent(published.tables))
+    if len(masked):
+        yield (
+            f"For {_labels(masked)}, this page still reports an earlier study of the **masked model**: "
+            f"{text.tally(masked)}. Those verdicts are counted apart, and each goes when its new runs arrive."
+        )
+    if len(missing):
+        yield f"Not run, so with no verdict: {_labels(missing)}."
+    for changed, rows in current[current["overridden"] != ""].groupby("overridden"):
+        yield f"**{_labels(rows)}: {text.not_the_paper(f'`{changed}`')}.**"
+    primary = text.worded(verdicts).query("primary").rename(columns={"statement": "primary claim"})
+    primary["verdict"] += primary["study"].map({CURRENT: "", MASKED: " (masked model)", "": ""})
+    yield markdown(primary[["primary claim", "experiment", "paper", "ours", "interval", "seeds", "verdict"]])
+
+
+def _section(
+    published: Published, name: str, title: str, verdicts: pd.DataFrame, *more: str
+) -> Iterator[str]:
+    study = published.study_of(name)
+    yield f"### {title}"
+    if not study:
+        yield "Not run."
+        return
+    if study == MASKED:
+        preset = ", with decoupled decay at a rate of 3e-3 for 20,000 steps" * (name == "grokking")
+        yield f"**From the earlier study of the masked model**{preset}, on a fixed count of seeds from 1000."
+    rows = text.worded(verdicts)
+    rows["shown"] = [
         f"`{row.claim}` {row.statement}" + (f" **({row.marks})**" if row.marks else "")
         for row in rows.itertuples()
     ]
@@ -56,95 +160,24 @@ def _claims_table(verdicts: pd.DataFrame, *more: str) -> Iterator[str]:
         f"{row.verdict} (leans {row.leans})" if row.leans else f"**{row.verdict}**"
         for row in rows.itertuples()
     ]
-    yield markdown(rows[["claim", *more, "ours", "interval", "seeds", "rule", "verdict"]])
-    noted = verdicts[verdicts["note"] != ""]
-    if len(noted):
-        yield "\n".join(f"- `{row.claim}`: {row.note}." for row in noted.itertuples())
+    shown = rows[["shown", *more, "ours", "interval", "seeds", "rule", "verdict"]]
+    yield markdown(shown.rename(columns={"shown": "claim"}))
+    if notes := list(rows[rows["note"] != ""].groupby("note", sort=False)["claim"]):
+        yield "\n".join(f"- `{'`, `'.join(claims)}`: {note}." for note, claims in notes)
+    if published.figure(name, study).exists():
+        yield f"![{title}](figures/{published.figure(name, study).name})"
 
 
-def _picture(places: Places, name: str, title: str) -> Iterator[str]:
-    if places.figure(name).exists():
-        yield f"![{title}](figures/{places.figure(name).name})"
-
-
-def _summary(verdicts: pd.DataFrame) -> Iterator[str]:
-    ran, missing = wording.was_run(verdicts), wording.not_run(verdicts)
-    if ran.empty:
-        yield f"No experiment has been run yet, so none of the {len(verdicts)} claims has a verdict."
-        return
-    seeds = ran.groupby("experiment", sort=False)["seeds"].max()
-    done = ", ".join(f"{label} ({count})" for label, count in seeds.items())
-    yield f"Experiments, with their seeds: {done}. Of their {len(ran)} claims: {wording.tally(ran)}."
-    if missing:
-        yield f"**Not run: {', '.join(missing)}.** Their {len(verdicts) - len(ran)} claims have no verdict."
-    for changed, rows in ran[ran["overridden"] != ""].groupby("overridden"):
-        yield f"**{', '.join(rows['experiment'].unique())}: {wording.not_the_paper(f'`{changed}`')}.**"
-    primary = wording.worded(verdicts).query("primary").rename(columns={"statement": "primary claim"})
-    primary["verdict"] = primary["verdict"].mask(primary["note"] == "not run", "not run")
-    yield markdown(primary[["primary claim", "experiment", "paper", "ours", "interval", "seeds", "verdict"]])
-
-
-def _verdicts(places: Places, tables: Tables, verdicts: pd.DataFrame) -> Iterator[str]:
-    # E6 and E7 share a figure, which follows the later of them.
-    last_to_show = {FIGURES[name]: name for name in EXPERIMENTS if name in tables}
+def blocks(published: Published) -> dict[str, str]:
+    """Return the text of the page's blocks of results, by name."""
+    experiments, controls = [], []
     for name, about in EXPERIMENTS.items():
-        if name in tables:
-            yield f"### {about.label}: {about.title}"
-            if changed := overridden(tables[name]):
-                yield f"**{wording.not_the_paper(f'`{changed}`')}.**"
-            yield from _claims_table(verdicts[verdicts["experiment"] == about.label], "section", "paper")
-            if name in last_to_show.values():
-                yield from _picture(places, name, f"{about.label}: {about.title}")
-    if missing := wording.not_run(verdicts):
-        yield f"Not run, so with no verdict and no figure: {', '.join(missing)}."
-
-
-def control_verdicts(tables: Tables) -> pd.DataFrame:
-    scan = [claim for claim in CLAIMS if claim.experiment == "window_scan"]
-    printed = judge({"window_scan": tables[AS_PRINTED]} if AS_PRINTED in tables else {}, scan)
-    both = [tables[name] for name in ("window_scan", LATE_CONTROL) if name in tables]
-    late = judge({LATE_CONTROL: pd.concat(both)} if LATE_CONTROL in tables else {}, LATE_CONTROL_CLAIMS)
-    return pd.concat([printed.assign(experiment=AS_PRINTED), late], ignore_index=True)
-
-
-def _controls(places: Places, tables: Tables, verdicts: pd.DataFrame) -> Iterator[str]:
-    titles = {AS_PRINTED: "E2a under Algorithm 1 as printed", LATE_CONTROL: "The late window, continued"}
-    for name, title in titles.items():
-        yield f"### {title}"
-        if name in tables:
-            columns = ["paper"] if name == AS_PRINTED else []
-            yield from _claims_table(verdicts[verdicts["experiment"] == name], *columns)
-            yield from _picture(places, name, title)
-        else:
-            yield "Not run."
-
-
-def results(places: Places) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
-    """The page's blocks of results, and the tables of verdicts by the names of their files."""
-    tables = places.tables()
-    verdicts, controls = judge(tables), control_verdicts(tables)
-    blocks = {
-        "summary": _summary(verdicts),
-        "verdicts": _verdicts(places, tables, verdicts),
-        "controls": _controls(places, tables, controls),
-    }
-    files = {"claims": verdicts.round(4), "controls": controls.round(4)}
-    return {name: "\n\n".join(parts) for name, parts in blocks.items()}, files
-
-
-def _cost(places: Places) -> str:
-    tables = {name: table for name, table in places.tables().items() if name in EXPERIMENTS}
-    tables = {name: table for name, table in tables.items() if not overridden(table)}
-    rows = compare(tables, pd.read_csv(places.speed)) if places.speed.exists() else pd.DataFrame()
-    return markdown(rows) if len(rows) else "Not measured: it needs `experiments/results/speed.csv`."
-
-
-def rewrite(places: Places) -> str:
-    """Bring claims.csv, controls.csv and the page up to date with the tables. Returns a summary to print."""
-    blocks, files = results(places)
-    blocks["cost"] = _cost(places)
-    for name, table in files.items():
-        places.table(name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(places.table(name), to_csv(table).encode())
-    write_blocks(places.page, blocks)
-    return f"{blocks['summary']}\n\n{blocks['cost']}"
+        verdicts = published.claims[published.claims["experiment"] == about.label]
+        experiments += _section(
+            published, name, f"{about.label}: {about.title}", verdicts, "section", "paper"
+        )
+    for name, control in CONTROLS.items():
+        verdicts = published.controls[published.controls["experiment"] == name]
+        controls += _section(published, name, control.title, verdicts, *["paper"] * (name != LATE_CONTROL))
+    parts = {"summary": list(_summary(published)), "verdicts": experiments, "controls": controls}
+    return {name: "\n\n".join(paragraphs) for name, paragraphs in parts.items()}

@@ -12,7 +12,6 @@ from cwcc.errors import InputError
 from cwcc.sweep.text import printable
 
 if TYPE_CHECKING:
-    from cwcc.search.answer import Answer
     from cwcc.search.probes import Probes
     from cwcc.search.question import Question
 
@@ -75,20 +74,6 @@ def _plan(question: "Question", probes: "Probes", *, as_json: bool) -> str:
     return f"{describe(question)}\n\nThe first round, which decides the others:\n\n{cost}"
 
 
-def _search(question: "Question", probes: "Probes") -> "Answer":
-    from cwcc.search.answer import Answer, describe
-    from cwcc.search.confirmation import confirm
-    from cwcc.search.edges import find_edges
-
-    _say([describe(question)])
-    finding, check = find_edges(probes.search, question.onsets, question.seeds, question.rule), None
-    if finding.advice is not None:
-        _say([f"Confirming onset {finding.advice:,} on fresh seeds"])
-        seeds = question.fresh_seeds
-        check = confirm(probes.confirm, finding.advice, seeds, question.level, question.confidence)
-    return Answer(question, finding, check, probes.steps_trained, probes.outcomes)
-
-
 def run(arguments: argparse.Namespace) -> int:
     # The remainder begins at the first override, and may hold more of our flags.
     flags = _Parser(add_help=False, allow_abbrev=False)
@@ -105,8 +90,10 @@ def run(arguments: argparse.Namespace) -> int:
     typed = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
     ours = [*(f"--{name}={value}" for name, value in typed.items()), *["--json"] * arguments.json]
 
-    from cwcc.search.probes import Probes, Unfinished
+    from cwcc.search.find_window import find_window
+    from cwcc.search.probes import Probes
     from cwcc.search.question import read_question
+    from cwcc.search.rounds import Unfinished
 
     question = read_question(words, **typed)
     probes = Probes(question, command_line("cwcc find-window", [*words, *ours]))
@@ -118,7 +105,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(_plan(question, probes, as_json=arguments.json))
         return 0
     try:
-        answer = _search(question, probes)
+        answer = find_window(question, probes)
     except Unfinished as stop:
         return stop.status
     except OSError as error:

@@ -50,7 +50,13 @@ class Answer:
     finding: Finding
     confirmation: Confirmation | None
     steps_trained: int
-    outcomes: Counter[str]
+    outcomes: Counter[str]  # of the probes that have a window
+    baseline_outcomes: Counter[str]  # of those that have none
+
+    @property
+    def mostly_unfitted(self) -> bool:
+        """Whether most of the probes that have a window diverged or did not fit the training set."""
+        return 2 * _untrained(self.outcomes) > self.outcomes.total()
 
     def to_dict(self) -> dict[str, Any]:
         finding = self.finding
@@ -92,6 +98,8 @@ class Answer:
         above = f"the chance of reasoning is above {level:g}"
         if finding.verdict == "reasons_without_decay":
             yield f"No window is needed: without any decay, {above} ({basis})."
+        elif finding.verdict == "unfitted":
+            yield "No answer: probes that do not fit the training set cannot rule out a window."
         elif finding.verdict == "no_window":
             yield f"No window: at each onset probed, the chance of reasoning is at most {level:g} ({basis})."
         elif finding.verdict == "undecided":
@@ -111,12 +119,17 @@ class Answer:
         if holes := self.finding.holes:
             onsets = ", ".join(map(str, holes))
             yield f"there seems to be more than one window (outside: {onsets}), so the intervals may not hold"
-        untrained, total = self.outcomes["unfitted"] + self.outcomes["diverged"], self.outcomes.total()
-        if 2 * untrained > total:
-            yield (
-                f"{untrained} of {total} probes diverged or did not fit the training set; "
-                "try more steps, a longer --recovery or a lower schedule.strength"
-            )
+        if self.mostly_unfitted:
+            counts = f"{_untrained(self.outcomes)} of {self.outcomes.total()} probes"
+            yield f"{counts} diverged or did not fit the training set; {self._remedy()}"
+
+    def _remedy(self) -> str:
+        baseline = self.baseline_outcomes
+        if 2 * baseline["diverged"] > baseline.total():
+            return "runs with no window diverge too, so lower optimizer.lr"
+        if 2 * _untrained(baseline) > baseline.total():
+            return "runs with no window do not fit it either, so give more steps or a larger model.dim"
+        return "runs with no window fit it, so give a longer --recovery or a weaker schedule.strength"
 
     def _advice(self) -> Iterator[str]:
         onset, check, question = self.finding.advice, self.confirmation, self.question
@@ -130,6 +143,10 @@ class Answer:
             f"{check.chance[0]:.2f} to {check.chance[1]:.2f} at {question.confidence * 100:g}% confidence. "
             f"Without decay, {check.reasoned_without_decay}/{seeds} did."
         )
+
+
+def _untrained(outcomes: Counter[str]) -> int:
+    return outcomes["unfitted"] + outcomes["diverged"]
 
 
 def _in_range(finding: Finding, edge: Edge | None) -> bool | None:

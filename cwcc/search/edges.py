@@ -27,7 +27,7 @@ class Probe(NamedTuple):
 
 
 Prober = Callable[[Sequence[Probe]], Sequence[bool]]  # whether each reasons
-Verdict = Literal["window", "no_window", "undecided", "reasons_without_decay"]
+Verdict = Literal["window", "no_window", "undecided", "reasons_without_decay", "unfitted"]
 
 
 class Edge(NamedTuple):

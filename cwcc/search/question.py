@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cwcc.analysis.chance import chance_level
 from cwcc.analysis.outcomes import Thresholds
 from cwcc.config.arguments import parse_arguments
 from cwcc.config.layout import read_layout
@@ -114,6 +115,10 @@ def read_question(
     thresholds = Thresholds(None if accuracy is None else number("--accuracy", scalar(accuracy), below=1))
     argv = _as_window_runs(words)
     request = read_request(argv)
+    if request.auto:
+        raise InputError(
+            "find-window tests each onset on a fixed set of seeds, so give 'seed=range(32)', not auto"
+        )
     specs = _by_seed(request)
     seeds = tuple(sorted(specs))
     first = specs[seeds[0]]
@@ -135,7 +140,11 @@ def read_question(
         if level is not None or confidence is not None:
             raise InputError(f"{lack}: give 'seed=range({needed})' or more")
         request.notices.append(f"warning: {lack}. The intervals will show only where these seeds all agree")
-    split_held_out(first.task.build())
+    guess = max(map(chance_level, split_held_out(first.task.build())))
+    if thresholds.reasoning is not None and thresholds.reasoning < guess:
+        request.notices.append(
+            f"warning: guessing scores {guess:.2f}, so --accuracy={accuracy} counts it as reasoning"
+        )
 
     # Two tests, as the confirming interval has two tails.
     fresh = range(seeds[-1] + 1, seeds[-1] + 1 + max(len(seeds), fewest_seeds(chance, sure, tests=2)))

@@ -1,1 +1,1 @@
-"""Studies beyond the paper. Each keeps a small table of runs, from which its page and figure are made."""
+"""The studies behind docs/findings/. Each keeps small tables of runs, from which its page is made."""

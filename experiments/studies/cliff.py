@@ -1,21 +1,23 @@
 """What makes the cliff: the gap between a window from step 0 and the same window opened later."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from cwcc.analysis import load_model, load_runs
+from cwcc.analysis import load_model
 from cwcc.analysis.figures.canvas import GREY, figure_of, label_outer, make_axes
+from cwcc.analysis.selection import Found
 from cwcc.analysis.style import PALETTE
-from cwcc.config.request import read_request
+from cwcc.config.request import Request
 from cwcc.spec.decay import DecaySpec
 from cwcc.spec.schedules import Window
-from cwcc.sweep.sweep import Member, Sweep
-from experiments.studies.study import Lab, Study, accuracy, typical_difference
+from cwcc.sweep.sweep import Member
+from experiments.studies.lab import Lab
+from experiments.studies.study import Study, accuracy, typical_difference
 
 GRID = {
     "adam_coupled": "AdamW, coupled",
@@ -38,27 +40,39 @@ _SETTINGS = [
 ]
 
 
-def _matrix_norm(directory: Path, run_id: str) -> float:
-    """Of the weight matrices alone: the stored norm is mostly that of the embeddings, which never decay."""
-    weights = load_model(directory, run_id).state_dict()
-    return math.hypot(*(float(value.norm()) for name, value in weights.items() if DecaySpec().reaches(name)))
+def _matrix_norms(finished: Sequence[Found]) -> pd.DataFrame:
+    """This is the norm of the matrices alone. The stored one is mostly that of undecayed embeddings."""
+    norms = []
+    for each in finished:
+        weights = load_model(each.store.root, each.run.run_id).state_dict()
+        norms.append(
+            math.hypot(*(float(x.norm()) for name, x in weights.items() if DecaySpec().reaches(name)))
+        )
+    return pd.DataFrame({"matrix_norm": norms})
 
 
-def collect(lab: Lab) -> pd.DataFrame:
-    request = read_request(lab.words("+experiment=cliff", "seed=range(2000,2009)"))
-    (sweep,) = request.sweeps
-    # A run that ends where a window closes is a prefix of the whole run, so it leaves those weights for free.
-    cut = {
-        spec.run_id: Member(member.arm, replace(spec, steps=window.start + window.width))
+def _arm(lab: Lab, request: Request, arm: str | None) -> pd.DataFrame:
+    sweep = request.sweeps[0]
+    sweep = replace(sweep, members=tuple(member for member in sweep.members if member.arm == arm))
+    # A run that ends where its window closes is a prefix of the whole run, which then forks from it for free.
+    cut = tuple(
+        Member(arm, replace(member.spec, steps=window.start + window.width))
         for member in sweep.members
-        if isinstance(window := (spec := member.spec).schedule, Window)
-    }
-    whole, closing = lab.train(request, Sweep("cliff_closing", sweep.command, tuple(cut.values())))
-    fits = load_runs(closing).set_index("run_id")["train_acc"]
-    runs = load_runs(whole)[["run_id", "arm", "seed", *_SETTINGS, "status", "train_acc", "ood_acc"]]
-    at_close = runs["run_id"].astype(str).map({run_id: member.spec.run_id for run_id, member in cut.items()})
-    norms = at_close.map(lambda run_id: _matrix_norm(lab.output_dir, run_id), na_action="ignore")
-    return runs.assign(closing_train_acc=at_close.map(fits), closing_norm=norms)
+        if isinstance(window := member.spec.schedule, Window)
+    )
+    at_close = {}
+    if cut:
+        closing = lab.results(request, replace(sweep, experiment="cliff_closing", members=cut), _matrix_norms)
+        at_close = {"closing_train_acc": closing["train_acc"], "closing_norm": closing["matrix_norm"]}
+    columns = ["run_id", "arm", "seed", *_SETTINGS, "status", "train_acc", "ood_acc"]
+    return lab.results(request, sweep).filter(columns).assign(**at_close)
+
+
+def collect(lab: Lab) -> Iterator[pd.DataFrame]:
+    """Train the preset `cliff` one arm at a time, and yield a table with a row for each run."""
+    request = lab.request("+experiment=cliff", "seed=range(2000,2009)")
+    arms = dict.fromkeys(member.arm for member in request.sweeps[0].members)
+    yield pd.concat(_arm(lab, request, arm) for arm in arms)
 
 
 def _by_onset(runs: pd.DataFrame, column: str = "ood_acc") -> pd.DataFrame:
@@ -66,7 +80,7 @@ def _by_onset(runs: pd.DataFrame, column: str = "ood_acc") -> pd.DataFrame:
 
 
 def cliffs(runs: pd.DataFrame) -> pd.Series:
-    """For each seed, the accuracy after the latest onset less that after the earliest."""
+    """Return for each seed the OOD accuracy after the latest onset, less that after the earliest."""
     scores = _by_onset(runs)
     return scores.iloc[:, -1] - scores.iloc[:, 0]
 
@@ -86,6 +100,7 @@ def _grid_row(arm: str, strength: float, runs: pd.DataFrame) -> dict[str, str]:
 
 
 def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the page's tables: the grid of modes and doses, and the single changes."""
     grid = [
         _grid_row(arm, strength, rows)
         for arm in GRID
@@ -103,6 +118,7 @@ def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def draw(runs: pd.DataFrame) -> Figure:
+    """Draw OOD accuracy by strength and onset, with a panel for each optimizer and mode."""
     axes = make_axes(None, len(GRID), (3.9, 2.5), margin=0)
     for ax, (arm, title) in zip(axes, GRID.items(), strict=True):
         rows = runs[runs["arm"] == arm].sort_values(["schedule.strength", "schedule.start"])

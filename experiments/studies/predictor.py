@@ -1,13 +1,18 @@
 """The early predictor on the constant-decay runs of E1 and E3, which are also what it learns from."""
 
+from collections.abc import Iterator, Sequence
+
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cwcc.analysis import calibration, forecast_scores, held_out_forecasts, load_metrics
+from cwcc.analysis import calibration, forecast_scores, held_out_forecasts
 from cwcc.analysis.figures.canvas import GREY, figure_of, label_outer, make_axes
+from cwcc.analysis.load import metrics_frame
 from cwcc.analysis.predictor import DIAGNOSTICS, early_view
+from cwcc.analysis.selection import Found
 from cwcc.analysis.settings import setting_columns
-from experiments.studies.study import Lab, Study
+from experiments.studies.lab import Lab
+from experiments.studies.study import Study
 
 HELD_OUT = {"its seed": (), "its seed and its γ": ("model.gamma",)}
 FORECASTERS = {
@@ -18,33 +23,49 @@ FORECASTERS = {
 }
 
 
-def collect(lab: Lab) -> pd.DataFrame:
+def collect(lab: Lab) -> Iterator[pd.DataFrame]:
+    """Train E1 and E3, and yield the table of early diagnostics and outcomes that the package ships."""
+
+    def early(finished: Sequence[Found]) -> pd.DataFrame:
+        runs = early_view(metrics_frame(finished)).astype({"run_id": object}).set_index("run_id")
+        return runs.reindex([each.run.run_id for each in finished])[list(DIAGNOSTICS)].reset_index(drop=True)
+
     sweeps = (("phase_diagram", "range(1000,1003)"), ("condensation", "range(1000,1008)"))
-    directories = [lab.sweep(f"+experiment={name}", f"seed={seeds}") for name, seeds in sweeps]
-    runs = early_view(pd.concat(map(load_metrics, directories), ignore_index=True))
+    runs = pd.concat(
+        lab.runs(f"+experiment={name}", f"seed={seeds}", measure=early) for name, seeds in sweeps
+    )
     results = ["status", "chance", "train_acc", "ood_acc", *DIAGNOSTICS]
-    return runs[["run_id", "seed", *setting_columns(runs), *results]].dropna(axis=1, how="all")
+    runs = runs.drop_duplicates("run_id")[["run_id", "seed", *setting_columns(runs), *results]]
+    yield runs.dropna(axis=1, how="all")
 
 
-def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    rows = [
-        {
-            "unseen": unseen,
-            "knowing": FORECASTERS[score.forecaster],
-            "accuracy": f"{score.accuracy:.2f}",
-            "Brier score": f"{score.brier:.3f}",
-            "behind the predictor by": f"{score.behind:.3f} [{score.low:.3f}, {score.high:.3f}]".replace(
-                "-", "−"
+def _answer(scores: pd.DataFrame) -> str:
+    """The predictor beats a rival only if the interval of the rival's lag is above zero."""
+    beats = scores.set_index("forecaster")["low"] > 0
+    strength = "does better" if beats["strength"] else "does no better"
+    band = "beats" if beats["band"] else "is not shown to beat"
+    return (
+        f"**On the anchor task, the early predictor {strength} than knowing λ.** It {band} the paper's band."
+    )
+
+
+def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame | str]:
+    """Return the page's answer, and its table of scores on runs that the predictor did not learn from."""
+    scores = {unseen: forecast_scores(held_out_forecasts(runs, keys)) for unseen, keys in HELD_OUT.items()}
+    rows = []
+    for unseen, table in scores.items():
+        for score in table.itertuples():
+            behind = f"{score.behind:.3f} [{score.low:.3f}, {score.high:.3f}]".replace("-", "−")
+            rows.append(
+                {"unseen": unseen, "knowing": FORECASTERS[score.forecaster]}
+                | {"accuracy": f"{score.accuracy:.2f}", "Brier score": f"{score.brier:.3f}"}
+                | {"behind the predictor by": "" if score.forecaster == "diagnostics" else behind}
             )
-            * (score.forecaster != "diagnostics"),
-        }
-        for unseen, settings in HELD_OUT.items()
-        for score in forecast_scores(held_out_forecasts(runs, settings)).itertuples()
-    ]
-    return {"scores": pd.DataFrame(rows)}
+    return {"answer": _answer(scores["its seed"]), "scores": pd.DataFrame(rows)}
 
 
 def draw(runs: pd.DataFrame) -> Figure:
+    """Draw the share of runs that reasoned against the probability that was predicted for them."""
     axes = make_axes(None, len(HELD_OUT), (3.4, 3.0), margin=0)
     for ax, (unseen, settings) in zip(axes, HELD_OUT.items(), strict=True):
         bins = calibration(held_out_forecasts(runs, settings))

@@ -1,84 +1,103 @@
-"""What the studies share: training, the published files, and numbers as a page shows them."""
+"""What a study is: a way to collect a table of runs, and the page and figure that are made from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from cwcc.analysis.export import to_csv
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.intervals import interval
 from cwcc.analysis.settings import setting_columns
 from cwcc.analysis.style import save_figure, styled
-from cwcc.config.overrides import quoted
-from cwcc.config.request import Request, read_request
+from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
-from cwcc.search.probes import Unfinished
-from cwcc.store.files import write_atomically
-from cwcc.sweep.launch import run_sweeps
-from cwcc.sweep.sweep import Sweep
-from experiments.pages import markdown, write_blocks
+from cwcc.search.rounds import Unfinished
+from experiments.pages import markdown, remove_blocks, write_blocks
+from experiments.studies.lab import Lab, read_table, write_table
 
-
-class Lab(NamedTuple):
-    """Where runs go, and overrides for all of them, such as a launcher."""
-
-    output_dir: Path
-    overrides: Sequence[str] = ()
-
-    def words(self, *words: str) -> list[str]:
-        return [*words, *self.overrides, f"output_dir={quoted(str(self.output_dir))}"]
-
-    def train(self, request: Request, *more: Sweep) -> tuple[Path, ...]:
-        """The directories of the request's sweeps and of `more`, after training whatever they lack."""
-        outcome = run_sweeps([*request.sweeps, *more], request.output_dir, request.launcher)
-        if outcome.status:
-            raise Unfinished(outcome.status)
-        return outcome.directories
-
-    def sweep(self, *words: str) -> Path:
-        return self.train(read_request(self.words(*words)))[0]
+ROOT = Path(__file__).parents[2]
+LOGS = "experiments/results/runs"
 
 
 @dataclass(frozen=True)
 class Study:
-    """Paths are from the project's root. The page has a block for each of the `tables`."""
+    """A study. `page` and `table` are paths from the project's root.
+
+    `collect` trains in a `Lab`, and yields the study's table whenever there is one to publish. `tables` turns
+    that into the page's blocks, each a frame or Markdown text, and `draw` turns it into the page's figure.
+    """
 
     page: str
     table: str
-    collect: Callable[[Lab], pd.DataFrame]
-    tables: Callable[[pd.DataFrame], Mapping[str, pd.DataFrame]]
+    collect: Callable[[Lab], Iterator[pd.DataFrame]]
+    tables: Callable[[Any], Mapping[str, pd.DataFrame | str]]
     draw: Callable[[pd.DataFrame], Figure] | None = None
 
-    def save(self, root: Path, runs: pd.DataFrame) -> None:
-        (root / self.table).parent.mkdir(parents=True, exist_ok=True)
-        digits = {name: 6 for name in runs if name not in setting_columns(runs)}
-        write_atomically(root / self.table, to_csv(runs.round(digits)).encode())
+    def log(self, root: Path) -> Path | None:
+        """Return the file in which the lab keeps each finished round, from which the study continues."""
+        return root / LOGS / f"{Path(self.page).stem}.csv"
 
-    def runs(self, root: Path) -> pd.DataFrame:
-        return pd.read_csv(root / self.table, dtype={"run_id": str})
+    def save(self, root: Path, runs: pd.DataFrame) -> None:
+        """Write the study's table. What the page says of an earlier, masked model goes with the old table."""
+        write_table(
+            root / self.table, runs.round({name: 6 for name in runs if name not in setting_columns(runs)})
+        )
+        if remove_blocks(root / self.page, "masked"):
+            print(f"{self.page} no longer reports the masked model: put the new findings in words at its top")
+
+    def runs(self, root: Path) -> Any:
+        """Return what was saved, as `tables` and `draw` take it."""
+        return read_table(root / self.table)
 
     def blocks(self, root: Path) -> dict[str, str]:
-        return {name: markdown(table) for name, table in self.tables(self.runs(root)).items()}
+        """Return the text of each generated block of the page."""
+        blocks = self.tables(self.runs(root)).items()
+        return {name: block if isinstance(block, str) else markdown(block) for name, block in blocks}
 
     def publish(self, root: Path) -> None:
+        """Rewrite the page's blocks and its figure from what was saved."""
         page = root / self.page
         write_blocks(page, self.blocks(root))
         if self.draw:
             with offscreen(), styled():
                 drawn = self.draw(self.runs(root))
-            _, pdf = save_figure(drawn, page.parent / "figures" / page.stem)
-            pdf.unlink()
+            save_png(drawn, page.parent / "figures" / f"{page.stem}.png")
+
+    def conduct(self, root: Path, output_dir: Path, overrides: Sequence[str], *, train: bool = True) -> int:
+        """Train what the study lacks, publish each table as it comes, and return the exit status."""
+        try:
+            published = False
+            for runs in self.collect(Lab(root, output_dir, overrides, self.log(root))) if train else ():
+                self.save(root, runs)
+                self.publish(root)
+                published = True
+            if not published:
+                self.publish(root)
+        except InputError as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2
+        except Unfinished as stop:
+            return stop.status
+        print(f"Wrote {self.page}")
+        return 0
+
+
+def save_png(drawn: Figure, path: Path) -> None:
+    """Save a figure for the docs, which keep no PDF."""
+    _, pdf = save_figure(drawn, path.with_suffix(""))
+    pdf.unlink()
 
 
 def typical_difference(differences: ArrayLike) -> str:
-    """The median of paired differences, with the sign test's 95% interval."""
+    """Return the median of paired `differences` with the sign test's 95% interval, as a page shows it."""
     return "{} [{}, {}]".format(*map(figure, interval(differences, "median")[:3]))
 
 
 def accuracy(values: pd.Series) -> str:
+    """Return the mean of `values`, as a page shows it."""
     return figure(values.mean())

@@ -1,34 +1,62 @@
 """Does the window travel? `find-window` on each arm of the preset `travel`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-import yaml
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import GREY, figure_of, label_outer, make_axes
 from cwcc.analysis.intervals import share_interval
 from cwcc.analysis.style import PALETTE
+from cwcc.config.arguments import parse_arguments
+from cwcc.config.arms import size
+from cwcc.config.layout import open_catalog
+from cwcc.config.presets import read_preset
+from cwcc.search.edges import Probe
+from cwcc.search.question import read_question
+from experiments.studies.lab import Lab, read_table
 from experiments.studies.searches import ANSWER, search
-from experiments.studies.study import Lab, Study
+from experiments.studies.study import LOGS, Study
 
-PRESET = Path(__file__).parents[2] / "conf" / "experiment" / "travel.yaml"
 FIRST_SEED = 2000
+# These studies share one allowance. This one is run last, and drops the arms that the allowance cannot reach.
+_SHARING = ("cliff", "dense-scan", "predictor", "triggered", "travel")
+MOST_STEPS, MOST_CPU_HOURS = 20e6, 7.0
 
 
-def collect(lab: Lab) -> pd.DataFrame:
-    preset = yaml.safe_load(PRESET.read_text("utf-8"))
+def _allowance_is_spent(root: Path) -> bool:
+    logs = [read_table(path) for name in _SHARING if (path := root / LOGS / f"{name}.csv").exists()]
+    steps, seconds = (sum(log[column].sum() for log in logs) for column in ("steps_trained", "cpu_seconds"))
+    return steps >= MOST_STEPS or seconds >= 3600 * MOST_CPU_HOURS
+
+
+def collect(lab: Lab) -> Iterator[pd.DataFrame]:
+    """Search each arm at its task's full length, and yield a table with a row for each onset probed."""
+    preset = read_preset("travel", open_catalog(parse_arguments([])))
+    (eval_every,) = preset.shared["eval_every"]
     shared = [
-        f"seed=range({FIRST_SEED},{FIRST_SEED + preset['seeds']})",
-        f"eval_every={preset['eval_every']}",
+        f"seed=range({FIRST_SEED},{FIRST_SEED + size(preset.shared['seed'])})",
+        f"eval_every={eval_every}",
     ]
-    arms = [[f"{key}={value}" for key, value in arm.items()] for arm in preset["arms"].values()]
-    return pd.concat(search(lab, *words, *shared).assign(setting=" ".join(words)) for words in arms)
+    parts = []
+    for arm in preset.arms.values():
+        words = [f"{key}={value}" for key, (value,) in arm.items()]
+        question = read_question(lab.words(*words, *shared))
+        begun = lab.holds(question.spec(Probe(None, question.seeds[0]), question.steps).run_id)
+        dropped = bool(parts) and not begun and _allowance_is_spent(lab.root)
+        rows = pd.DataFrame({"verdict": ["dropped for its cost"]}) if dropped else search(lab, question)
+        parts.append(rows.assign(setting=" ".join(words)))
+    yield pd.concat(parts)
 
 
 def tables(probes: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the page's tables: each search's answer, and its mean accuracies."""
     rows = []
     for setting, rounds in probes.groupby("setting", sort=False):
+        if rounds["seeds"].isna().all():
+            rows.append({"setting": f"`{setting}`", "verdict": rounds["verdict"].iloc[0]})
+            continue
         undecayed, windows = rounds.iloc[0], rounds.iloc[1:]
         best = windows.loc[windows["ood_acc"].idxmax()]
         scores = {
@@ -39,12 +67,15 @@ def tables(probes: pd.DataFrame) -> dict[str, pd.DataFrame]:
         rows.append(
             {"setting": f"`{setting}`"} | undecayed[ANSWER].astype(object).fillna("").to_dict() | scores
         )
-    table = pd.DataFrame(rows)
+    table = pd.DataFrame(rows).fillna("")
     return {"answers": table[["setting", *ANSWER]], "accuracy": table.drop(columns=ANSWER)}
 
 
 def draw(probes: pd.DataFrame) -> Figure:
-    searches = list(probes.groupby("setting", sort=False))
+    """Draw the share of seeds that reason at each onset probed, with a panel for each search."""
+    searches = list(
+        probes.dropna(subset="seeds").astype({"reasoned": int, "seeds": int}).groupby("setting", sort=False)
+    )
     axes = make_axes(None, len(searches), (4.2, 2.6), margin=1.2)
     for ax, (setting, rounds) in zip(axes, searches, strict=True):
         counts = zip(rounds["reasoned"], rounds["seeds"], strict=True)

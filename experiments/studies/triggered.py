@@ -1,9 +1,11 @@
 """Decay that opens itself, against the best fixed window and constant decay, one setting at a time."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from cwcc.analysis import load_runs
-from experiments.studies.study import Lab, Study, accuracy, typical_difference
+from experiments.studies.lab import Lab
+from experiments.studies.study import Study, accuracy, typical_difference
 
 BASE = {"model.gamma": 0.8, "model.depth": 2, "optimizer": "adamw"}
 SETTINGS: dict[str, dict[str, object]] = {
@@ -13,18 +15,18 @@ SETTINGS: dict[str, dict[str, object]] = {
     "SGD": {"optimizer": "sgd"},
     "4 layers": {"model.depth": 4},
 }
-SHORT = ["steps=5000", "schedule.budget=10"]
 FIXED = ["early", "middle", "late"]
 
 
-def collect(lab: Lab) -> pd.DataFrame:
+def collect(lab: Lab) -> Iterator[pd.DataFrame]:
+    """Train the preset `triggered` in each of `SETTINGS`, and yield a table with a row for each run."""
     parts = []
     for name, changes in SETTINGS.items():
         words = [f"{key}={value}" for key, value in (BASE | changes).items()]
-        runs = load_runs(lab.sweep("+experiment=triggered", *SHORT, "seed=range(2000,2006)", *words))
+        runs = lab.runs("+experiment=triggered", "seed=range(2000,2006)", *words)
         kept = runs[["run_id", "arm", "seed", "status", "onset", "budget", "train_acc", "ood_acc"]]
         parts.append(kept.assign(setting=name))
-    return pd.concat(parts)
+    yield pd.concat(parts)
 
 
 def _by_arm(runs: pd.DataFrame) -> pd.DataFrame:
@@ -51,6 +53,7 @@ def _means(setting: str, runs: pd.DataFrame) -> dict[str, str]:
 
 
 def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the page's tables: each arm's mean, and the trigger's lead over its rivals."""
     settings = dict(list(runs.groupby("setting", sort=False)))
     scores = {name: _by_arm(rows) for name, rows in settings.items()}
     scores["all five, averaged in each seed"] = pd.concat(scores.values()).groupby("seed").mean()

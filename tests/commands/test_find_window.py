@@ -1,10 +1,11 @@
 import json
 
+import pandas as pd
 import pytest
 
 from cwcc.cli import main
 from cwcc.config.request import read_spec
-from cwcc.search import probes
+from cwcc.search import probes, rounds
 from cwcc.search.edges import Probe
 from cwcc.search.held_out import split_held_out
 from cwcc.search.question import read_question
@@ -50,13 +51,30 @@ def test_a_planted_edge_is_found_confirmed_and_never_trained_twice(tmp_path, cap
 
 
 @pytest.mark.extended
-def test_a_sequence_task_from_files_that_learns_nothing_has_no_window(tmp_path, capsys):
+def test_a_sequence_task_from_files_that_is_only_memorized_has_no_window(tmp_path, capsys):
     (tmp_path / "train.txt").write_text("IN: a OUT: A\nIN: b b OUT: B B\nIN: c OUT: C D E\n")
     (tmp_path / "test.txt").write_text("IN: a b OUT: E D C B A\nIN: b c OUT: D A E C B\n")
     task = ["task=files", f"task.train={tmp_path}/train.txt", f"task.test={tmp_path}/test.txt"]
     result = found(capsys, *TINY, *task, "seed=0", f"output_dir={tmp_path}/out", "--resolution", "50%")
     assert (result["found"], result["verdict"]) == (False, "no_window")
     assert result["opens"] is result["closes"] is result["overrides"] is result["confirmation"] is None
+
+
+@pytest.mark.parametrize(
+    ("baseline", "window", "verdict", "remedy"),
+    [(1.0, 1.0, "no_window", ""), (0.3, 0.3, "unfitted", "more steps"), (1.0, 0.3, "unfitted", "a weaker")],
+)
+def test_only_probes_that_fit_can_rule_out_a_window(
+    tmp_path, capsys, monkeypatch, baseline, window, verdict, remedy
+):
+    def train(self, sweep, confirming):
+        fits = [baseline if member.arm == "none" else window for member in sweep.members]
+        return pd.DataFrame({"status": "done", "train_acc": fits, "part_acc": 0.1, "part_chance": 0.1})
+
+    monkeypatch.setattr(probes.Probes, "train", train)
+    result = found(capsys, *TINY, f"output_dir={tmp_path}")
+    assert result["verdict"] == verdict
+    assert [remedy in line for line in result["warnings"]] == [True] * bool(remedy)
 
 
 def test_the_parts_add_up_to_the_stored_accuracy_even_without_checkpoints(tmp_path):
@@ -77,7 +95,7 @@ def test_the_parts_add_up_to_the_stored_accuracy_even_without_checkpoints(tmp_pa
 
 @pytest.mark.parametrize("status", [1, 130])
 def test_an_unfinished_round_gives_no_answer(tmp_path, capsys, monkeypatch, status):
-    monkeypatch.setattr(probes, "run_sweeps", lambda *_: Outcome(status, (), 0))
+    monkeypatch.setattr(rounds, "run_sweeps", lambda *_, **__: Outcome(status, (), 0))
     assert main(["find-window", *TINY, f"output_dir={tmp_path}", "--json"]) == status
     assert capsys.readouterr().out == ""
 
@@ -104,6 +122,7 @@ def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
     ("words", "message"),
     [
         (["schedule.start=5"], "leave it out"),
+        (["seed=auto"], "fixed set of seeds"),
         (["schedule=constant"], "can only be window"),
         (["model.gamma=0.5,1.1"], "one config at a time"),
         (["schedule.width=100%"], "no onset to choose"),

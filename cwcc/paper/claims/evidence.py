@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cwcc.analysis.outcomes import Thresholds
+
 Cell = Mapping[str, Any]  # one setting of an experiment, by the columns of its table
 Cells = Sequence[Cell]
 
@@ -111,4 +113,8 @@ class Evidence:
             f"of {len(runs)} runs failed or did not finish": (~runs["status"].isin(ENDED)).sum(),
             f"of {runs['seed'].nunique()} seeds left out": self.seeds and runs["seed"].nunique() - self.seeds,
         }
-        return [f"{count} {what}" for what, count in counts.items() if count] + self._remarks
+        notes = [f"{count} {what}" for what, count in counts.items() if count]
+        fits = runs.loc[runs["status"] == "done"].get("train_acc", ())
+        if len(fits) and max(fits) < Thresholds.fitted:
+            notes.append("none of its runs fitted the training set, so it says little about generalization")
+        return notes + self._remarks

@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -32,12 +32,13 @@ FIGURES = {
 TABLES = {"basin": "table_1", "optimizers": "table_2", "condensation": "table_3"}
 
 
-def draw(shown: Sequence[Trial]) -> Figure:
-    """One figure's sweeps. It carries the paper's values, or else says how the runs depart from it."""
-    members = [member for trial in shown for member in trial.members]
-    overridden = " ".join(dict.fromkeys(word for trial in shown for word in trial.overridden.split()))
+def draw(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], overridden: str) -> Figure:
+    """Draw the paper's figure of `runs`. `curves` returns their metrics, and is called only if needed.
+
+    The figure carries the paper's values, unless `overridden` says how the runs depart from the paper.
+    """
     with offscreen(), warnings.catch_warnings(action="ignore"):
-        figure = preset_figure(runs_frame(members), lambda: metrics_frame(members), paper=not overridden)
+        figure = preset_figure(runs, curves, paper=not overridden)
         if overridden:
             with styled():
                 text = textwrap.fill(f"Not the paper's settings: {overridden}", 100)
@@ -45,7 +46,15 @@ def draw(shown: Sequence[Trial]) -> Figure:
     return figure
 
 
+def draw_trials(shown: Sequence[Trial]) -> Figure:
+    """Draw the one figure that shows all the sweeps in `shown`."""
+    members = [member for trial in shown for member in trial.members]
+    overridden = " ".join(dict.fromkeys(word for trial in shown for word in trial.overridden.split()))
+    return draw(runs_frame(members), lambda: metrics_frame(members), overridden)
+
+
 def tabulate(trial: Trial) -> pd.DataFrame:
+    """Return the paper's table of a sweep whose experiment is in `TABLES`."""
     frame = metrics_frame if trial.experiment == "condensation" else runs_frame
     table = getattr(tables, TABLES[trial.experiment])(frame(trial.members), paper=not trial.overridden)
     return table.assign(overridden=trial.overridden) if trial.overridden else table

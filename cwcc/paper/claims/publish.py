@@ -27,7 +27,7 @@ def _exhibit(root: Path, chosen: Mapping[str, Trial]) -> Iterator[str]:
     for name in dict.fromkeys(figures.FIGURES[each] for each in figures.FIGURES if each in chosen):
         shown = [chosen[each] for each in figures.FIGURES if each in chosen and figures.FIGURES[each] == name]
         try:
-            save_figure(figures.draw(shown), root / "figures" / name)
+            save_figure(figures.draw_trials(shown), root / "figures" / name)
         except InputError as obstacle:
             _withdraw(root / "figures" / name, ".png", ".pdf")
             yield f"no {name}: {obstacle}"
