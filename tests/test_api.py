@@ -112,7 +112,7 @@ except KeyboardInterrupt:
     nbclient.NotebookClient(notebook, timeout=300).execute()
     shown = "".join(str(output.get("text", output.get("data"))) for output in notebook.cells[0].outputs)
     assert "stopped" in shown
-    assert "%" in shown
+    assert "/10,000,000 steps" in shown
     (run,) = load_runs("outputs").itertuples()
     assert run.status == "interrupted"
     assert run.step > 0
