@@ -58,19 +58,6 @@ def select_parameters(
     yield from ((entry.parameter, entry.name) for entry in reversed(chosen))
 
 
-def choice_has_changed(model: nn.Module, targets: str) -> bool:
-    """Return whether cwcc 0.1.0 chose other parameters of `model` for `targets` than are chosen now.
-
-    That version took some biases and tokens for matrices. Runs that it trained so must not be reused.
-    """
-    kinds = _kinds(targets)
-    now, before = (
-        {entry.parameter for entry in _classify(model, as_first_released) if entry.kind in kinds}
-        for as_first_released in (False, True)
-    )
-    return "embeddings" not in kinds and now != before
-
-
 def _kinds(targets: str) -> set[str]:
     parts = set(str(targets).split("+"))
     if not parts <= {"matrices", "all", "embeddings"}:
@@ -95,7 +82,7 @@ def _require_shapes(model: nn.Module, targets: Targets) -> None:
         )
 
 
-def _classify(model: nn.Module, as_first_released: bool = False) -> list[_Entry]:
+def _classify(model: nn.Module) -> list[_Entry]:
     """Return each parameter under each of its names, with its kind."""
     tables = [module for module in model.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag)]
     embeddings = {_memory(parameter) for table in tables for parameter in table.parameters()}
@@ -105,9 +92,9 @@ def _classify(model: nn.Module, as_first_released: bool = False) -> list[_Entry]
         module, ending = model.get_submodule(path), ".".join(name.lower().split(".")[-2:])
         vector = parameter.ndim < 2 or "Norm" in type(module).__name__ or "bias" in leaf
         if parameter.ndim > 1 and not isinstance(module, _LAYERS):
-            if _TABLE_NAME.search(ending) or (not as_first_released and _TOKEN_NAME.search(ending)):
+            if _TABLE_NAME.search(ending) or _TOKEN_NAME.search(ending):
                 embeddings.add(_memory(parameter))
-            vector = vector or (not as_first_released and _is_shaped_vector(module, leaf, parameter))
+            vector = vector or _is_shaped_vector(module, leaf, parameter)
         entries.append(_Entry(name, parameter, "vectors" if vector else "matrices"))
     return [
         entry._replace(kind="embeddings") if _memory(entry.parameter) in embeddings else entry

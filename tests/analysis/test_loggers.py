@@ -11,7 +11,9 @@ import pytest
 from cwcc.analysis.loggers import make_logger
 from cwcc.errors import InputError
 from cwcc.store import Store
+from cwcc.train import main
 
+TINY = ("steps=80", "eval_every=16", "batch_size=16", "model.dim=16")
 SCAN = ("+experiment=window_scan", "schedule.start=20,40")
 
 
@@ -84,20 +86,21 @@ def offline(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("kind", "read"), [("tensorboard", tensorboard_runs), ("wandb", wandb_runs)])
 def test_each_run_arrives_once_and_whole(offline, train, tmp_path, capsys, kind, read):
     pytest.importorskip(kind)
-    root, logger = tmp_path / "outputs", make_logger({"kind": kind})
+    root = tmp_path / "outputs"
     first = train(root, *SCAN, "seed=0")
     unfinished = next(run for run in Store(root).runs() if run.steps_trained < 80)
     (root / "runs" / unfinished.run_id / "result.json").unlink()
-    logger.send(first)
+    make_logger({"kind": kind}).send(first)
     assert len(list(read(root))) == 3
 
     for seeds in ("seed=0", "seed=0", "seed=0,1"):  # resumed, repeated, and widened
-        logger.send(train(root, *SCAN, seeds))
+        assert main([*TINY, *SCAN, seeds, f"output_dir={root}", f"logger={kind}", "tags=[first]"]) == 0
     lines = [line for line in capsys.readouterr().err.splitlines() if line.startswith("logger=")]
     assert [line.split()[1:3] for line in lines] == [["sent", count] for count in "3104"]
 
     runs, arrived = {run.run_id: run for run in Store(root).runs()}, list(read(root))
     assert sorted(run_id for run_id, *_ in arrived) == sorted(runs)
+    assert sum(config["tags"] == ["first"] for _, _, config, _ in arrived) == 5
     for run_id, group, config, rows in arrived:
         assert group == "window_scan"
         assert config.items() >= runs[run_id].config.items() and config["arm"]

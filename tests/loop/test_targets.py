@@ -6,7 +6,6 @@ from torch import nn
 
 from cwcc import Constant, ScheduledDecay
 from cwcc.errors import InputError
-from cwcc.loop.targets import choice_has_changed
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -46,7 +45,6 @@ def test_embeddings_are_left_out_however_they_are_tied():
     assert names(model, "embeddings") == embeddings
     assert names(model, "embeddings+matrices") == names(model, embeddings=True) == matrices | embeddings
     assert names(model, "all+embeddings") == everything
-    assert not any(choice_has_changed(model, targets) for targets in ("matrices", "all"))
 
 
 def test_a_function_that_chooses_embeddings_is_warned_of():
@@ -63,7 +61,6 @@ def test_biases_and_gains_with_extra_dimensions_are_not_matrices(name):
     model = bare(w1=(2, 4, 4), **{name: (1, 4, 1, 1) if name == "layer_scale" else (2, 4)})
     assert names(model) == {"layer.weight", "w1"}
     assert name in names(model, "all")
-    assert choice_has_changed(model, "matrices") and not choice_has_changed(model, "all")
 
 
 @pytest.mark.parametrize("name", ["class_token", "mask_token", "register_tokens", "W_E"])
@@ -71,12 +68,9 @@ def test_tokens_are_embeddings(name):
     model = bare(**{name: (1, 2, 4)})
     assert names(model) == names(model, "all") == {"layer.weight"}
     assert names(model, "embeddings") == {name}
-    assert choice_has_changed(model, "matrices") and choice_has_changed(model, "all")
-    assert not choice_has_changed(model, "matrices+embeddings")
 
 
 def test_matrices_with_similar_names_or_thin_shapes_stay_matrices():
     model = bare(W_Q=(2, 4, 2), a=(4, 2), b=(2, 4), lora_B=(4, 2), token_mixer=(3, 3), readout=(4, 1))
     model["to_tokens"] = nn.Conv2d(1, 4, 1, bias=False)
     assert names(model) == dict(model.named_parameters()).keys()
-    assert not choice_has_changed(model, "matrices")
