@@ -28,6 +28,7 @@ Overrides are those of training. By default the seeds are 0 to 15 and schedule.w
 examples:
   cwcc find-window --dry-run                          the most that it will train
   cwcc find-window task=chain --json
+  cwcc find-window intervention=lr                    move that window, and leave the schedule alone
   cwcc find-window schedule.width=2000 'seed=range(32)' hydra/launcher=submitit_slurm
 
 The same command again resumes."""

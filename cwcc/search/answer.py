@@ -19,11 +19,14 @@ def _seeds(seeds: Sequence[int]) -> str:
 
 
 def describe(question: Question) -> str:
+    """Return what the search will do and the most that it can cost, to print before it starts."""
     onsets, window = question.onsets, question.window
+    action = "decays" if question.moved == "schedule" else f"has intervention={window.kind}"
+    dose = f" at strength {window.strength:g}" if hasattr(window, "strength") else ""
     return (
         f"Searching onsets 0 to {onsets.last:,}, to within {count(onsets.resolution, 'step')}, "
         f"on {_seeds(question.seeds)}.\n"
-        f"Each probe decays for {count(window.width, 'step')} at strength {window.strength:g}, "
+        f"Each probe {action} for {count(window.width, 'step')}{dose}, "
         f"then has {question.recovery:,} to recover.\n"
         f"At most {question.most_steps:,} steps: {question.most_steps_a_seed:,} a seed to search, and "
         f"{question.most_steps_a_fresh_seed:,} a seed to confirm on {_seeds(question.fresh_seeds)}."
@@ -38,7 +41,7 @@ def settings(question: Question) -> dict[str, Any]:
         "range": [0, question.onsets.last],
         "resolution": question.onsets.resolution,
         "width": question.window.width,
-        "strength": question.window.strength,
+        "strength": getattr(question.window, "strength", None),
         "recovery": question.recovery,
         "most_steps": question.most_steps,
     }
@@ -52,6 +55,10 @@ class Answer:
     steps_trained: int
     outcomes: Counter[str]  # of the probes that have a window
     baseline_outcomes: Counter[str]  # of those that have none
+
+    @property
+    def _treatment(self) -> str:
+        return "decay" if self.question.moved == "schedule" else "intervention"
 
     @property
     def mostly_unfitted(self) -> bool:
@@ -80,7 +87,7 @@ class Answer:
 
     def __str__(self) -> str:
         finding, seeds = self.finding, len(self.question.seeds)
-        rows = [["onset", "reasoned", ""], ["no decay", f"{finding.reasoned[None]}/{seeds}", ""]]
+        rows = [["onset", "reasoned", ""], [f"no {self._treatment}", f"{finding.reasoned[None]}/{seeds}", ""]]
         rows += [[f"{at:,}", f"{finding.reasoned[at]}/{seeds}", side] for at, side in finding.sides.items()]
         paragraphs = [
             [line.rstrip() for line in table(rows).splitlines()],
@@ -97,7 +104,7 @@ class Answer:
             basis = f"on these seeds alone, which are too few for {question.confidence * 100:g}% confidence"
         above = f"the chance of reasoning is above {level:g}"
         if finding.verdict == "reasons_without_decay":
-            yield f"No window is needed: without any decay, {above} ({basis})."
+            yield f"No window is needed: without any {self._treatment}, {above} ({basis})."
         elif finding.verdict == "unfitted":
             yield "No answer: probes that do not fit the training set cannot rule out a window."
         elif finding.verdict == "no_window":
@@ -129,7 +136,7 @@ class Answer:
             return "runs with no window diverge too, so lower optimizer.lr"
         if 2 * _untrained(baseline) > baseline.total():
             return "runs with no window do not fit it either, so give more steps or a larger model.dim"
-        return "runs with no window fit it, so give a longer --recovery or a weaker schedule.strength"
+        return f"runs with no window fit it, so give a longer --recovery or a weaker {self._treatment}"
 
     def _advice(self) -> Iterator[str]:
         onset, check, question = self.finding.advice, self.confirmation, self.question
@@ -141,7 +148,7 @@ class Answer:
             f"{'Confirmed' if check.confirmed else 'NOT confirmed'} on {_seeds(check.seeds)} and the other "
             f"part of the held-out data: {check.reasoned}/{seeds} reasoned, a chance of "
             f"{check.chance[0]:.2f} to {check.chance[1]:.2f} at {question.confidence * 100:g}% confidence. "
-            f"Without decay, {check.reasoned_without_decay}/{seeds} did."
+            f"Without {self._treatment}, {check.reasoned_without_decay}/{seeds} did."
         )
 
 

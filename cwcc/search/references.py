@@ -12,6 +12,7 @@ from cwcc.analysis.settings import BACKEND, essential, setting_columns, varying
 from cwcc.errors import InputError
 from cwcc.search.rounds import settings_frame
 from cwcc.spec import RunSpec
+from cwcc.spec.interventions import Intervention
 from cwcc.spec.schedules import NoDecay
 from cwcc.spec.trajectory import segments
 from cwcc.sweep.sweep import Member, Sweep
@@ -27,9 +28,16 @@ class Pair(NamedTuple):
     references: Sequence[str]
 
 
-def untreated(spec: RunSpec) -> RunSpec:
-    """Return the run that has no decay and no intervention, and is otherwise the same as `spec`."""
-    return replace(spec, schedule=NoDecay())
+def _twins(spec: RunSpec) -> Iterator[RunSpec]:
+    """Yield the runs that may be the reference of `spec`, the best first. The first has no decay at all.
+
+    A sweep may give all of its runs the optimizer's own weight decay, and then the reference has it too. A
+    custom intervention needs the torch engine, though its reference may have been given the native one.
+    """
+    plain = replace(spec, schedule=NoDecay(), intervention=Intervention())
+    for engine in (spec.engine, "native"):
+        for weight_decay in (0.0, spec.optimizer.weight_decay):
+            yield replace(plain, engine=engine, optimizer=replace(spec.optimizer, weight_decay=weight_decay))
 
 
 def _settings(sweep: Sweep) -> list[tuple[Member, ...]]:
@@ -46,7 +54,7 @@ def _arm_names(frame: pd.DataFrame) -> pd.Series:
     """A sweep with no arms of its own is divided by the kinds that it sweeps, as in `none` and `window`."""
     kinds = varying(frame, _KINDS)
     if frame["arm"].nunique() < 2 and kinds:
-        return frame[kinds].fillna("none").agg("+".join, axis=1)
+        return frame[kinds].agg("+".join, axis=1)
     return frame["arm"].fillna(frame["schedule.kind"])
 
 
@@ -59,14 +67,10 @@ def _untreated_twins(specs: Sequence[RunSpec], frame: pd.DataFrame) -> Iterator[
     """Trajectories are compared, so a strength of 0 is no decay, and then `decay.mode` does not matter."""
     paths = [tuple(segments(spec)) for spec in specs]
     for index, spec in enumerate(specs):
-        twin = tuple(segments(untreated(spec)))
-        if twin not in paths:
-            kinds = {key: frame.at[index, key] for key in _KINDS if key in frame}
-            words = [
-                f"{key.removesuffix('.kind')}=none,{kind}"
-                for key, kind in kinds.items()
-                if not pd.isna(kind) and kind != "none"
-            ]
+        twins = (tuple(segments(twin)) for twin in _twins(spec))
+        if (twin := next((path for path in twins if path in paths), None)) is None:
+            kinds = {"schedule": spec.schedule.kind, "intervention": spec.intervention.kind}
+            words = [f"{group}=none,{kind}" for group, kind in kinds.items() if kind != "none"]
             raise InputError(
                 f"seed=auto has no reference for ({_label(frame, index)}): no setting is the same but with "
                 f"no decay and no intervention. Add one, as in {' '.join(words)}, or give reference=ARM"

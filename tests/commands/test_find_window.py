@@ -9,7 +9,7 @@ from cwcc.search import probes, rounds
 from cwcc.search.edges import Probe
 from cwcc.search.held_out import split_held_out
 from cwcc.search.question import read_question
-from cwcc.spec.schedules import Window
+from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
 from cwcc.sweep.launch import Outcome
 
@@ -77,6 +77,29 @@ def test_only_probes_that_fit_can_rule_out_a_window(
     assert [remedy in line for line in result["warnings"]] == [True] * bool(remedy)
 
 
+@pytest.mark.parametrize(
+    ("words", "schedule"),
+    [
+        (["intervention=freeze", "optimizer.lr_schedule=cosine", "optimizer.warmup=4"], NoDecay()),
+        (["intervention=lr", "schedule=window", "schedule.start=25%", "schedule.width=25%"], Window(10, 10)),
+    ],
+)
+def test_an_interventions_window_moves_and_the_schedule_stays(tmp_path, capsys, monkeypatch, words, schedule):
+    specs = []
+
+    def train(self, sweep, confirming):
+        specs.extend(member.spec for member in sweep.members)
+        scores = [float(member.spec.intervention.window.start >= 9) for member in sweep.members]
+        return pd.DataFrame({"status": "done", "train_acc": 1.0, "part_acc": scores, "part_chance": 0.1})
+
+    monkeypatch.setattr(probes.Probes, "train", train)
+    result = found(capsys, *TINY, *words, "seed=0,1", f"output_dir={tmp_path}", "--resolution=3")
+    assert result["opens"] == [6, 9]
+    assert {spec.schedule for spec in specs} == {schedule}
+    assert {len(spec.intervention.window) for spec in specs} == {0, 10}
+    assert read_spec([*result["overrides"], "seed=2"]) in specs
+
+
 def test_the_parts_add_up_to_the_stored_accuracy_even_without_checkpoints(tmp_path):
     question = read_question([*TINY, "seed=0", "task.keys=3", f"output_dir={tmp_path}"])
     real, store = probes.Probes(question, ""), Store(tmp_path)
@@ -122,6 +145,7 @@ def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
     ("words", "message"),
     [
         (["schedule.start=5"], "leave it out"),
+        (["intervention=lr", "intervention.start=5"], "intervention.start is what"),
         (["seed=auto"], "fixed set of seeds"),
         (["schedule=constant"], "can only be window"),
         (["model.gamma=0.5,1.1"], "one config at a time"),

@@ -135,6 +135,9 @@ def test_the_seeds_that_must_agree_are_the_sign_tests(questions):
         ),
         ("schedule=none,window decay.mode=coupled,shrink steps=6000,7000", 4, ["steps"]),
         ("schedule=constant,window reference=constant", 1, []),
+        ("intervention=none,lr,freeze schedule=none,window", 5, []),
+        ("schedule=none,window optimizer.weight_decay=0.1", 1, ["optimizer"]),
+        ("schedule=none optimizer.weight_decay=0,0.1", 1, []),
     ],
 )
 def test_each_setting_meets_its_own_reference(tmp_path, words, questions, same):
@@ -152,6 +155,7 @@ def test_each_setting_meets_its_own_reference(tmp_path, words, questions, same):
             assert (
                 other.schedule.kind == "constant" if "reference" in words else not other.schedule.budget(9999)
             )
+            assert other.intervention.kind == "none"
             for key in ("seed", *same):
                 value = read.get(key, lambda spec, key=key: getattr(spec, key))
                 assert value(run) == value(other)
@@ -161,6 +165,7 @@ def test_each_setting_meets_its_own_reference(tmp_path, words, questions, same):
     ("words", "message"),
     [
         ("schedule.start=0,100", "as in schedule=none,window, or give reference=ARM"),
+        ("intervention=lr", "as in intervention=none,lr, or give"),
         ("schedule=none", "nothing to compare"),
         ("+experiment=window_scan reference=nine", "choose from none, constant, window"),
         ("+experiment=window_scan reference=window", "settings that match"),

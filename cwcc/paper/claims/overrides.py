@@ -96,9 +96,13 @@ def _same(value: Any, wanted: Any) -> bool:
 
 
 def departures(experiment: str, arm: str | None, config: Config) -> Iterator[str]:
-    """Each setting of one run that is not the paper's, as `key=value`. Seeds and engines are free."""
+    """Yield each setting in a run's `config` that is not the paper's for that arm, as `key=value`.
+
+    Seeds and engines are free.
+    """
     columns = config_columns(config)
     allowed = {**_allowed(experiment, arm, columns["optimizer.kind"]), "task.seed": [columns["seed"]]}
+    allowed |= {key: [] for key in setting_columns(columns) if key.endswith("._target_")}
     scale = columns["steps"] / allowed["steps"][0]
     for key, options in allowed.items():
         if key not in columns or any(_same(columns[key], option) for option in options):
