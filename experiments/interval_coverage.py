@@ -1,6 +1,6 @@
 """How often does each 95% interval hold the truth, on bimodal outcomes and a few seeds?
 
-    python -m experiments.interval_coverage [--trials 1000] [--out experiments/interval_coverage.csv]
+    python -m experiments.interval_coverage [--trials 1000] [--out experiments/results/interval_coverage.csv]
 
 A seed reasons with some probability (accuracy near 0.92), and memorises otherwise (near 0.17). Runs of one
 seed are correlated, as real ones are. Every draw is seeded. The table printed has each interval's worst case.
@@ -35,6 +35,8 @@ PERCENTILE_TRIALS = 300  # SciPy's bootstrap is a hundred times slower than the 
 
 
 class Sample(NamedTuple):
+    """The simulated results of one study."""
+
     arm: Vector  # [seeds]
     baseline: Vector  # [seeds]
     diagnostic: Vector  # [seeds, arms]: noisy forecasts of `pooled`
@@ -42,6 +44,7 @@ class Sample(NamedTuple):
 
 
 def draw(random: np.random.Generator, seeds: int, share: float) -> Sample:
+    """Return a study of `seeds` seeds, in which each arm reasons with probability `share`."""
     shape = (seeds, ARMS_POOLED + 1)
     luck = (random.normal(size=(seeds, 1)) + random.normal(size=shape)) / math.sqrt(2)
     reasons = luck < stats.norm.ppf([*[share] * ARMS_POOLED, BASELINE_SHARE])
@@ -52,6 +55,7 @@ def draw(random: np.random.Generator, seeds: int, share: float) -> Sample:
 
 
 def truths(population: Sample) -> dict[str, float]:
+    """Return the true value of each statistic, as a very large `population` gives it."""
     arm, baseline = population.arm, population.baseline
     rho = stats.spearmanr(population.diagnostic[:, 0], arm).statistic
     return {name: float(statistic(arm)) for name, statistic in STATISTICS.items()} | {
@@ -92,6 +96,7 @@ INTERVALS: dict[tuple[str, str], Callable[[Sample], Interval]] = {
 
 
 def measure(trials: int) -> pd.DataFrame:
+    """Return each interval's coverage and mean width in each case, over `trials` samples."""
     rows = []
     for case, share in enumerate(SHARES):
         truth = truths(draw(np.random.default_rng([0, case]), POPULATION, share))
@@ -109,6 +114,7 @@ def measure(trials: int) -> pd.DataFrame:
 
 
 def main() -> None:
+    """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=1000, help="samples for each case")
     parser.add_argument("--out", type=Path, help="where to write every case, as CSV")

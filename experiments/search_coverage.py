@@ -23,12 +23,14 @@ _NORMAL = NormalDist()
 
 @dataclass(frozen=True)
 class World:
+    """Synthetic outcomes whose true window is known."""
+
     chance: Callable[[int], float]  # of reasoning, by onset
     edges: tuple[float, float] | None  # the chance is above LEVEL between these
     without_decay: float = 0.0
 
     def prober(self, correlation: float, random: np.random.Generator) -> Prober:
-        """A Gaussian copula. At a correlation of 1, one draw decides all of a seed's outcomes."""
+        """Return a prober whose outcomes have this latent `correlation` within a seed (a Gaussian copula)."""
         luck: dict[int, float] = {}
 
         def reasons(probes: Sequence[Probe]) -> list[bool]:
@@ -46,7 +48,7 @@ class World:
         return reasons
 
     def bears_out(self, finding: Finding) -> bool:
-        """Whether all that `finding` states is true. An undecided search states nothing."""
+        """Return whether all that `finding` states is true. An undecided search states nothing."""
         if finding.verdict == "reasons_without_decay":
             return self.without_decay > LEVEL
         if finding.verdict == "window":
@@ -64,10 +66,12 @@ def _holds(edge: Edge | None, truth: float, *, beyond: bool) -> bool:
 
 
 def steps(opens: float, closes: float, inside: float = 1.0, outside: float = 0.0) -> World:
+    """Return a world whose chance of reasoning jumps from `outside` to `inside` between two edges."""
     return World(lambda onset: inside if opens < onset < closes else outside, (opens, closes))
 
 
 def ramps(opens: float, closes: float, scale: float) -> World:
+    """Return a world whose chance of reasoning passes each edge smoothly, over about `scale` steps."""
     return World(lambda onset: _NORMAL.cdf(min(onset - opens, closes - onset) / scale), (opens, closes))
 
 
@@ -86,12 +90,14 @@ WORLDS = {
 def simulate(
     world: World, correlation: float, searches: int, seeds: int = 16, confidence: float = 0.95
 ) -> Iterator[Finding]:
+    """Yield the findings of `searches` seeded searches in `world`."""
     random, rule = np.random.default_rng(0), make_rule(seeds, LEVEL, confidence, ONSETS.risky_tests)
     for _ in range(searches):
         yield find_edges(world.prober(correlation, random), ONSETS, range(seeds), rule)
 
 
 def main() -> None:
+    """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--searches", type=int, default=1000, help="for each world and correlation")
     searches = parser.parse_args().searches

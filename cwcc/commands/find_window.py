@@ -51,6 +51,7 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments and help to `parser`."""
     parser.usage = "%(prog)s [key=value ...] [options]"
     parser.epilog = _EXAMPLES
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
@@ -76,6 +77,7 @@ def _plan(question: "Question", probes: "Probes", *, as_json: bool) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run the search that `arguments` describe, print its answer, and return the exit status."""
     # The remainder begins at the first override, and may hold more of our flags.
     flags = _Parser(add_help=False, allow_abbrev=False)
     _add_flags(flags)

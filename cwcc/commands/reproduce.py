@@ -26,6 +26,7 @@ _warn = partial(print, file=sys.stderr)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments and help to `parser`."""
     rows = (f"  {about.label:<5}{name:<15}{about.title}" for name, about in EXPERIMENTS.items())
     parser.usage = "%(prog)s [EXPERIMENT ...] [key=value ...] [--dry-run] [--config-dir DIR]"
     parser.epilog = "\n".join(["experiments:", *rows, "", _EXAMPLES])
@@ -52,7 +53,7 @@ def _presets(words: Sequence[str]) -> list[str]:
 
 
 def _as_training(given: argparse.Namespace) -> list[str]:
-    """The same request, as `python -m cwcc.train` would be given it."""
+    """Return the same request as overrides for `python -m cwcc.train`."""
     settings = [word for word in given.overrides if "=" in word or word.startswith("~")]
     if any(re.match(r"[+~]*experiment\b", word) for word in settings):
         raise InputError("name experiments as plain words, as in: cwcc reproduce E2a E7")
@@ -72,6 +73,7 @@ def _finish(output_dir: Path, directories: Sequence[Path]) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Train and judge the experiments in `arguments`, print the verdicts, and return the exit status."""
     words = [*arguments.words, *(word for path in arguments.config_dir for word in ("--config-dir", path))]
     given = parse_arguments(words)
     if given.help:

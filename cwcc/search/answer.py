@@ -34,6 +34,7 @@ def describe(question: Question) -> str:
 
 
 def settings(question: Question) -> dict[str, Any]:
+    """Return the question's resolved settings, as the JSON output has them."""
     return {
         "level": question.level,
         "confidence": question.rule.confidence,
@@ -49,6 +50,8 @@ def settings(question: Question) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Answer:
+    """What a search found, and what it trained. As a string, it is the command's closing text."""
+
     question: Question
     finding: Finding
     confirmation: Confirmation | None
@@ -66,6 +69,7 @@ class Answer:
         return 2 * _untrained(self.outcomes) > self.outcomes.total()
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the object that `--json` prints."""
         finding = self.finding
         return {
             "found": finding.verdict == "window",
@@ -157,7 +161,7 @@ def _untrained(outcomes: Counter[str]) -> int:
 
 
 def _in_range(finding: Finding, edge: Edge | None) -> bool | None:
-    """None if it is not known."""
+    """Return whether the edge lies within the searched range, or None if that is not known."""
     if edge is None:
         return False if finding.verdict == "window" else None
     return edge.certain or None

@@ -22,6 +22,8 @@ from cwcc.search.rule import Rule, Side
 
 
 class Probe(NamedTuple):
+    """One run of the search: a window at `onset`, on `seed`."""
+
     onset: int | None  # None: no decay
     seed: int
 
@@ -31,6 +33,8 @@ Verdict = Literal["window", "no_window", "undecided", "reasons_without_decay", "
 
 
 class Edge(NamedTuple):
+    """Two onsets between which the window opens or closes."""
+
     low: int
     high: int
     certain: bool  # False if no onset beyond it was shown to be outside: the window may reach the range's end
@@ -38,6 +42,8 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
+    """The verdict of a search, its counts at each onset, the window's edges and the advised onset."""
+
     verdict: Verdict
     reasoned: dict[int | None, int]  # seeds, by onset
     sides: dict[int, Side]  # in order of onset
@@ -55,7 +61,7 @@ class Finding:
 def count_reasoning(
     prober: Prober, onsets: Iterable[int | None], seeds: Sequence[int]
 ) -> dict[int | None, int]:
-    """One call of `prober`, so that a round trains in parallel."""
+    """Return how many of `seeds` reason at each onset. `prober` is called once, so they train together."""
     probes = [Probe(onset, seed) for onset in onsets for seed in seeds]
     counts = dict.fromkeys((probe.onset for probe in probes), 0)
     for probe, reasons in zip(probes, prober(probes) if probes else (), strict=True):
@@ -89,6 +95,7 @@ def _splits(sides: dict[int, Side], onsets: Onsets) -> dict[int, set[Side]]:
 
 
 def find_edges(prober: Prober, onsets: Onsets, seeds: Sequence[int], rule: Rule) -> Finding:
+    """Search `onsets` for the window's edges, asking `prober` which runs reason, and testing by `rule`."""
     reasoned = count_reasoning(prober, [None, *onsets.survey], seeds)
     sides = {onset: rule.side(reasoned[onset]) for onset in onsets.survey}
     if rule.side(reasoned[None]) == "inside":

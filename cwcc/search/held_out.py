@@ -10,12 +10,17 @@ from cwcc.tasks import Dataset, Examples
 
 
 class Parts(NamedTuple):
+    """The held-out examples that the search is scored on, and those that confirm its advice."""
+
     search: Examples
     confirmation: Examples
 
 
 def split_held_out(dataset: Dataset) -> Parts:
-    """A group stays whole, as do the copies of a prompt. The split depends on neither seed nor order."""
+    """Return the held-out examples in two parts, in a way that depends on neither the seed nor their order.
+
+    A group of examples stays whole, as do the copies of a prompt.
+    """
     test = dataset.test
     units = list(dataset.groups[len(dataset.train) :])
     if len(set(units)) < 2:

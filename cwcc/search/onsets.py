@@ -36,11 +36,11 @@ class Onsets:
 
     @cached_property
     def ladder(self) -> tuple[int, ...]:
-        """The survey and every tenth of the range: all are probed before the search gives up."""
+        """The survey and every tenth of the range. All of these are probed before the search gives up."""
         return tuple(sorted({*self.survey, *map(self._tenth, range(11))}))
 
     def between(self, low: int, high: int) -> int | None:
-        """The onset that splits two neighbouring probes, or None if they are one cell apart."""
+        """Return the onset that splits two neighbouring probes, or None if they are one cell apart."""
         if rungs := [onset for onset in self.ladder if low < onset < high]:
             return rungs[len(rungs) // 2]
         middle = self._onset((self._cell(low) + self._cell(high)) // 2)
@@ -52,17 +52,17 @@ class Onsets:
 
     @property
     def depth(self) -> int:
-        """The most halvings from two rungs of the ladder to one cell."""
+        """The most halvings that it takes to get from two neighbours on the ladder to one cell."""
         return (self._widest - 1).bit_length()
 
     @property
     def risky_tests(self) -> int:
-        """Those that can go wrong first: no decay, the ladder, and the way down to each true edge."""
+        """How many tests can be the first to go wrong: no decay, the ladder, and the way to each edge."""
         return 1 + len(self.ladder) + 2 * self.depth
 
     @property
     def most_probes(self) -> int:
-        """Each end of each edge's interval may need a bisection of its own."""
+        """The most onsets that are probed. Each end of each edge's interval may need its own bisection."""
         return len(self.ladder) + 4 * self.depth
 
     @property

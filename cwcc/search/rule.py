@@ -12,19 +12,25 @@ Side = Literal["inside", "outside", "undecided"]
 
 @dataclass(frozen=True)
 class Rule:
+    """The test of one onset: how many of `seeds` must reason to put it inside or outside the window."""
+
     seeds: int
     inside: int  # this many reasoning seeds, or more, show a chance above the level
     outside: int  # this many, or fewer, show that it is not
     confidence: float  # that none of the tests errs; less than was asked for if the seeds are too few
 
     def side(self, reasoned: int) -> Side:
+        """Return which side of the window's edge an onset is on, if `reasoned` of the seeds reason there."""
         if reasoned >= self.inside:
             return "inside"
         return "outside" if reasoned <= self.outside else "undecided"
 
 
 def make_rule(seeds: int, level: float, confidence: float, tests: int) -> Rule:
-    """Each of `tests` gets an equal share of the risk. Too few seeds for that must be unanimous."""
+    """Return the rule under which `tests` tests on `seeds` seeds all hold with `confidence`.
+
+    Each test gets an equal share of the risk. If the seeds are too few for that, they must all agree.
+    """
     risk, counts = (1 - confidence) / tests, np.arange(seeds + 1)
     at_least, at_most = binom.sf(counts - 1, seeds, level), binom.cdf(counts, seeds, level)
     inside = int(counts[at_least <= risk].min(initial=seeds))
@@ -34,5 +40,5 @@ def make_rule(seeds: int, level: float, confidence: float, tests: int) -> Rule:
 
 
 def fewest_seeds(level: float, confidence: float, tests: int) -> int:
-    """The fewest whose unanimity, either way, is enough."""
+    """Return the fewest seeds whose agreement settles a test, when `tests` tests share the risk."""
     return math.ceil(math.log((1 - confidence) / tests) / math.log(max(level, 1 - level)))

@@ -21,6 +21,7 @@ _TOKEN_MARGIN = 0.04
 
 
 def condensation() -> Iterator[Claim]:
+    """Yield the claims of E3, on whether early diagnostics predict the outcome."""
     about = About("condensation")
     rows = [{"schedule.strength": strength} for strength in (0.0, 3e-4, 1e-3, 3e-3, 1e-2)]
     yield about.claim(
@@ -55,6 +56,7 @@ def condensation() -> Iterator[Claim]:
 
 
 def grokking() -> Iterator[Claim]:
+    """Yield the claims of E4, on grokking under constant and windowed decay."""
     about, step = About("grokking"), paper.GROK_STEP["constant"]
     delay = paper.GROK_STEP["window"] / step
     near_one = rules.size(1, 1, _NEAR_AN_END, (0, 1))
@@ -71,6 +73,7 @@ def grokking() -> Iterator[Claim]:
 
 
 def gamma_scan() -> Iterator[Claim]:
+    """Yield the claims of E5, on how the window depends on the initial scale γ."""
     about = About("gamma_scan")
     small, large = (onsets(*range(0, 15_001, 2500), gamma=gamma) for gamma in (0.5, 1.1))
     yield about.claim(
@@ -88,6 +91,7 @@ def gamma_scan() -> Iterator[Claim]:
 
 
 def basin() -> Iterator[Claim]:
+    """Yield the claims of E8, on the share of seeds that reason at each γ."""
     about = About("basin")
     small, large = [{"model.gamma": 0.5}], [{"model.gamma": 1.1}]
     yield about.claim(
@@ -108,6 +112,7 @@ def basin() -> Iterator[Claim]:
 
 
 def scan_jump() -> Iterator[Claim]:
+    """Yield the claims of E9, on the SCAN task."""
     about, none, decayed = About("scan_jump"), arms("none"), arms("early", "middle", "constant")
 
     def tokens(*names: str) -> float:
@@ -138,6 +143,7 @@ def scan_jump() -> Iterator[Claim]:
 
 
 def depth() -> Iterator[Claim]:
+    """Yield the claims of E10, on the window at four layers."""
     about, early, middle = About("depth"), onsets(0), onsets(5000, 7500, 10_000)
     yield about.beats("middle_beats_early", "At 4 layers, middle windows beat the early one", middle, early)
     yield about.matches("early_matches_none", "The early window is no different from no decay", early, NONE)
@@ -147,6 +153,7 @@ def depth() -> Iterator[Claim]:
 
 
 def optimizers() -> Iterator[Claim]:
+    """Yield the claims of E11, on the window under AdamW and SGD."""
     about = About("optimizers")
     for optimizer, name in (("adamw", "AdamW"), ("sgd", "SGD")):
         middle, early = arms("middle", optimizer=optimizer), arms("early", optimizer=optimizer)

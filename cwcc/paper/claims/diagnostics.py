@@ -29,6 +29,8 @@ class Misfit:
 
 @dataclass(frozen=True)
 class BandGap:
+    """How much higher a seed's runs score when their early condensation is in `band` than outside it."""
+
     cells: Cells
     band: Bounds
     statistic: str = "median paired difference in OOD accuracy, inside the band less outside"
@@ -45,6 +47,8 @@ class BandGap:
 
 @dataclass(frozen=True)
 class Correlation:
+    """The rank correlation of an early `diagnostic` with final OOD accuracy, over the runs of `cells`."""
+
     cells: Cells
     diagnostic: str
     statistic: str = "Spearman's ρ with final OOD accuracy, over all runs"

@@ -11,7 +11,7 @@ from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.style import PALETTE, styled
 from cwcc.paper import tables
-from cwcc.paper.claims.sweeps import Trial
+from cwcc.paper.claims.sweeps import PaperSweep
 from cwcc.paper.presets import preset_figure
 
 # By experiment. The paper has no figure of E9.
@@ -46,15 +46,15 @@ def draw(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], overridden: str
     return figure
 
 
-def draw_trials(shown: Sequence[Trial]) -> Figure:
+def draw_sweeps(shown: Sequence[PaperSweep]) -> Figure:
     """Draw the one figure that shows all the sweeps in `shown`."""
-    members = [member for trial in shown for member in trial.members]
-    overridden = " ".join(dict.fromkeys(word for trial in shown for word in trial.overridden.split()))
+    members = [member for sweep in shown for member in sweep.members]
+    overridden = " ".join(dict.fromkeys(word for sweep in shown for word in sweep.overridden.split()))
     return draw(runs_frame(members), lambda: metrics_frame(members), overridden)
 
 
-def tabulate(trial: Trial) -> pd.DataFrame:
+def tabulate(sweep: PaperSweep) -> pd.DataFrame:
     """Return the paper's table of a sweep whose experiment is in `TABLES`."""
-    frame = metrics_frame if trial.experiment == "condensation" else runs_frame
-    table = getattr(tables, TABLES[trial.experiment])(frame(trial.members), paper=not trial.overridden)
-    return table.assign(overridden=trial.overridden) if trial.overridden else table
+    frame = metrics_frame if sweep.experiment == "condensation" else runs_frame
+    table = getattr(tables, TABLES[sweep.experiment])(frame(sweep.members), paper=not sweep.overridden)
+    return table.assign(overridden=sweep.overridden) if sweep.overridden else table

@@ -43,6 +43,8 @@ def _geometric_mean(values: Vector, confidence: float) -> Interval:
 
 @dataclass(frozen=True)
 class WorseArm:
+    """The final OOD accuracy of whichever of the two arms does worse on a seed."""
+
     statistic: str = "median of a seed's lower final OOD accuracy"
 
     def __call__(self, evidence: Evidence, confidence: float) -> Interval:
@@ -51,6 +53,8 @@ class WorseArm:
 
 @dataclass(frozen=True)
 class FinalGap:
+    """The final OOD accuracy under constant decay, less that under the window."""
+
     statistic: str = "median paired difference in OOD accuracy"
 
     def __call__(self, evidence: Evidence, confidence: float) -> Interval:
@@ -60,6 +64,8 @@ class FinalGap:
 
 @dataclass(frozen=True)
 class ConstantStep:
+    """The step at which constant decay groks."""
+
     statistic: str = "geometric mean of the step of grokking"
 
     def __call__(self, evidence: Evidence, confidence: float) -> Interval:
@@ -68,6 +74,8 @@ class ConstantStep:
 
 @dataclass(frozen=True)
 class Delay:
+    """How many times as long the window takes to grok as constant decay does."""
+
     statistic: str = "geometric mean of the window's step of grokking over the constant's"
 
     def __call__(self, evidence: Evidence, confidence: float) -> Interval:

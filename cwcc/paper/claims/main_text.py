@@ -13,6 +13,8 @@ _PLATEAU = 0.89  # section 5.2: the middle of 0.85 to 0.93
 
 
 def phase_diagram() -> Iterator[Claim]:
+    """Yield the claims of E1, on constant decay by strength and initial scale."""
+
     def grid(gammas: Sequence[float], strengths: Sequence[float]) -> list[Cell]:
         return [{"model.gamma": x, "schedule.strength": y} for x in gammas for y in strengths]
 
@@ -40,6 +42,7 @@ def phase_diagram() -> Iterator[Claim]:
 
 
 def window_scan() -> Iterator[Claim]:
+    """Yield the claims of E2a, on one window at several onsets."""
     about = About("window_scan")
     helps = about.beats("window_beats_none", "A window from step 5,000 beats no decay", MIDDLE, NONE)
     yield helps
@@ -81,6 +84,7 @@ def window_scan() -> Iterator[Claim]:
 
 
 def budget() -> Iterator[Claim]:
+    """Yield the claims of E2b, on one budget at several places."""
     about, section = About("budget"), "abstract (ii), 5.3"
     middle = arms("middle_narrow", "middle_wide")
     yield about.beats(
@@ -105,12 +109,14 @@ def budget() -> Iterator[Claim]:
 
 
 def onset_coarse() -> Iterator[Claim]:
+    """Yield the claims of E6, on the early edge in steps of 500."""
     about = About("onset_coarse")
     yield about.beats("500_beats_0", "A window from step 500 beats one from step 0", onsets(500), EARLY)
     yield about.level("plateau_level", "A window from 500 to 6,000", onsets(*range(500, 6001, 500)), _PLATEAU)
 
 
 def onset_fine() -> Iterator[Claim]:
+    """Yield the claims of E7, on the early edge in steps of 100."""
     about, section = About("onset_fine"), "abstract (iii), 5.4"
     yield about.beats(
         "100_beats_0",

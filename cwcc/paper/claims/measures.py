@@ -22,24 +22,32 @@ Pooling = Literal["mean", "min", "max"]
 
 
 class Measure(Protocol):
+    """A statistic of a claim's runs. Called with the runs and a confidence, it returns its interval."""
+
     @property
-    def statistic(self) -> str: ...
+    def statistic(self) -> str:
+        """The statistic in words, for tables of verdicts."""
 
     def __call__(self, evidence: Evidence, confidence: float) -> Interval: ...
 
 
 def student(values: Vector, confidence: float, bounds: Bounds = UNBOUNDED) -> Interval:
-    """For quantities with one mode. Two seeds that happen to agree say nothing of the spread."""
+    """Return the mean with Student's interval, for values that have one mode.
+
+    With fewer than three values the interval is `bounds`, since two that agree say nothing of the spread.
+    """
     if len(values) < _FEWEST_FOR_STUDENT:
         return Interval(float(values.mean()), *bounds, "t")
     return interval(values, confidence=confidence, bounds=bounds, method="t")
 
 
 def median(values: Vector, confidence: float, bounds: Bounds = UNBOUNDED) -> Interval:
+    """Return the median with the sign test's interval, for values that lie within `bounds`."""
     return interval(values, "median", confidence=confidence, bounds=bounds, method="bounded")
 
 
 def bounded_mean(values: Vector, confidence: float, bounds: Bounds = (0, 1)) -> Interval:
+    """Return the mean with an interval that assumes only that the values lie within `bounds`."""
     return interval(values, confidence=confidence, bounds=bounds, method="bounded")
 
 
@@ -49,6 +57,8 @@ def _pooled(evidence: Evidence, cells: Cells, pooling: Pooling = "mean") -> pd.S
 
 @dataclass(frozen=True)
 class Level:
+    """The mean OOD accuracy of `cells`."""
+
     cells: Cells
     statistic: str = "mean OOD accuracy"
 
@@ -58,6 +68,8 @@ class Level:
 
 @dataclass(frozen=True)
 class Best:
+    """The highest OOD accuracy that a seed reaches in any of `cells`."""
+
     cells: Cells
     statistic: str = "median of a seed's best OOD accuracy"
 
@@ -67,7 +79,10 @@ class Best:
 
 @dataclass(frozen=True)
 class Gap:
-    """`cells` less `baseline`, within each seed."""
+    """The OOD accuracy of `cells` less that of `baseline`, within each seed.
+
+    `pooling` says for each side how a seed's several cells become one value.
+    """
 
     cells: Cells
     baseline: Cells
@@ -82,6 +97,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Ratio:
+    """The OOD accuracy of `cells` divided by that of `baseline`, within each seed."""
+
     cells: Cells
     baseline: Cells
     statistic: str = "median paired ratio of OOD accuracies"
@@ -99,6 +116,8 @@ def _reasons(evidence: Evidence, cells: Cells) -> pd.Series:
 
 @dataclass(frozen=True)
 class Share:
+    """The share of seeds that reason in `cells`."""
+
     cells: Cells
     statistic: str = "share of seeds above 0.5"
 
@@ -108,7 +127,10 @@ class Share:
 
 @dataclass(frozen=True)
 class ShareGap:
-    """A mean, since a basin can shrink for a minority of seeds and leave the median where it was."""
+    """The share of seeds that reason in `cells`, less that in `baseline`.
+
+    This is a mean, because a change in a minority of seeds would leave a median where it was.
+    """
 
     cells: Cells
     baseline: Cells
@@ -149,6 +171,7 @@ class Tokens:
 
     @property
     def statistic(self) -> str:
+        """The statistic in words, for tables of verdicts."""
         return f"mean {'paired difference in ' if self.baseline else ''}OOD token accuracy"
 
     def __call__(self, evidence: Evidence, confidence: float) -> Interval:

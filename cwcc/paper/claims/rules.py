@@ -26,21 +26,26 @@ _Z = float(stats.norm.isf(ERROR_RATE / 2))
 
 
 class Rule(Protocol):
-    @property
-    def kind(self) -> str: ...
+    """Turns the interval of a claim's statistic into a verdict."""
 
-    def verdict(self, low: float, high: float) -> str: ...
+    @property
+    def kind(self) -> str:
+        """What the rule tests: a `direction`, an `equivalence` or a `size`."""
+
+    def verdict(self, low: float, high: float) -> str:
+        """Return one of `VERDICTS` for the interval from `low` to `high`."""
 
 
 @dataclass(frozen=True)
 class Direction:
-    """The effect is above `zero`. One that is surely under `negligible` is absent, whatever its sign."""
+    """The rule that an effect is above `zero`. One that is surely under `negligible` counts as absent."""
 
     kind: ClassVar[str] = "direction"
     negligible: float = NEGLIGIBLE
     zero: float = 0.0
 
     def verdict(self, low: float, high: float) -> str:
+        """Return one of `VERDICTS` for the interval from `low` to `high`."""
         if high < self.negligible:
             return NOT_REPRODUCED
         return REPRODUCED if low > self.zero else INCONCLUSIVE
@@ -51,13 +56,14 @@ class Direction:
 
 @dataclass(frozen=True)
 class Within:
-    """The whole interval lies in a range, or misses it, or neither."""
+    """The rule that a value is from `least` to `most`. The interval must lie wholly inside or outside."""
 
     kind: str
     least: float
     most: float
 
     def verdict(self, low: float, high: float) -> str:
+        """Return one of `VERDICTS` for the interval from `low` to `high`."""
         if self.least <= low and high <= self.most:
             return REPRODUCED
         return NOT_REPRODUCED if high < self.least or low > self.most else INCONCLUSIVE
@@ -67,34 +73,41 @@ class Within:
 
 
 def equivalent(margin: float = MATCH) -> Within:
+    """Return the rule that a difference is within `margin` of zero."""
     return Within("equivalence", -margin, margin)
 
 
 def sampling_error(sd: float, seeds: int) -> float:
-    """Half the 95% interval of one of the paper's means."""
+    """Return half the 95% interval of a mean of `seeds` values whose standard deviation is `sd`."""
     return _Z * sd / math.sqrt(seeds)
 
 
 def size(least: float, most: float, margin: float, bounds: Bounds = UNBOUNDED) -> Within:
-    """The range that the paper's own error leaves open, widened by `margin`."""
+    """Return the rule that a value is from `least` to `most`, widened by `margin` but kept in `bounds`."""
     return Within("size", max(least - margin, bounds[0]), min(most + margin, bounds[1]))
 
 
 def accuracy_near(value: float, seeds: int, sd: float = 0.0) -> Within:
-    """The paper's usual error and a negligible gap; or the error from the stated `sd`, if that is more."""
+    """Return the rule that an accuracy agrees with the paper's mean `value` over `seeds` seeds.
+
+    It allows the paper's usual error and a negligible gap, or the error from the stated `sd` if that is more.
+    """
     reach = max(sampling_error(PAPER_SD, seeds) + NEGLIGIBLE, sampling_error(sd, seeds))
     return size(value, value, reach, (0, 1))
 
 
 def share_near(count: int, seeds: int) -> Within:
+    """Return the rule that a share agrees with the paper's `count` of `seeds`."""
     stated = share_interval(count, seeds, confidence=1 - ERROR_RATE, method="exact")
     return size(stated.low, stated.high, 0.5 / seeds, (0, 1))  # half a seed, as shares are coarse
 
 
 def correlation_near(rho: float, runs: int) -> Within:
+    """Return the rule that a correlation agrees with the paper's `rho` over `runs` runs."""
     reach = _Z * math.sqrt((1 + rho**2 / 2) / (runs - 3))  # Bonett and Wright's, on Fisher's scale
     return size(math.tanh(math.atanh(rho) - reach), math.tanh(math.atanh(rho) + reach), NEGLIGIBLE, (-1, 1))
 
 
 def ratio_near(value: float) -> Within:
+    """Return the rule that a ratio or a step is within `FACTOR` of `value`."""
     return Within("size", value / FACTOR, value * FACTOR)

@@ -16,25 +16,27 @@ from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import Unreadable
 
 
-class Trial(NamedTuple):
-    """One sweep of one of the paper's experiments."""
+class PaperSweep(NamedTuple):
+    """One sweep of one of the paper's experiments, with its runs and its table from `run_table`."""
 
     experiment: str
-    sweep: str
+    name: str  # of its folder
     members: list[Found]
     table: pd.DataFrame
     looks: Looks | None  # those of `seed=auto`
 
     @property
     def overridden(self) -> str:
+        """The settings in which it departs from the paper, or nothing."""
         return overridden(self.table)
 
     @property
     def finished(self) -> int:
+        """How many of its runs have finished."""
         return sum(member.run.finished for member in self.members)
 
 
-def trials(store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]) -> list[Trial]:
+def paper_sweeps(store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]) -> list[PaperSweep]:
     """Return the sweeps among `manifests` that are the paper's, oldest first. `begun` has runs by id."""
     found = []
     for manifest in sorted(manifests, key=lambda manifest: manifest.created):
@@ -45,20 +47,23 @@ def trials(store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]
             except Unreadable as damage:  # judged without its looks, it would claim too much confidence
                 store.skip(damage)
             else:
-                found.append(Trial(name, manifest.name, members, run_table(name, members), looks))
+                found.append(PaperSweep(name, manifest.name, members, run_table(name, members), looks))
     return found
 
 
-def fullest(candidates: Iterable[Trial]) -> dict[str, Trial]:
-    """For each experiment: at the paper's settings if there is a choice, most finished runs, then newest."""
-    ranked = sorted(candidates, key=lambda trial: (not trial.overridden, trial.finished))
-    return {trial.experiment: trial for trial in ranked}
+def best_sweeps(candidates: Iterable[PaperSweep]) -> dict[str, PaperSweep]:
+    """Return the sweep to judge for each experiment among `candidates`, which come oldest first.
+
+    One at the paper's settings is preferred, then the one with most finished runs, and then the newest.
+    """
+    ranked = sorted(candidates, key=lambda sweep: (not sweep.overridden, sweep.finished))
+    return {sweep.experiment: sweep for sweep in ranked}
 
 
-def judge_trials(chosen: Mapping[str, Trial]) -> pd.DataFrame:
-    """As `judge`, with the `sweep` that each row comes from."""
-    tables = {name: trial.table for name, trial in chosen.items()}
-    verdicts = judge(tables, looks={name: trial.looks for name, trial in chosen.items() if trial.looks})
+def judge_sweeps(chosen: Mapping[str, PaperSweep]) -> pd.DataFrame:
+    """Return the verdicts of `judge` on the `chosen` sweeps, with the `sweep` that each row comes from."""
+    tables = {name: sweep.table for name, sweep in chosen.items()}
+    verdicts = judge(tables, looks={name: sweep.looks for name, sweep in chosen.items() if sweep.looks})
     return verdicts.assign(
-        sweep=[chosen[c.experiment].sweep if c.experiment in chosen else "" for c in CLAIMS]
+        sweep=[chosen[c.experiment].name if c.experiment in chosen else "" for c in CLAIMS]
     )

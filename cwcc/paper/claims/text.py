@@ -22,10 +22,12 @@ _CLAIMS = {claim.name: claim for claim in (*CLAIMS, *LATE_CONTROL_CLAIMS)}
 
 
 def not_the_paper(overridden: str) -> str:
+    """Return the warning for runs that depart from the paper in the settings `overridden`."""
     return f"These are not verdicts on the paper. The runs depart from it in: {overridden}"
 
 
 def figure(value: float) -> str:
+    """Return a number as tables of verdicts show it."""
     if math.isnan(value):
         return MISSING
     if math.isinf(value):
@@ -34,15 +36,17 @@ def figure(value: float) -> str:
 
 
 def was_run(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of `verdicts` whose experiment was run."""
     return verdicts[verdicts["note"] != NOT_RUN]
 
 
 def not_run(verdicts: pd.DataFrame) -> list[str]:
+    """Return the labels of the experiments in `verdicts` that were not run."""
     return list(verdicts.loc[verdicts["note"] == NOT_RUN, "experiment"].unique())
 
 
 def tally(verdicts: pd.DataFrame) -> str:
-    """As `3 reproduced, 1 not reproduced, 9 inconclusive`."""
+    """Return the counts of `verdicts` as text, such as `3 reproduced, 1 not reproduced, 9 inconclusive`."""
     counts = verdicts["verdict"].value_counts()
     parts = [f"{counts.get(verdict, 0)} {verdict}" for verdict in (REPRODUCED, NOT_REPRODUCED, INCONCLUSIVE)]
     return ", ".join(parts + ([f"{counts['']} with {NO_VERDICT}"] if "" in counts else []))
@@ -56,7 +60,7 @@ def _agrees(claim: Claim, estimates: Mapping[str, float]) -> bool:
 
 
 def worded(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `judge` with numbers as text, and with `interval`, `leans` and `marks`."""
+    """Return the rows of `judge` with numbers as text, and the columns `interval`, `leans` and `marks`."""
     rows, estimates = [], dict(zip(verdicts["claim"], verdicts["ours"], strict=True))
     for row in verdicts.to_dict("records"):
         agrees = _agrees(_CLAIMS[row["claim"]], estimates)
