@@ -1,5 +1,6 @@
 """A command line, read once into frozen sweeps. Nothing reads a config file after this."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -89,7 +90,7 @@ def _labels(shared: Mapping[str, Any]) -> tuple[str | None, tuple[str, ...]]:
     name, tags = read_value("name", shared["name"]), read_value("tags", shared["tags"])
     tags = tags if isinstance(tags, list) else [] if tags is None else [tags]
     for key, label in [("name", name)] * (name is not None) + [("each of tags", tag) for tag in tags]:
-        if not isinstance(label, str) or not label.strip() or not label.isprintable():
+        if not isinstance(label, str) or not label.strip() or re.search(r"[\x00-\x1f\x7f]", label):
             raise InputError(f"{key} must be a word or a line of text, not {label!r}")
     return name, tuple(dict.fromkeys(tags))
 

@@ -14,18 +14,18 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
 
-SUFFIXES = (".yaml", ".yml")
+SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
 _LARGEST = 4_000_000  # bytes
 _BLANKS = str.maketrans("\t\N{NO-BREAK SPACE}", "  ")
 
 
 def stem(name: str) -> str:
     """Return `name` without a closing `.yaml` or `.yml`."""
-    return name.removesuffix(".yaml").removesuffix(".yml")
+    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
 
 
 def find_file(directories: Iterable[Path], name: str) -> Path | None:
-    """Return the config file `name` in the first of `directories` that has it, under either suffix."""
+    """Return the config file `name` in the first of `directories` that has it, under any of `SUFFIXES`."""
     paths = (directory / f"{stem(name)}{suffix}" for directory in directories for suffix in SUFFIXES)
     return next(filter(os.path.isfile, paths), None)
 

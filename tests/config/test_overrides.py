@@ -242,6 +242,7 @@ def test_a_name_and_tags_label_the_sweep_and_change_no_id(ask):
     (plain,), (labelled,) = ask("").sweeps, ask("name=1.10 tags=[été,007]").sweeps
     assert (plain.name, plain.tags, labelled.name, labelled.tags) == (None, (), "1.10", ("été", "007"))
     assert labelled.members == plain.members
+    assert ask("name=a\N{NO-BREAK SPACE}b").sweeps[0].name == "a\N{NO-BREAK SPACE}b"
     (sweep,) = ask("name=${task.kind}_try tags=a,b").sweeps
     assert (sweep.name, sweep.tags) == ("anchor_try", ("a", "b"))
 

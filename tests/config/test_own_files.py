@@ -97,7 +97,7 @@ def test_what_follows_self_in_an_ordinary_file_wins_as_under_hydra(write, specs)
 
 
 def test_files_named_like_numbers_or_saved_as_yml_are_found(write, specs):
-    write("experiment/0.10.yaml", "model: 1.50\n")
+    write("experiment/0.10.YAML", "model: 1.50\n")
     write("model/1.50.yml", "defaults: [two_layer, _self_]\ndepth: 3\n")
     for line in ("+experiment=0.10", "model=1.50", "model=1.50.yml", "model=glob(1*)"):
         assert specs(f"--config-dir my {line}")[0].model.depth == 3
