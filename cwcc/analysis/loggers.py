@@ -177,7 +177,7 @@ def make_logger(config: Mapping[str, Any]) -> Logger:
 
 def _unsent_runs(root: Path, sweep: str, marks: Path) -> Iterator[FinishedRun]:
     """Yield each finished run of a sweep that has no file in `marks`."""
-    from cwcc.analysis.load import load_metrics
+    from cwcc.analysis.load import load_metrics, runs_frame, sweep_members
     from cwcc.analysis.tensorboard import measurements, run_names
 
     store = Store(root)
@@ -187,7 +187,8 @@ def _unsent_runs(root: Path, sweep: str, marks: Path) -> Iterator[FinishedRun]:
     if not runs:
         return
     curves = load_metrics(root, sweep=sweep, keep_duplicates=True)
-    names, arms = run_names(curves), {each.run_id: each.arm for each in reversed(manifest.members)}
+    names = run_names(runs_frame(sweep_members(store, manifest, runs)))  # alike, whichever have finished
+    arms = {each.run_id: each.arm for each in reversed(manifest.members)}
     group = manifest.label or manifest.experiment or sweep
     for run_id, rows in curves.groupby("run_id", sort=False):
         if run := runs.get(run_id):

@@ -14,7 +14,6 @@ from cwcc.loop.attachment import Closure, listeners, parameters_of, unwrap
 from cwcc.loop.targets import Targets, select_parameters
 from cwcc.spec.decay import MODES, split_strength
 
-_MODES = tuple(dict.fromkeys((*MODES, "cautious")))
 # The count lives in the optimizer's first group, as a scheduler's `initial_lr` does, so that a loop
 # which saves only its model and optimizer still resumes at the right λ.
 _STEP_KEY = "scheduled_decay_step"
@@ -54,7 +53,7 @@ class ScheduledDecay:
     ) -> None:
         if not callable(schedule) or isinstance(schedule, type):
             raise InputError(f"schedule must map a step to λ, as Constant(1e-3) does, not be {schedule!r}")
-        self._schedule, self._mode = schedule, choice("mode", mode, _MODES)
+        self._schedule, self._mode = schedule, choice("mode", mode, MODES)
         self._targets = dict(select_parameters(model, targets, flag("embeddings", embeddings)))
         if not (held := parameters_of(optimizer) & self._targets.keys()):
             raise InputError("nothing to decay: the optimizer holds none of the model's targeted parameters")
@@ -199,14 +198,13 @@ class ScheduledDecay:
     @torch.no_grad()
     def _decay(self, strength: float, need_gradient: bool = True) -> None:
         """Do the part of the decay that precedes the update. A step that is retried does not do it twice."""
-        mode = "decoupled" if self._mode == "cautious" else self._mode
         for group, parameter in self._parameters():
             if parameter.grad is None and (need_gradient or not parameter.requires_grad):
                 continue  # as torch.optim does
             rate = group.get("lr")
-            if rate is None and mode == "decoupled":
+            if rate is None and self._mode in ("decoupled", "cautious"):
                 raise InputError(f"mode={self._mode!r} needs an optimizer with a learning rate; use 'shrink'")
-            penalty, shrinkage = split_strength(mode, strength, float(rate or 0))
+            penalty, shrinkage = split_strength(self._mode, strength, float(rate or 0))
             if self._mode == "cautious":
                 self._cautious[parameter] = parameter.clone(), shrinkage
             elif shrinkage and self._shrunk.get(parameter) != parameter._version:
