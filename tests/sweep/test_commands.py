@@ -133,3 +133,12 @@ def test_the_command_that_status_prints_continues_the_sweep(lab, tmp_path, capsy
     words = shlex.split(capsys.readouterr().out.partition("To continue:\n")[2].splitlines()[0])
     again = read_request(words[words.index("task=files") :])
     assert (again.sweeps[0].members[0].spec, again.output_dir) == (spec, lab.root)
+
+
+def test_a_finished_native_sweep_is_not_trained_again_where_there_is_no_compiler(lab, tmp_path, monkeypatch):
+    words = ["model.dim=16", "steps=4", f"output_dir={lab.root}"]
+    run_sweeps(read_request(words).sweeps, lab.root)
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setenv("CWCC_CACHE", str(tmp_path / "empty"))
+    outcome = run_sweeps(read_request(words).sweeps, lab.root)
+    assert (outcome.status, outcome.steps_trained, len(lab.runs())) == (0, 0, 1)
