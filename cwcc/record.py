@@ -42,13 +42,10 @@ class Record:
 
     def identity(self) -> dict[str, Any]:
         """Return what goes into a run id: `to_dict`, without the `added` fields that are not in use."""
-        content = self.to_dict()
+        content = {"kind": self.kind} if hasattr(self, "kind") else {}
         for item in fields(self):
-            value = getattr(self, item.name)
-            if "original" in item.metadata and value == item.metadata["original"]:
-                del content[item.name]
-            elif isinstance(value, Record):
-                content[item.name] = value.identity()
+            if (value := getattr(self, item.name)) != item.metadata.get("original", ...):
+                content[item.name] = value.identity() if isinstance(value, Record) else _plain(value)
         return content
 
     def _set(self, **checked: Any) -> None:

@@ -12,7 +12,6 @@ from cwcc.errors import InputError, flag
 from cwcc.record import Record
 
 TARGET, SOURCE = "_target_", "_source_"
-CUSTOMIZABLE = ("task", "model")  # the parts of a config that may have a target
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,8 @@ class WithCode(Record):
         return content.pop("code") | content
 
     def identity(self) -> dict[str, Any]:
-        return {key: value for key, value in super().identity().items() if key != "code"}
+        content = super().identity()
+        return content.pop("code") | content
 
 
 def map_code(value: Any, change: Callable[[CustomCode], CustomCode]) -> Any:

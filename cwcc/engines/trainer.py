@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from cwcc.custom.parts import CustomModel
 from cwcc.engines.interface import Engine, Intervening
 from cwcc.engines.metrics import Evaluation, Scored, accuracy_by_group, evaluation_sample, measure
-from cwcc.engines.metrics import exact_match as exact_match
 from cwcc.spec import RunSpec
 from cwcc.spec.schedules import Memory
 from cwcc.spec.weights import Arrays, initial_weights

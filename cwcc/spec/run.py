@@ -97,10 +97,6 @@ class RunSpec(Record):
         """Return the settings as plain data, as `config.yaml` holds them."""
         return {name: value for name, value in super().to_dict().items() if name != "numerics"}
 
-    def identity(self) -> dict[str, Any]:
-        """Return all that goes into the run's id."""
-        return super().identity() | {"numerics": self.numerics}
-
     @cached_property
     def run_id(self) -> str:
         """A hash of everything that can change the run's numbers."""

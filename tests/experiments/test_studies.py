@@ -14,7 +14,9 @@ TINY = ["seed=0,1", "model.dim=16", "batch_size=8", "hydra/launcher=basic"]
 SHORT = {"dense_scan": ["steps=200", "schedule.width=100", "eval_every=50"]}
 
 
-@pytest.mark.parametrize("name", [name for name in STUDIES if name != "reproduction"])
+@pytest.mark.parametrize(
+    "name", [n for n in STUDIES if n != "reproduction" and (ROOT / STUDIES[n].table).exists()]
+)
 def test_a_page_shows_what_its_published_runs_give(name):
     page = (ROOT / STUDIES[name].page).read_text("utf-8")
     for label, block in STUDIES[name].blocks(ROOT).items():

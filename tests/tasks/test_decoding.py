@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from cwcc.engines.torch.model import Transformer
-from cwcc.engines.trainer import Trainer, exact_match
+from cwcc.engines.metrics import exact_match
+from cwcc.engines.trainer import Trainer
 from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.schedules import NoDecay
 from cwcc.tasks.scan import commands
