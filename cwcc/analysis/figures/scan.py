@@ -3,6 +3,7 @@
 Runs that lack the setting, such as the baselines of an onset scan, stand in a margin of their own.
 """
 
+import re
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -111,7 +112,11 @@ def _baselines(
         hue
     )
     return [
-        _Slot(describe(settings | {x: np.nan}, "\n").replace(" decay", "\ndecay") or "other", runs, coloured)
+        _Slot(
+            re.sub(" (?=decay|intervention)", "\n", describe(settings | {x: np.nan}, "\n")) or "other",
+            runs,
+            coloured,
+        )
         for coloured in (False, True)
         for settings, runs in canvas.baseline_groups(side[belongs == coloured], main, keys, hue * coloured)
     ]
