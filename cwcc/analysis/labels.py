@@ -15,7 +15,7 @@ _NAMES = {
     "intervention.start": ("intervention onset", "Step at which the intervention begins"),
     "intervention.width": ("intervention width", "Intervention width (steps)"),
     "intervention.strength": ("intervention strength", "Intervention strength"),
-    "intervention.targets": ("intervention targets", "Intervention targets"),
+    "intervention.targets": ("targets", "Intervention targets"),
     "optimizer.lr_schedule": ("lr schedule", "Learning-rate schedule"),
     "optimizer.clip": ("clip", "Largest gradient norm"),
     "optimizer.weight_decay": ("background decay", "Background weight decay"),

@@ -8,11 +8,26 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.figures.sweeps import sweep_figure
+from cwcc.analysis.labels import describe
+from cwcc.analysis.settings import groups, named_groups
 from cwcc.errors import InputError
 from cwcc.paper import figures
 from cwcc.paper.diagnostics_figure import figure_9
 from cwcc.paper.figures import ONSET, STRENGTH
 from cwcc.paper.values import stated_in
+
+
+def _side_by_side(runs: pd.DataFrame) -> Figure:
+    """Every setting on one axis, for a preset whose arms each vary something else."""
+    settings = [
+        rows[["seed", "status", "chance", "ood_acc"]].assign(arm=describe(arm | name))
+        for arm, members in groups(runs, ["arm"])
+        for name, rows in named_groups(members)
+    ]
+    figure = scan(pd.concat(settings), "arm")
+    figure.set_size_inches(9.5, 5.5)  # room for the slanted labels
+    return figure
+
 
 # Each takes a frame and `paper=`.
 FIGURES: dict[str, Callable[..., Figure]] = {
@@ -31,6 +46,7 @@ FIGURES: dict[str, Callable[..., Figure]] = {
         runs, "arm", metric="ood_token_acc", stated=stated_in("scan_jump", paper)
     ),
     "triggered": lambda runs, paper: scan(runs, "arm"),
+    "interventions": lambda runs, paper: _side_by_side(runs),
     "cliff": lambda runs, paper: scan(runs, ONSET, hue=STRENGTH),
     "travel": lambda runs, paper: scan(runs.assign(arm=runs["schedule.kind"]), ONSET, hue="model.dim"),
 }

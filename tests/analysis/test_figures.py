@@ -207,3 +207,11 @@ def test_the_overview_shades_each_window_under_each_metric(made_up):
     late = curves[curves["schedule.start"] == 40].groupby("step")
     for ax, metric in zip(axes[1::2], ["ood_loss", "ood_acc", "weight_norm_sq", "condensation"], strict=True):
         assert late[metric].mean().tolist() in [list(line.get_ydata()) for line in ax.lines]
+
+
+def test_the_interventions_preset_shows_every_setting_on_one_axis(made_up):
+    runs = made_up("+experiment=interventions", "seed=0,1")
+    figure = preset_figure(runs, list)
+    assert dots(figure) == sorted(runs["ood_acc"])
+    labels = [label.get_text() for label in figure.axes[0].get_xticklabels()]
+    assert len(labels) == len(runs) / 2 and labels[:2] == ["none", "decay"]
