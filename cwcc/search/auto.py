@@ -54,7 +54,7 @@ def _introduction(comparisons: Comparisons, asked: Looks) -> Iterator[str]:
     needed = {seeds: looks.must_agree(seeds, rate) for seeds in looks.counts}
     if all(needed.values()):
         shares = listed([f"{agreeing} of {seeds}" for seeds, agreeing in needed.items()])
-        yield f"seed=auto: {questions}. To settle one, so many seeds must agree at a look: {shares}."
+        yield f"seed=auto: {questions}. Seeds that must agree to settle one: {shares}."
     else:
         enough = next(seeds for seeds in range(1, 99) if Looks((seeds,)).must_agree(seeds, rate))
         yield f"warning: no look is large enough to settle {questions}; give looks=[{enough}] or more"
