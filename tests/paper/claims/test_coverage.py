@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cwcc.paper.claims.catalogue import PRIMARY_CONFIDENCE
+from cwcc.paper.claims.catalogue import PRIMARY_ERROR_RATE
 from cwcc.paper.claims.measures import bounded_mean, median, student
 
 TRIALS = 200
@@ -29,9 +29,14 @@ def misses(method, truth, values, seeds, share):
 CASES = {
     "level": (0.95, lambda v, c: bounded_mean(v, c), np.mean, lambda a, b: a),
     "gap": (0.95, lambda v, c: median(v, c, (-1, 1)), np.median, lambda a, b: a - b),
-    "primary gap": (PRIMARY_CONFIDENCE, lambda v, c: median(v, c, (-1, 1)), np.median, lambda a, b: a - b),
+    "primary gap": (
+        1 - PRIMARY_ERROR_RATE,
+        lambda v, c: median(v, c, (-1, 1)),
+        np.median,
+        lambda a, b: a - b,
+    ),
     "share gap": (
-        PRIMARY_CONFIDENCE,
+        1 - PRIMARY_ERROR_RATE,
         lambda v, c: bounded_mean(v, c, (-1, 1)),
         np.mean,
         lambda a, b: (a > 0.5) * 1.0 - (b > 0.5),
