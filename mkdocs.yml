@@ -33,6 +33,8 @@ plugins:
             show_bases: false
             show_source: false
             merge_init_into_class: true
+            docstring_section_style: list
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
 
 nav:
   - index.md

@@ -138,8 +138,9 @@ class Constant(Schedule):
 class Window(Schedule):
     """λ(t) = strength on the half-open interval [start, start + width), and 0 elsewhere.
 
-    >>> [Window(start=2, width=2, strength=0.5)(t) for t in range(5)]
-    [0.0, 0.0, 0.5, 0.5, 0.0]
+    Examples:
+        >>> [Window(start=2, width=2, strength=0.5)(t) for t in range(5)]
+        [0.0, 0.0, 0.5, 0.5, 0.0]
     """
 
     kind: ClassVar[str] = "window"
@@ -162,8 +163,9 @@ class Window(Schedule):
 class Piecewise(Schedule):
     """λ through (step, λ) points, held or joined by lines: 0 before the first, and held after the last.
 
-    >>> [Piecewise(((1, 1.0), (3, 0.0)), "linear")(t) for t in range(5)]
-    [0.0, 1.0, 0.5, 0.0, 0.0]
+    Examples:
+        >>> [Piecewise(((1, 1.0), (3, 0.0)), "linear")(t) for t in range(5)]
+        [0.0, 1.0, 0.5, 0.0, 0.0]
     """
 
     kind: ClassVar[str] = "piecewise"
