@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,8 +48,13 @@ def styled() -> Iterator[None]:
     from cycler import cycler
 
     colours = {"axes.prop_cycle": cycler(color=PALETTE)}
-    with mpl.rc_context(sns.axes_style("ticks") | sns.plotting_context("paper") | colours | _SETTINGS):
-        yield
+    style = sns.axes_style("ticks") | sns.plotting_context("paper") | colours | _SETTINGS
+    with ExitStack() as afterwards, mpl.rc_context(style):
+        try:
+            yield
+        finally:
+            # A notebook's first figure turns interactive mode on. Undoing that would hide its later figures.
+            afterwards.callback(mpl.interactive, mpl.is_interactive())
 
 
 def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
