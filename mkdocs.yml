@@ -64,6 +64,7 @@ nav:
       - findings/reproduction.md
       - findings/dense-scan.md
       - findings/cliff.md
+      - findings/interventions.md
       - findings/travel.md
       - findings/triggered.md
       - findings/predictor.md

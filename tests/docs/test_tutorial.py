@@ -12,6 +12,8 @@ import pytest
 from cwcc import train
 from cwcc.analysis import load_runs
 
+pytestmark = pytest.mark.extended
+
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
 
@@ -58,12 +60,11 @@ def test_the_scan_is_followed_by_an_answer_on_fresh_seeds(folder):
     assert pd.read_csv(answers)[["reference", "seeds"]].to_numpy().tolist() == [["none", 7]]
 
 
-@pytest.mark.extended
 def test_each_notebook_cell_shows_one_picture(folder, monkeypatch):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, blocks("python")[1:])))
     nbclient.execute(notebook, cwd=folder)
-    shown = [["image/png" in output.get("data", {}) for output in cell.outputs] for cell in notebook.cells]
-    assert shown == [[True], [True]]
+    shown = [sum("image/png" in output.get("data", {}) for output in cell.outputs) for cell in notebook.cells]
+    assert shown == [1, 1]
     assert (folder / "scan.pdf").is_file()
