@@ -64,7 +64,7 @@ def weight_noise(seed: int, step: int, name: str, count: int) -> NDArray[np.floa
     def scramble(x: NDArray[np.uint32]) -> NDArray[np.uint32]:  # MurmurHash3's finalizer
         x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
         x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
-        return x ^ (x >> 16)
+        return (x ^ (x >> 16)).astype(np.uint32, copy=False)
 
     ((first, second),) = noise_keys(seed, step, step + 1)
     entries = np.arange(1, count + 1, dtype=np.uint32)

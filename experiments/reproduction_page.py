@@ -170,7 +170,8 @@ def _section(
 
 def blocks(published: Published) -> dict[str, str]:
     """Return the text of the page's blocks of results, by name."""
-    experiments, controls = [], []
+    experiments: list[str] = []
+    controls: list[str] = []
     for name, about in EXPERIMENTS.items():
         verdicts = published.claims[published.claims["experiment"] == about.label]
         experiments += _section(

@@ -39,7 +39,7 @@ def collect(lab: Lab) -> Iterator[pd.DataFrame]:
         f"seed=range({FIRST_SEED},{FIRST_SEED + size(preset.shared['seed'])})",
         f"eval_every={eval_every}",
     ]
-    parts = []
+    parts: list[pd.DataFrame] = []
     for arm in preset.arms.values():
         words = [f"{key}={value}" for key, (value,) in arm.items()]
         question = read_question(lab.words(*words, *shared))

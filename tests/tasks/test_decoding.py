@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from cwcc.engines.torch.model import Transformer
 from cwcc.engines.metrics import exact_match
+from cwcc.engines.torch.model import Transformer
 from cwcc.engines.trainer import Trainer
 from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.schedules import NoDecay
