@@ -23,6 +23,7 @@ from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 from cwcc.store import Store
 from cwcc.store.manifests import write_manifest
+from cwcc.store.runs import score_checksum
 from cwcc.store.writer import RunWriter
 
 pytestmark = pytest.mark.filterwarnings("error::cwcc.analysis.load.LoadWarning")
@@ -32,7 +33,7 @@ def edit_result(root, run_id, change):
     path = root / "runs" / run_id / "result.json"
     content = json.loads(path.read_text())
     change(content)
-    content.pop("checksum", None)  # as in a record from before there was one
+    content["checksum"] = score_checksum(content)  # as if the run had really given this
     path.write_text(json.dumps(content))
 
 

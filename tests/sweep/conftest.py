@@ -29,7 +29,12 @@ from cwcc.sweep.worker import Worker
 from cwcc.tasks.anchor import Anchor
 
 TINY = RunSpec(
-    steps=40, eval_every=10, batch_size=8, task=Anchor(4, 3), model=ModelSpec(dim=16), schedule=NoDecay()
+    steps=40,
+    eval_every=10,
+    batch_size=8,
+    task=Anchor(4, 3),
+    model=ModelSpec(dim=16, causal=False),
+    schedule=NoDecay(),
 )
 
 

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from cwcc.engines.metrics import METRICS
+from cwcc.engines.metrics import METRICS, custom_metrics
 from cwcc.spec import RunSpec
 from cwcc.store import Checkpoint, Store
 from cwcc.store.checkpoints import read_checkpoint
@@ -28,7 +28,8 @@ def add_metric(monkeypatch, name, applies=lambda spec: True):
     def copy(evaluation):
         return {name: METRICS[0](evaluation)["train_loss"]} if applies(evaluation.spec) else {}
 
-    monkeypatch.setattr("cwcc.engines.metrics.METRICS", [*METRICS, copy])
+    built_in = [metric for metric in METRICS if metric is not custom_metrics]
+    monkeypatch.setattr("cwcc.engines.metrics.METRICS", [*built_in, copy])
 
 
 def test_a_metric_added_later_is_recorded_from_the_fork_or_the_resumption_on(lab, monkeypatch):
