@@ -1,6 +1,6 @@
 """CPU time of a training step: both engines against the yardstick and three peers, on four shapes.
 
-    python -m experiments.benchmark_speed [--shapes anchor scan] [--no-peers] [--against COMMIT] [--csv FILE]
+    python -m experiments.benchmark_speed [--shapes anchor scan] [--peers jax] [--against COMMIT] [--csv FILE]
 
 Contenders take turns on one core, and each figure is a median over the rounds, so a noisy machine
 slows all alike. The engines pay for an evaluation every 100 steps; the others do not evaluate.
@@ -10,7 +10,7 @@ import argparse
 import os
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -61,14 +61,15 @@ def masked(spec: RunSpec) -> RunSpec:
     return replace(spec, model=replace(spec.transformer, causal=True))
 
 
-def contenders(name: str, peers: bool) -> dict[str, Callable[[], float]]:
+def contenders(name: str, peers: Sequence[str]) -> dict[str, Callable[[], float]]:
     """For each contender, a function that times one round and returns seconds a step."""
     spec, steps = SPECS[name], STEPS[name]
     makers = {"yardstick": yardstick}
     if peers:
         from experiments.speed import jax_peer, torch_peers
 
-        makers |= zip(PEERS, (torch_peers.compiled, torch_peers.stacked, jax_peer.scanned), strict=True)
+        known = dict(zip(PEERS, (torch_peers.compiled, torch_peers.stacked, jax_peer.scanned), strict=True))
+        makers |= {peer: known[peer] for peer in peers}
     timers: dict[str, Callable[[], float]] = {
         label: partial(peer_step, make(SHAPES[name]), steps) for label, make in makers.items()
     }
@@ -87,7 +88,7 @@ def contenders(name: str, peers: bool) -> dict[str, Callable[[], float]]:
 
 
 def measure(
-    name: str, peers: bool, rounds: int, earlier: Callable[[RunSpec, int], float] | None
+    name: str, peers: Sequence[str], rounds: int, earlier: Callable[[RunSpec, int], float] | None
 ) -> pd.DataFrame:
     """Return a row for each contender on the shape `name`. `earlier` times another commit's engine."""
     timers = contenders(name, peers)
@@ -104,7 +105,7 @@ def measure(
     table["speedup"] = seconds.rdiv(seconds["yardstick"], axis=0).median()
     if peers:
         table["against_fastest_peer"] = seconds.rdiv(
-            seconds[seconds[list(PEERS)].median().idxmin()], axis=0
+            seconds[seconds[list(peers)].median().idxmin()], axis=0
         ).median()
     for column, reference in (("cost_over_native", "native"), ("cost_over_earlier", EARLIER)):
         if reference in timers:
@@ -120,8 +121,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument(
-        "--no-peers", action="store_true", help="skip the peers, which take minutes to compile"
+        "--peers", nargs="+", choices=PEERS, default=PEERS, help="they take minutes to compile"
     )
+    parser.add_argument("--no-peers", dest="peers", action="store_const", const=())
     parser.add_argument("--against", metavar="COMMIT", help="also time the masked native step of this commit")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--csv", type=Path)
@@ -136,7 +138,7 @@ def main() -> None:
     tables = {}
     with earlier_engine(arguments.against) if arguments.against else nullcontext() as earlier:
         for name in arguments.shapes:
-            tables[name] = measure(name, not arguments.no_peers, arguments.rounds, earlier).round(3)
+            tables[name] = measure(name, arguments.peers, arguments.rounds, earlier).round(3)
             print(f"\n{name}\n{tables[name].to_string(na_rep='')}", flush=True)
     if arguments.csv:
         pd.concat(tables, names=["shape"]).to_csv(arguments.csv)

@@ -19,6 +19,7 @@ from cwcc.store import Manifest
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ANSWERS_FILE = "answers.csv"  # in the folder of a sweep with seed=auto
 _ADVISED_SEEDS = 12
 
 
@@ -94,11 +95,23 @@ class SweepResults:
             notes.append(
                 f"An interval needs {ENOUGH_SEEDS} seeds or more." + f" To add seeds: {more}" * bool(more)
             )
+        if (table["train_acc"] < (self.thresholds or Thresholds()).fitted).all():
+            notes.append("No setting fitted the training set, so try more steps before more seeds.")
         return Table("summary", "Summary", table, shown, notes)
 
     def tables(self) -> list[Table]:
         """Return the tables for the report, with the closing table first."""
         return [self.summary()]
+
+    def answers(self) -> list[Table]:
+        """Return the table of answers if the sweep has one from `seed=auto`, and otherwise nothing."""
+        path = self.members[0].store.root / "sweeps" / self.manifest.name / ANSWERS_FILE
+        try:
+            table = pd.read_csv(path)
+        except (OSError, ValueError):
+            return []
+        note = "The difference is the median over seeds of a setting's OOD accuracy less its reference's."
+        return [Table("answers", "Answers", table, table.dropna(axis=1, how="all"), [note])]
 
     def figure(self) -> "Figure":
         """Draw the sweep's main figure."""

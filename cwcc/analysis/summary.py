@@ -127,9 +127,9 @@ def footnotes(table: pd.DataFrame) -> list[str]:
     """Return the sentences that explain the columns of `readable(table)`."""
     notes = ["Accuracies are means over seeds at the last step. OOD accuracy is on held-out examples."]
     if (table["seeds"] >= ENOUGH_SEEDS).any():
-        notes.append("The interval allows for outcomes that no seed showed.")
+        notes.append("The interval is for the mean. It is wide, because a further seed could end anywhere.")
     if "ood_token_acc" in table:
-        notes.append("OOD acc is exact match of the whole answer.")
+        notes.append("OOD acc needs the whole answer right. Token acc also counts each answer's end token.")
     if "grokked" in table:
         notes.append(f"Steps at {GROKKED} are medians; a seed that never reaches it counts as the slowest.")
     if diverged := int(table["diverged"].sum()):

@@ -145,7 +145,7 @@ class Expansion:
         for (arm, steps), onsets in self._idle.items():
             yield (
                 f"{self._name(arm)}decay would start at step {_listed(onsets)}, after the last of "
-                f"steps={steps}, so there is none; try schedule=window schedule.start=25% schedule.width=25%"
+                f"steps={steps}, so there is none; try schedule=none, or schedule=window schedule.start=25%"
             )
         for (arm, steps), onsets in self._cut.items():
             yield f"{self._name(arm)}the window from step {_listed(onsets)} is cut short at steps={steps}"

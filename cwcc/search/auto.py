@@ -9,6 +9,7 @@ import pandas as pd
 from cwcc.analysis.export import to_aligned, to_csv
 from cwcc.analysis.labels import count, describe, listed, short_name, value_text
 from cwcc.analysis.load import runs_frame
+from cwcc.analysis.results import ANSWERS_FILE
 from cwcc.analysis.settings import essential
 from cwcc.search.comparisons import Comparisons
 from cwcc.search.looks import Looks
@@ -32,8 +33,6 @@ from cwcc.sweep.text import printable
 if TYPE_CHECKING:
     from cwcc.config.request import Request
 
-ANSWERS_FILE = "answers.csv"
-
 
 def asked_looks(request: "Request") -> Looks:
     """Return the looks of a request that has `seed=auto`."""
@@ -54,7 +53,7 @@ def _introduction(comparisons: Comparisons, asked: Looks) -> Iterator[str]:
     needed = {seeds: looks.must_agree(seeds, rate) for seeds in looks.counts}
     if all(needed.values()):
         shares = listed([f"{agreeing} of {seeds}" for seeds, agreeing in needed.items()])
-        yield f"seed=auto: {questions}. Seeds that must agree to settle one: {shares}."
+        yield f"seed=auto: {questions}. One is settled if enough seeds differ the same way: {shares}."
     else:
         enough = next(seeds for seeds in range(1, 99) if Looks((seeds,)).must_agree(seeds, rate))
         yield f"warning: no look is large enough to settle {questions}; give looks=[{enough}] or more"

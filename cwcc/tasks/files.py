@@ -57,8 +57,9 @@ class FilesTask(StoredTask):
         """
         options = ReadOptions.parse(input, output, separator, tokens)
         if (test is None) == (test_share is None):
+            both = "" if test is None else ", but not both"
             raise InputError(
-                "task=files needs task.test, or task.test_share to split task.train, but not both"
+                f"task=files needs task.test=FILE, or task.test_share=0.2 to split task.train{both}"
             )
         if test is not None:
             if split_seed is not None:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from cwcc.analysis import load_runs
+from cwcc.analysis import load_runs, write_report
 from cwcc.config.request import read_request
 from cwcc.errors import InputError
 from cwcc.search import auto
@@ -192,6 +192,8 @@ def test_real_rounds_give_answers_and_resume(tmp_path, capsys):
     assert "no different" in text and "no run on either side fitted" in text
     assert Looks.load(directory) == Looks((7, 9))
     assert auto.add_seeds(asked) == (replace(outcome, steps_trained=0), text)
+    page = write_report(tmp_path).read_text("utf-8")
+    assert "no different" in page and "try more steps before more seeds" in page
 
 
 @pytest.mark.parametrize("status", [1, 130])

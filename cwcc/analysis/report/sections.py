@@ -87,7 +87,7 @@ def sweep_section(results: SweepResults) -> Section:
     statuses = {each.run.run_id: each.run.status.replace(PENDING, "not begun") for each in results.members}
     section = Section(results.manifest, results.title(), Counter(statuses.values()))
     if results.members:
-        section.tables += results.tables()
+        section.tables += [*results.answers(), *results.tables()]
         section.drawings.append(Drawing("figure", "Results", results.figure))
         section.caption = results.caption()
         if results.runs["ood_acc"].notna().any():
