@@ -8,6 +8,7 @@ only if its 95% intervals show it closer in accuracy, and do not show it further
 
 import csv
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -22,9 +23,11 @@ from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
 from cwcc.spec.schedules import Constant
 from cwcc.tasks.anchor import Anchor
+from experiments.pages import markdown, write_blocks
 
 RESULTS = Path(__file__).parent / "results"
 RUNS = RESULTS / "readings_runs.csv"
+PAGE = Path(__file__).parents[1] / "docs" / "readings.md"
 COLUMNS = ("reading", "seed", "strength", "condensation", "ood_acc")
 SEEDS = range(12)
 
@@ -102,7 +105,8 @@ def compare(runs: pd.DataFrame) -> pd.DataFrame:
         mine = by_reading[reading]
         closer, margin = gain(mine, by_reading["base"])
         means = mine.groupby("strength")[list(PAPER)].mean().unstack()
-        adopted = closer.ood_acc > margin.ood_acc and closer.condensation >= -margin.condensation
+        complete = mine["seed"].nunique() == len(SEEDS)
+        adopted = complete and closer.ood_acc > margin.ood_acc and closer.condensation >= -margin.condensation
         rows.append(
             {"reading": reading, "seeds": mine["seed"].nunique()}
             | {f"{name}_{strength:g}": value for (name, strength), value in means.items()}
@@ -113,8 +117,35 @@ def compare(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def for_page(table: pd.DataFrame) -> str:
+    """Return what `compare` gave as Markdown, below the paper's own values."""
+    rows = [{"reading": "the paper"} | _listed(PAPER["ood_acc"], PAPER["condensation"])]
+    for _, row in table.iterrows():
+        means = ([row[f"{name}_{strength:g}"] for strength in PAPER.index] for name in PAPER)
+        shown = {"reading": f"`{row.reading}`", "seeds": str(row.seeds)} | _listed(*means)
+        if row.reading != "base":
+            shown["gain in accuracy"] = f"{row.ood_acc_gain:+.2f} ± {row.ood_acc_margin:.2f}"
+            shown["gain in condensation"] = f"{row.condensation_gain:+.2f} ± {row.condensation_margin:.2f}"
+            shown["adopted"] = "not finished" if row.seeds < len(SEEDS) else "yes" if row.adopted else "no"
+        rows.append(shown)
+    rows += [
+        {"reading": f"`{name}`", "adopted": "not begun"}
+        for name in READINGS
+        if name not in set(table.reading)
+    ]
+    return markdown(pd.DataFrame(rows).fillna(""))
+
+
+def _listed(accuracy: Iterable[float], condensation: Iterable[float]) -> dict[str, str]:
+    return {
+        "OOD accuracy by λ": " ".join(f"{value:.2f}" for value in accuracy),
+        "condensation by λ": " ".join(f"{value:.1f}" for value in condensation),
+    }
+
+
 if __name__ == "__main__":
     train(sys.argv[1:] or list(READINGS))
-    table = compare(pd.read_csv(RUNS)).round(3)
-    table.to_csv(RESULTS / "readings.csv", index=False)
-    print(table.to_string(index=False))
+    table = compare(pd.read_csv(RUNS))
+    table.round(3).to_csv(RESULTS / "readings.csv", index=False)
+    write_blocks(PAGE, {"calibration": for_page(table)})
+    print(for_page(table))
