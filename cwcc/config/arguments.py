@@ -50,8 +50,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
-    # `--info seed=1` would otherwise take the override for its topic.
     """Return the flags and overrides in `argv`, with `shows` true if a flag only asks to print."""
+    # `--info seed=1` would otherwise take the override for its topic.
     words = [
         "--info=all" if word in ("--info", "-i") and "=" in following else word
         for word, following in pairwise([*argv, ""])

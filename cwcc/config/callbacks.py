@@ -13,7 +13,7 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from cwcc.config.catalog import one_line_errors
+from cwcc.config.catalog import job_part, one_line_errors
 from cwcc.config.hydra_internals import make_callbacks
 from cwcc.config.hydra_settings import in_force
 from cwcc.config.interpolation import escaped
@@ -52,9 +52,9 @@ class Callbacks:
 
     def start_runs(self, sweeps: Sequence[Sweep]) -> None:
         """Call `on_job_start` for each run of `sweeps` that has not had the call yet."""
-        for spec in (
-            member.spec for sweep in sweeps for member in sweep.members if self._callbacks.callbacks
-        ):
+        if not self._callbacks.callbacks:
+            return
+        for spec in (member.spec for sweep in sweeps for member in sweep.members):
             if spec.run_id not in self._numbers:
                 self._numbers[spec.run_id], self._open[spec.run_id] = len(self._numbers), spec
                 with writable(self._root):
@@ -69,7 +69,7 @@ class Callbacks:
         config = self._job_config(spec)
         self._last = JobReturn(
             overrides=list(config.hydra.overrides.task),
-            cfg=_job_part(config),
+            cfg=job_part(config),
             hydra_cfg=OmegaConf.masked_copy(config, "hydra"),
             working_dir=str(Path.cwd()),
             task_name=config.hydra.job.name,
@@ -92,12 +92,8 @@ class Callbacks:
         config = self._config
         if config.hydra.output_subdir is None:
             return
-        parts = _job_part(config), OmegaConf.masked_copy(config, "hydra"), config.hydra.overrides.task
+        parts = job_part(config), OmegaConf.masked_copy(config, "hydra"), config.hydra.overrides.task
         with writable(self._root):
             (directory := self._root / config.hydra.output_subdir).mkdir(parents=True, exist_ok=True)
             for name, part in zip(("config", "hydra", "overrides"), parts, strict=True):
                 OmegaConf.save(part, directory / f"{name}.yaml")
-
-
-def _job_part(config: DictConfig) -> DictConfig:
-    return OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])

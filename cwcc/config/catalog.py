@@ -52,6 +52,11 @@ def one_line_errors() -> Iterator[None]:
         raise InputError(": ".join(cause.splitlines()[0].rstrip(".:") for cause in causes)) from None
 
 
+def job_part(config: DictConfig) -> DictConfig:
+    """Return a copy of `config` without its `hydra` node."""
+    return OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])
+
+
 class Catalog:
     """The config files that one command can use. A user's file replaces a built-in one of the same name."""
 
@@ -135,8 +140,7 @@ class Catalog:
         """
         key = tuple(self.choosing(choices)), task_replaced
         if key not in self._defaults:
-            config = self.compose(key[0])
-            job = OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])
+            job = job_part(self.compose(key[0]))
             stated = dict(flatten(cast(dict[str, Any], OmegaConf.to_container(job))))
             if task_replaced and not is_custom("task", stated):
                 stated["task.recipe.causal"] = True
@@ -165,9 +169,8 @@ def _complete(stated: dict[str, Any]) -> dict[str, Any]:
     """Return every key of the chosen kinds: what the files state, over the specs' own defaults."""
     flat, stated = dict(top_keys()), _PLAIN_RECIPE | stated
     if stated.get("schedule._target_") == "cwcc.config.specs.make_schedule":  # there for `instantiate` alone
-        stated = {
-            key: value for key, value in stated.items() if key not in ("schedule._target_", "schedule.steps")
-        }
+        del stated["schedule._target_"]
+        stated.pop("schedule.steps", None)
     for part in PARTS:
         if is_custom(part, stated):
             flat |= keys_beside_target(part)

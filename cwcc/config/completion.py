@@ -30,8 +30,8 @@ def complete(line: str) -> list[str]:
     word = word.removesuffix("\0")
     try:
         layout = read_layout(parse_arguments(earlier))
-        catalog, grids = layout.catalog, [grid for each in layout.grids.values() for grid in each]
-        values = {key: value for grid in grids for key, value in grid.defaults.items()}
+        catalog = layout.catalog
+        values = {key: value for grid in layout.all_grids for key, value in grid.defaults.items()}
     except InputError:  # the line is not whole yet
         catalog = open_catalog(parse_arguments([]))
         values = catalog.defaults({})

@@ -112,7 +112,7 @@ def _help(layout: Layout, resolve: bool) -> str:
 
 def _info(layout: Layout, topic: str) -> None:
     """Print how Hydra composes the first arm."""
-    grid = next(grid for grids in layout.grids.values() for grid in grids if grid.selected)
+    grid = next(grid for grid in layout.all_grids if grid.selected)
     values = {key: value for key, value in _flat(grid, False).items() if value != grid.defaults[key]}
     overrides = [*layout.catalog.choosing(grid.choices), *(f"++{k}={literal(v)}" for k, v in values.items())]
     layout.catalog.hydra.show_info(topic, layout.catalog.config_name, overrides + layout.hydra)

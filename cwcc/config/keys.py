@@ -148,16 +148,12 @@ def owners() -> dict[str, list[str]]:
 
 
 @cache
-def _annotations() -> dict[str, Any]:
+def key_types() -> dict[str, Any]:
+    """Return the type that each key of the command or of a built-in part is declared with."""
     result = {key: annotation for key, (_, annotation) in COMMAND_KEYS.items()}
     for part, kind in _every_kind():
         result |= {f"{part}.{name}": hint for name, hint in get_type_hints(constructor(part, kind)).items()}
     return result
-
-
-def annotation_of(key: str) -> Any:
-    """Return the type that `key` is declared with, or None if no built-in part has the key."""
-    return _annotations().get(key)
 
 
 def _mentions(annotation: Any, wanted: type) -> bool:
@@ -172,13 +168,13 @@ def _nesting(annotation: Any) -> int:
 @cache
 def list_depth(key: str) -> int:
     """Return how deep the lists in one value of `key` go: 0 for `steps`, and 1 for `optimizer.betas`."""
-    return _nesting(_annotations().get(key))
+    return _nesting(key_types().get(key))
 
 
 @cache
 def takes_path(key: str) -> bool:
     """Return whether the value of `key` is a path, or a list of paths."""
-    return _mentions(_annotations().get(key), Path)
+    return _mentions(key_types().get(key), Path)
 
 
 def takes_steps(key: str) -> bool:
@@ -186,7 +182,7 @@ def takes_steps(key: str) -> bool:
 
     That is true of every whole number in a part that acts over time.
     """
-    return key.partition(".")[0] in TIMED and _mentions(_annotations().get(key), int)
+    return key.partition(".")[0] in TIMED and _mentions(key_types().get(key), int)
 
 
 @cache
@@ -198,7 +194,7 @@ def takes_text(key: str) -> bool:
     part, _, name = key.partition(".")
     readers = [record.read for record in KINDS.get(part, {}).values() if hasattr(record, "read")]
     free = key in COMMAND_KEYS or any(name in _defaults(read) for read in readers)
-    return takes_path(key) or key.startswith(f"{LOGGER}.") or (free and _mentions(_annotations()[key], str))
+    return takes_path(key) or key.startswith(f"{LOGGER}.") or (free and _mentions(key_types()[key], str))
 
 
 def is_custom(part: str, flat: Collection[str]) -> bool:

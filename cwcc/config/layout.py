@@ -1,7 +1,7 @@
 """A command line and its presets, laid out as grids, with every key checked. No run is built yet."""
 
 import argparse
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,15 +42,16 @@ class Layout:
     config: DictConfig  # what all runs share, with the `hydra` node
     notices: list[str]
 
+    @property
+    def all_grids(self) -> list[Grid]:
+        """The grids of every experiment, in order."""
+        return [grid for grids in self.grids.values() for grid in grids]
+
 
 def open_catalog(arguments: argparse.Namespace) -> Catalog:
     """Return the config files that the flags in `arguments` make available."""
     search = [line for line in arguments.overrides if line.lstrip("+").startswith("hydra.searchpath=")]
     return Catalog(arguments.config_dir, arguments.config_name, search[-1:])
-
-
-def _values(layers: Iterable[Settings]) -> Iterable[Any]:
-    return (axis for layer in layers for axis in layer.values() if isinstance(axis, tuple))
 
 
 def _reaches_no_run(key: str, where: str = "") -> InputError:
@@ -67,9 +68,8 @@ def _check_files(defaults: Mapping[str, Any], choices: Mapping[str, str], variab
             continue
         if part not in PARTS and key in owners():
             continue
-        if part not in PARTS or key not in keys_of(
-            part, defaults.get(f"{part}.kind") if part in KINDS else None
-        ):
+        kind = defaults.get(f"{part}.kind") if part in KINDS else None
+        if part not in PARTS or key not in keys_of(part, kind):
             where = f"{part}/{choices[part]}.yaml: " if part in choices else "in the config files: "
             raise _reaches_no_run(key, where) if key in owners() else unknown_key(key, where)
 
@@ -141,7 +141,8 @@ def read_layout(arguments: argparse.Namespace) -> Layout:
     typed = command.settings
     layers = [typed, *(layer for preset in presets for layer in (preset.shared, *preset.arms.values()))]
     # A key of the user's own is allowed where a value refers to it: +onset=0,100 schedule.start=${onset}.
-    used = referenced([*_values(layers), *catalog.defaults({}).values()])
+    listed = [axis for layer in layers for axis in layer.values() if isinstance(axis, tuple)]
+    used = referenced([*listed, *catalog.defaults({}).values()])
     variables = {key for key in used if key not in owners() and key.partition(".")[0] not in PARTS}
     unset = {key: REQUIRED for key in variables if any(key in layer for layer in layers)}
 

@@ -49,7 +49,7 @@ class Request:
 def _stated(layout: Layout, key: str) -> list[Any]:
     """Return the distinct values that the arms give a key which is needed before any run is built."""
     values = []
-    for grid in (grid for grids in layout.grids.values() for grid in grids):
+    for grid in layout.all_grids:
         axis = grid.axes.get(key, (grid.defaults[key],))
         if size(axis) > 1:
             raise InputError(f"{key} takes one value")
@@ -60,8 +60,7 @@ def _stated(layout: Layout, key: str) -> list[Any]:
 
 def _seeded(layout: Layout) -> tuple[Layout, Auto | None]:
     """Read `seed=auto`. Return the layout with every seed that it may need, and its settings or None."""
-    grids = [grid for each in layout.grids.values() for grid in each]
-    seeds = [grid.axes.get("seed", (grid.defaults["seed"],)) for grid in grids]
+    seeds = [grid.axes.get("seed", (grid.defaults["seed"],)) for grid in layout.all_grids]
     if not any(isinstance(axis, tuple) and AUTO in axis for axis in seeds):
         return layout, None
     if any(axis != (AUTO,) for axis in seeds):
@@ -97,7 +96,7 @@ def _labels(shared: Mapping[str, Any]) -> tuple[str | None, tuple[str, ...]]:
 
 def _expand(layout: Layout, command: str) -> tuple[list[Sweep], dict[str, Any], list[str]]:
     """Return the sweeps, the values of `output_dir` and the logger's keys, and the lines to show."""
-    _refuse_past_limit(layout, sum(grid.size for grids in layout.grids.values() for grid in grids))
+    _refuse_past_limit(layout, sum(grid.size for grid in layout.all_grids))
     builder, resolver = SpecBuilder([*layout.catalog.user_directories, Path.cwd()]), Resolver()
     sweeps: list[Sweep] = []
     warnings: list[str] = []
@@ -175,7 +174,7 @@ def read_request(argv: Sequence[str], program: str = PROGRAM) -> Request:
 def read_spec(overrides: Sequence[str]) -> RunSpec:
     """Return the one run that `overrides` describe. They may include `--config-dir DIR`."""
     layout, _ = _seeded(read_layout(parse_arguments(overrides)))
-    runs = sum(grid.size for grids in layout.grids.values() for grid in grids if grid.selected)
+    runs = sum(grid.size for grid in layout.all_grids if grid.selected)
     if runs == 1:
         with _job_environment(layout.config):
             sweeps, _, _ = _expand(layout, "")

@@ -17,11 +17,11 @@ from cwcc.config.keys import (
     PARTS,
     REQUIRED,
     TIMED,
-    annotation_of,
     constructor,
     flatten,
     is_custom,
     is_users,
+    key_types,
     keys_of,
     nest,
     run_keys,
@@ -60,15 +60,11 @@ def scalar(value: Any) -> Any:
 
 def path_of(key: str, value: Any) -> Path:
     """Return the `value` of `key` as a path with `~` expanded, or raise `InputError`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, str | int | float)
-        or value == ""
-        or "\0" in str(value)
-    ):
+    text = str(value)
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or not text or "\0" in text:
         raise InputError(f"{key} must be a path, not {value!r}")
     try:
-        return Path(str(value)).expanduser()
+        return Path(text).expanduser()
     except RuntimeError:
         raise InputError(f"{key}={value}: no such user's home directory") from None
 
@@ -123,7 +119,7 @@ def _shares_in_steps(key: str, annotation: Any, value: Any, steps: int) -> Any:
 def _read(key: str, value: Any, steps: int) -> Any:
     """Return the `value` of one of cwcc's own keys as its part takes it, in a run of `steps` updates."""
     value = read_value(key, value)
-    return _shares_in_steps(key, annotation_of(key), value, steps) if takes_steps(key) else value
+    return _shares_in_steps(key, key_types()[key], value, steps) if takes_steps(key) else value
 
 
 def _make(part: str, kind: str | None, values: Mapping[str, Any], steps: int) -> Any:
@@ -141,23 +137,20 @@ def make_schedule(kind: str, steps: Any = None, **settings: Any) -> Schedule:
     `steps` is the length of the run, which shares such as 25% and the budget of a constant schedule need.
     """
     content = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(settings)))
-    keys, values = (
-        keys_of("schedule", choice("schedule.kind", kind, SCHEDULES)),
-        dict(flatten(content, "schedule.")),
-    )
+    keys = keys_of("schedule", choice("schedule.kind", kind, SCHEDULES))
+    values = dict(flatten(content, "schedule."))
     for key in values.keys() - keys.keys():
         raise unknown_key(key)
     if steps is None and ("%" in str(content) or (content.get("budget") and "schedule.width" not in keys)):
         raise InputError("a share or a budget needs the run's length: set steps, or schedule.steps")
-    return _make(
-        "schedule", kind, keys | values, whole("steps", scalar(1 if steps is None else steps), least=1)
-    )
+    length = 1 if steps is None else whole("steps", scalar(steps), least=1)
+    return _make("schedule", kind, keys | values, length)
 
 
 class SpecBuilder:
     """Builds the specs of a command. Each distinct part is built once, so a data file is read once."""
 
-    def __init__(self, directories: Sequence[Path] = ()) -> None:
+    def __init__(self, directories: Sequence[Path]) -> None:
         """`directories` are where the module of a `_target_` is looked for first."""
         self._directories = list(dict.fromkeys(directories))
         self._tried: set[str] = set()
