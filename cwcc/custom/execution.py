@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from cwcc.custom.parts import TARGET
-from cwcc.custom.source import Source, is_installed
+from cwcc.custom.source import NEVER_COPIED, Source, is_installed
 from cwcc.errors import InputError
 
 _PACKAGE = "cwcc_own_"
@@ -94,7 +94,7 @@ def _uncopied_file(module: object) -> Path | None:
     """The file of a module that is a user's own, but was imported from outside the copy."""
     names = getattr(module, "__dict__", {})
     file, top = names.get("__file__"), str(names.get("__name__")).partition(".")[0]
-    if top in ("cwcc", "numpy", "torch", "__main__") or top.startswith(_PACKAGE) or not isinstance(file, str):
+    if top in NEVER_COPIED or top.startswith(_PACKAGE) or not isinstance(file, str):
         return None
     return Path(file) if file.endswith(".py") and not is_installed(file) else None
 
@@ -111,11 +111,6 @@ def bind(source: Source, node: Mapping[str, Any]) -> partial[Any]:
     others = [finder for finder in sys.meta_path if getattr(finder, "package", None) != importer.package]
     sys.meta_path[:] = [importer, *others]
     return importer.instantiate({**node, "_partial_": True})
-
-
-def call(source: Source, node: Mapping[str, Any], **given: Any) -> Any:
-    """Call what `bind` returns for `source` and `node`, adding the arguments `given`."""
-    return bind(source, node)(**given)
 
 
 @contextmanager

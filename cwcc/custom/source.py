@@ -20,7 +20,7 @@ from pathlib import Path
 from cwcc.errors import InputError
 from cwcc.record import digest
 
-_NEVER_COPIED = ("cwcc", "numpy", "torch", "__main__")
+NEVER_COPIED = ("cwcc", "numpy", "torch", "__main__")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def collect(targets: Sequence[str], directories: Sequence[Path]) -> Source:
         walk.add(target)
     source = Source(walk.files, walk.origins)
     if not source.file_of(walk.home) and not targets[0].startswith("torch.optim."):
-        if walk.home in _NEVER_COPIED or walk.home in sys.stdlib_module_names:
+        if walk.home in NEVER_COPIED or walk.home in sys.stdlib_module_names:
             raise InputError(f"{walk.home} is not your own code: name a function of yours that calls it")
         places = ", ".join(map(str, directories))
         raise InputError(f"there is no {walk.home}.py or {walk.home}/ in {places}, nor on Python's path")
@@ -103,7 +103,7 @@ class _Walk:
                 self.add(imported)
 
     def _top_level(self, name: str) -> ModuleSpec | None:
-        if name in _NEVER_COPIED or name in sys.builtin_module_names:
+        if name in NEVER_COPIED or name in sys.builtin_module_names:
             return None
         found = PathFinder.find_spec(name, self._path)
         if found is None and name not in sys.stdlib_module_names:

@@ -43,14 +43,9 @@ def unneeded(store: Store) -> list[Path]:
     busy = _busy_trunks(root)
 
     found = [path for run in sound.values() for path in _superseded(store, run)]
-    for path in entries:
-        if (
-            busy is not None
-            and path.parent.name not in busy
-            and path not in wanted
-            and _droppable(root, path)
-        ):
-            found.append(path)
+    if busy is not None:
+        idle = [path for path in entries if path.parent.name not in busy and path not in wanted]
+        found += [path for path in idle if _droppable(root, path)]
     for path in temporary:
         with suppress(FileNotFoundError):
             if busy == set() or age(root / MARKER, path.stat().st_mtime) > _WRITE_SECONDS:

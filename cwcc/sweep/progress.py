@@ -104,15 +104,14 @@ class Progress:
 
     def refresh(self) -> None:
         """Draw the bar again, or print a line if there is no bar and one is due."""
+        now = time.monotonic()
         if self._notebook:
             self._notebook.update(self._bar())
         elif self._live:
             with suppress(OSError):
                 self._live.update(self._bar(), refresh=True)
-        elif time.monotonic() - self._last_line >= min(
-            max(_LINE_SECONDS, (time.monotonic() - self._began) / 10), 300
-        ):
-            self._last_line = time.monotonic()
+        elif now - self._last_line >= min(max(_LINE_SECONDS, (now - self._began) / 10), 300):
+            self._last_line = now
             self.say(self._line())
 
     def say(self, text: str) -> None:
@@ -158,9 +157,8 @@ class Progress:
     def _tally(self) -> str:
         counts = Counter(self.statuses.values())
         parts = [f"{counts['done']:,}/{count(len(self._found.specs), 'run')} done"]
-        return ", ".join(
-            parts + [f"{counts[name]:,} {name}" for name in ("diverged", "failed") if counts[name]]
-        )
+        parts += [f"{counts[name]:,} {name}" for name in ("diverged", "failed") if counts[name]]
+        return ", ".join(parts)
 
     def _line(self) -> str:
         line = f"{self._covered_sum:,}/{self._total:,} steps, {self._tally()}"

@@ -79,9 +79,7 @@ def _changed(config: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any] 
         if node.get(name, value) == value:
             return None
         node[name] = value
-    for name in earlier["schedule"].keys() & {
-        "start",
-        "width",
-    }:  # the preset gives these as shares of the run
+    # The preset gives these as shares of the run.
+    for name in earlier["schedule"].keys() & {"start", "width"}:
         earlier["schedule"][name] = config["schedule"][name] * earlier["steps"] // config["steps"]
     return earlier

@@ -25,13 +25,13 @@ class CustomTask(CustomPart, StoredTask):
     @classmethod
     def read(cls, node: Mapping[str, Any], directories: Sequence[Path]) -> "CustomTask":
         """Call the function that the config `node` names, looking for its module in `directories` first."""
-        from cwcc.custom.execution import blamed, call, seeded
+        from cwcc.custom.execution import bind, blamed, seeded
 
         text, source = freeze("task", node, directories, reserved=("digest",))
         part = CustomPart(text, source.digest)
         seed = node["seed"] if isinstance(node.get("seed"), int) else 0
         with blamed("task", part.target, source), seeded(seed), _torch_seeded(source, seed):
-            train, test = _sets(call(source, part.node))
+            train, test = _sets(bind(source, part.node)())
         dataset = sequence_dataset(train.pairs, test.pairs)
         lines = [*train.warnings(), *test.warnings(), *compare_sets(train, test)]
         notices = tuple(f"warning: {part.target}: {line}" for line in lines)

@@ -73,18 +73,14 @@ class FilesTask(StoredTask):
             paths = _paths("task.train", train)
             files = read_examples([paths], options)
             sets = _split(files[0], share, seed)
-            names = [
-                _label(paths),
-                f"{share * 100:g}% of {_label(paths)}{f' (split {seed})' if seed else ''}",
-            ]
+            label, which = _label(paths), f" (split {seed})" if seed else ""
+            names = [label, f"{share * 100:g}% of {label}{which}"]
             remarks = [
                 "warning: task.test_share splits at random, so the test set is not out of distribution"
             ]
         dataset = sequence_dataset(sets[0].pairs, sets[1].pairs)
         notices = dict.fromkeys([*_summary(files, dataset), *remarks, *_warnings(files, sets)])
-        return cls(
-            names[0], names[1], digest=dataset_digest(dataset), _dataset=dataset, _notices=tuple(notices)
-        )
+        return cls(*names, digest=dataset_digest(dataset), _dataset=dataset, _notices=tuple(notices))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what a run's saved config holds of the task."""
@@ -153,22 +149,13 @@ def compare_sets(train: ExampleFile, test: ExampleFile) -> list[str]:
     unseen = list(dict.fromkeys(word for pair in test.pairs for word in chain(*pair) if word not in words))
     listed = f"{_count(len(unseen), 'token')}: {excerpts(unseen)}"
     tests = list(zip(test.lines, test.pairs, strict=True))
+    repeated = [line for line, pair in tests if pair in trained]
+    contradicted = [line for line, pair in tests if pair[0] in inputs and pair not in trained]
+    foreign = [line for line, pair in tests if not words.issuperset(chain(*pair))]
     findings = [
-        (
-            test,
-            "test examples that also occur in training",
-            [line for line, pair in tests if pair in trained],
-        ),
-        (
-            test,
-            "test examples whose input occurs in training with another output",
-            [line for line, pair in tests if pair[0] in inputs and pair not in trained],
-        ),
-        (
-            test,
-            f"test examples with tokens that never occur in training ({listed})",
-            [line for line, pair in tests if not words.issuperset(chain(*pair))],
-        ),
+        (test, "test examples that also occur in training", repeated),
+        (test, "test examples whose input occurs in training with another output", contradicted),
+        (test, f"test examples with tokens that never occur in training ({listed})", foreign),
         (train, "training examples whose input came earlier with another output", train.contradictions()),
     ]
     return [

@@ -3,7 +3,7 @@
 import pytest
 from hydra.utils import instantiate
 
-from cwcc.custom.execution import call
+from cwcc.custom.execution import bind
 from cwcc.custom.parts import freeze
 from cwcc.errors import InputError
 
@@ -20,7 +20,7 @@ def home(tmp_path, monkeypatch):
 @pytest.mark.parametrize("keys", [{}, {"_recursive_": False}, {"_recursive_": True}, {"_args_": [1, INNER]}])
 def test_a_node_gives_what_hydra_gives(home, keys):
     node = {"_target_": "echoes.echo", "_convert_": "all", "inner": INNER, **keys}
-    assert call(freeze("model", node, home, ())[1], node) == instantiate(node)
+    assert bind(freeze("model", node, home, ())[1], node)() == instantiate(node)
 
 
 @pytest.mark.parametrize("keys", [{"_convert_": "none"}, {"_recursive_": "no"}])

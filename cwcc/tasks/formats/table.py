@@ -25,6 +25,7 @@ _SAMPLE_ROWS = 1000
 _MOST_TITLE_ROWS = 3  # of those as wide as an example; more than this are examples, above a stray header
 _EXCEL_HINT = re.compile(r'\s*"?sep=([,;\t|])"?[,;\t]*\n', re.IGNORECASE)
 _PYTHON_LIST = re.compile(r"""\[(['"]).*\1\]""")
+_MARKDOWN_RULE = re.compile(r"(?:\s*:?-{3,}:?\s*){2,}")
 _NAME = re.compile(r"(?:#\s*)?[^\W\d][\w.:-]*(?: [\w()]+){0,2}")
 _SPLIT_NAMES = {"in_distribution", "primitive", "train", "dev", "test", "gen"}
 
@@ -118,9 +119,7 @@ def read_with_header(rows: Iterator[Row], options: ReadOptions, file: ExampleFil
             raise _wrong_width(row, len(names), "the header has", file)
         if row.cells[: len(names)] == names and not doubtful:
             file.warn(row.line, "skipped a repeat of the header")
-        elif file.pairs or not re.fullmatch(
-            r"(?:\s*:?-{3,}:?\s*){2,}", " ".join(row.cells)
-        ):  # Markdown's rule
+        elif file.pairs or not _MARKDOWN_RULE.fullmatch(" ".join(row.cells)):
             _add(row, columns, file)
     if doubtful and not labels.isdisjoint(chain.from_iterable(chain.from_iterable(file.pairs))):
         raise file.error(
