@@ -1,6 +1,7 @@
 """Comparisons between arms. Runs of one seed share their data, initial weights and batches, so they pair."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -205,10 +206,7 @@ def _fewest(enough: Callable[[int], bool]) -> int:
         low, high = high, 2 * high
         if low > _MOST_SEEDS:
             raise InputError(f"an effect this small needs more than {_MOST_SEEDS:,} seeds")
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+    return bisect_left(range(high), True, lo=low + 1, key=enough)
 
 
 def seeds_needed(effect: float, sd: float, *, confidence: float = 0.95, power: float = 0.8) -> pd.DataFrame:

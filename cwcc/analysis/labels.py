@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from cwcc.analysis.settings import KINDS
+from cwcc.sweep.text import count as count
+
 # column: its short name, and its name on an axis
 _NAMES = {
     "schedule.kind": ("schedule", "Schedule"),
@@ -40,14 +43,7 @@ _NAMES = {
     "weight_norm_sq": ("weight norm²", "Squared weight norm"),
 }
 _OPTIMIZERS = {"adamw": "AdamW", "sgd": "SGD", "muon": "Muon"}
-_SPEAK_FOR_THEMSELVES = (
-    "arm",
-    "schedule.kind",
-    "optimizer.kind",
-    "intervention.kind",
-    "task.kind",
-    "task.train",
-)
+_SPEAK_FOR_THEMSELVES = (*KINDS, "optimizer.kind", "task.kind", "task.train")
 _PHRASES = {
     ("schedule.kind", "none"): "no decay",
     ("schedule.kind", "constant"): "constant decay",
@@ -102,11 +98,6 @@ def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
         settings = {**settings, "schedule.kind": None}  # "no decay" would be untrue
     present = (item for item in settings.items() if not pd.isna(item[1]) or item[0] in _MEANT_IF_UNSET)
     return separator.join(_setting_text(*item) for item in present)
-
-
-def count(number: int, noun: str) -> str:
-    """Return a number with its noun, such as `1 run` or `3 runs`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def seed_counts(counts: Sequence[int]) -> str:

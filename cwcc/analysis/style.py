@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness, and a grey.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
 COLORMAP = "viridis"
+MARKERS = "osD^vP"
 
 _SETTINGS: dict[Any, Any] = {
     "axes.grid": True,

@@ -12,12 +12,10 @@ from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
 from cwcc.analysis.labels import axis_name, count, describe
 from cwcc.analysis.outcomes import finished
-from cwcc.analysis.settings import Names, essential, groups, identify, names, require
+from cwcc.analysis.settings import Names, essential, groups, identify, names, require, varying
 from cwcc.analysis.statistics import final_with_early, spearman
-from cwcc.analysis.style import styled
+from cwcc.analysis.style import MARKERS, styled
 from cwcc.paper.values import CONDENSATION_BAND, SPEARMAN, stated
-
-_MARKERS = "osD^vP"
 
 
 def _correlation(runs: pd.DataFrame, column: str, pooled: list[str], confidence: float) -> str:
@@ -47,10 +45,10 @@ def figure_9(
     require(runs, *(f"early_{name}" for name in wanted))
     pooled = [key for key in keys if key.startswith("schedule.") or key == "arm"]
     apart = essential(runs, [key for key in keys if key not in pooled])
-    coloured = [key for key in essential(runs, pooled) if runs[key].nunique(dropna=False) > 1]
+    coloured = varying(runs, essential(runs, pooled))
     series = [describe(settings) for settings, _ in groups(runs, coloured)]
     palette = canvas.colours(len(series), ordered=True)
-    looks = {name: {"color": palette[i], "marker": _MARKERS[i % 6]} for i, name in enumerate(series)}
+    looks = {name: {"color": palette[i], "marker": MARKERS[i % 6]} for i, name in enumerate(series)}
     legend: Legend = {name or "one run": mark(**look) for name, look in looks.items()}
     panels = [(settings, rows, name) for settings, rows in groups(runs, apart) for name in wanted]
     with styled():

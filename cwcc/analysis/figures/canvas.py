@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cwcc.analysis.labels import count, describe
-from cwcc.analysis.outcomes import statuses
+from cwcc.analysis.outcomes import UNFINISHED, left_out
 from cwcc.analysis.settings import (
     KINDS,
     NUMERICS,
@@ -226,10 +226,10 @@ def finish_colour_bar(bar: Colorbar, runs: pd.DataFrame, metric: str = "ood_acc"
 
 def note_left_out(runs: pd.DataFrame, legend: Legend) -> None:
     """Add the numbers of diverged and of unfinished runs to `legend`."""
-    status = statuses(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
-    if diverged := int((status == "diverged").sum()):
+    missing = left_out(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
+    if diverged := missing["diverged"]:
         legend[f"diverged ({count(diverged, 'run')})"] = mark(marker="x", markeredgewidth=1.3)
-    if unfinished := int((~status.isin(["done", "diverged"])).sum()):
+    if unfinished := missing[UNFINISHED]:
         legend[f"{count(unfinished, 'run')} unfinished"] = mark()
 
 

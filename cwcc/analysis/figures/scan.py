@@ -22,9 +22,8 @@ from cwcc.analysis.outcomes import left_out
 from cwcc.analysis.settings import groups, identify, matching, require, varying, without_plain_arms
 from cwcc.analysis.stated import Stated, Value
 from cwcc.analysis.statistics import by_seed, mean_interval, one_row_a_run
-from cwcc.analysis.style import PALETTE, styled
+from cwcc.analysis.style import MARKERS, PALETTE, styled
 
-_MARKERS = "osD^vP"
 _MOST_SERIES = 6
 
 
@@ -178,7 +177,7 @@ def scan(
         coloured, apart = (apart, []) if isinstance(ax, Axes) else (apart[:1], apart[1:])
     series = [settings for settings, _ in groups(main, coloured)]
     palette = canvas.colours(len(series))
-    looks = [(each, {"color": palette[i], "marker": _MARKERS[i % 6]}) for i, each in enumerate(series)]
+    looks = [(each, {"color": palette[i], "marker": MARKERS[i % 6]}) for i, each in enumerate(series)]
     panels, counts, extras = canvas.facets(main, side, apart), list[int](), Legend()
     with styled():
         size = (5.8, 3.0) if len(panels) == 1 else (4.6, 2.6)

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cwcc.analysis.outcomes import Thresholds
+from cwcc.store import FINISHED
 
 Cell = Mapping[str, Any]  # one setting of an experiment, by the columns of its table
 Cells = Sequence[Cell]
-
-ENDED = ("done", "diverged")
 
 
 class Unanswerable(Exception):
@@ -63,7 +62,7 @@ class Evidence:
         if runs["seed"].duplicated().any():
             raise MissingSetting(f"a seed has several runs with {_named(cell)}; judge one setting at a time")
         self._read.update(runs.index)
-        ended = runs[runs["status"].isin(ENDED)].set_index("seed")
+        ended = runs[runs["status"].isin(FINISHED)].set_index("seed")
         self.needs.append((cell, len(ended)))
         return ended
 
@@ -103,14 +102,14 @@ class Evidence:
     def mostly_diverged(self) -> bool:
         """Whether half or more of the runs that were read, and have ended, diverged."""
         status = self._runs_read["status"]
-        return bool(2 * (status == "diverged").sum() >= status.isin(ENDED).sum())
+        return bool(2 * (status == "diverged").sum() >= status.isin(FINISHED).sum())
 
     def notes(self) -> list[str]:
         """Return what a reader should know about the runs that were read, and then the remarks."""
         runs = self._runs_read
         counts = {
             f"of {len(runs)} runs diverged (scored at chance)": (runs["status"] == "diverged").sum(),
-            f"of {len(runs)} runs failed or did not finish": (~runs["status"].isin(ENDED)).sum(),
+            f"of {len(runs)} runs failed or did not finish": (~runs["status"].isin(FINISHED)).sum(),
             f"of {runs['seed'].nunique()} seeds left out": self.seeds and runs["seed"].nunique() - self.seeds,
         }
         notes = [f"{count} {what}" for what, count in counts.items() if count]
