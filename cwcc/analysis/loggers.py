@@ -176,7 +176,6 @@ def make_logger(config: Mapping[str, Any]) -> Logger:
 
 
 def _unsent_runs(root: Path, sweep: str, marks: Path) -> Iterator[FinishedRun]:
-    """Yield each finished run of a sweep that has no file in `marks`."""
     from cwcc.analysis.load import load_metrics, runs_frame, sweep_members
     from cwcc.analysis.tensorboard import measurements, run_names
 

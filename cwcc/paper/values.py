@@ -44,7 +44,6 @@ EXPERIMENTS = {
 SPEARMAN = {"condensation": 0.25, "bridge": 0.15}  # E3: at a fifth of training, with final OOD accuracy
 CONDENSATION_BAND = (28.0, 36.0)  # E3: fitted to the runs that it describes
 GROK_STEP = {"constant": 700, "window": 3500}  # E4: at the strength that is best for constant decay
-MIDDLE_OVER_EARLY = (5.0, 9.0)  # E2b: the ratio of OOD accuracies
 LATE_WINDOW_IN_INTRODUCTION = 0.15  # contribution 1; section 5.2 gives 0.735 for the same window
 
 _NONE, _CONSTANT = {"schedule.kind": "none"}, {"schedule.kind": "constant"}

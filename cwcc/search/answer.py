@@ -120,11 +120,9 @@ class Answer:
             yield f"There is a window, in which {above} ({basis})."
             yield _edge("opens", finding.opens, "it is already open at onset 0")
             yield _edge("closes", finding.closes, f"it is still open at onset {last:,}")
-            if any(edge.high - edge.low > question.onsets.resolution for edge in self._edges()):
+            edges = filter(None, (finding.opens, finding.closes))
+            if any(edge.high - edge.low > question.onsets.resolution for edge in edges):
                 yield "The seeds disagree near an edge. More of them may narrow its interval."
-
-    def _edges(self) -> Iterator[Edge]:
-        return filter(None, (self.finding.opens, self.finding.closes))
 
     def _warnings(self) -> Iterator[str]:
         if holes := self.finding.holes:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -11,6 +10,7 @@ from cwcc.analysis.labels import count, describe, listed, short_name, value_text
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.results import ANSWERS_FILE
 from cwcc.analysis.settings import essential
+from cwcc.config.request import Request
 from cwcc.search.comparisons import Comparisons
 from cwcc.search.looks import Looks
 from cwcc.search.margins import ERROR_RATE, MATCH
@@ -30,17 +30,14 @@ from cwcc.store.files import read_bytes, write_atomically
 from cwcc.sweep.launch import Outcome
 from cwcc.sweep.text import printable
 
-if TYPE_CHECKING:
-    from cwcc.config.request import Request
 
-
-def asked_looks(request: "Request") -> Looks:
+def asked_looks(request: Request) -> Looks:
     """Return the looks of a request that has `seed=auto`."""
     assert request.auto
     return Looks(request.auto.looks, request.auto.seed_start)
 
 
-def comparisons_of(request: "Request") -> Comparisons:
+def comparisons_of(request: Request) -> Comparisons:
     """Return the questions of a request that has `seed=auto`. Raises `InputError` if one has no reference."""
     assert request.auto
     return Comparisons(by_name(request.sweeps), asked_looks(request), request.auto.reference)
@@ -82,7 +79,7 @@ def _explanation(answers: pd.DataFrame) -> Iterator[str]:
         yield "An unsettled difference is near a margin, or varies too much between seeds to tell."
 
 
-def dry_run_rounds(request: "Request") -> str:
+def dry_run_rounds(request: Request) -> str:
     """Return the text of `--dry-run` for a request with `seed=auto`: the least and the most it can cost."""
     comparisons = comparisons_of(request)
     looks = comparisons.looks
@@ -94,7 +91,7 @@ def dry_run_rounds(request: "Request") -> str:
     return f"{introduction}\n\n{least_and_most(request, looks, wanted)}"
 
 
-def add_seeds(request: "Request", launch: Launch | None = None) -> tuple[Outcome, str]:
+def add_seeds(request: Request, launch: Launch | None = None) -> tuple[Outcome, str]:
     """Train a request with `seed=auto` in rounds, and write answers.csv into each sweep's last folder.
 
     `launch` trains one round; by default it is `run_sweeps` with the request's launcher. Returns the outcome

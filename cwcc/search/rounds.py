@@ -8,20 +8,17 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from cwcc.analysis.columns import config_columns
 from cwcc.analysis.selection import Found, read_runs
+from cwcc.config.request import Request
 from cwcc.search.looks import LOOKS_FILE, Looks
 from cwcc.store import Store
 from cwcc.sweep.estimate import dry_run
 from cwcc.sweep.launch import Outcome, run_sweeps
 from cwcc.sweep.sweep import Sweep
-
-if TYPE_CHECKING:
-    from cwcc.config.request import Request
 
 # All three are keyed by the name of a sweep.
 Sweeps = Mapping[str, Sweep]
@@ -93,7 +90,7 @@ class RoundRunner:
     `launch` replaces the plain call of `run_sweeps`. `looks`, if given, are recorded in each round's folder.
     """
 
-    def __init__(self, request: "Request", launch: Launch | None = None, looks: Looks | None = None) -> None:
+    def __init__(self, request: Request, launch: Launch | None = None, looks: Looks | None = None) -> None:
         self.store, self._looks = Store(request.output_dir), looks
         self._launch = launch or partial(run_sweeps, output_dir=request.output_dir, launcher=request.launcher)
         self._directories: dict[str, Path] = {}
@@ -125,7 +122,7 @@ class RoundRunner:
         return Outcome(status, tuple(self._directories.values()), self.steps_trained)
 
 
-def least_and_most(request: "Request", looks: Looks, wanted: Callable[[int], Wanted]) -> str:
+def least_and_most(request: Request, looks: Looks, wanted: Callable[[int], Wanted]) -> str:
     """Return the text of `--dry-run`: the cost if every question ends at the first look, and at the last.
 
     `wanted` gives the runs that are trained if every question goes on to the look of so many seeds.

@@ -12,9 +12,8 @@ Side = Literal["inside", "outside", "undecided"]
 
 @dataclass(frozen=True)
 class Rule:
-    """The test of one onset: how many of `seeds` must reason to put it inside or outside the window."""
+    """The test of one onset: how many seeds must reason to put it inside or outside the window."""
 
-    seeds: int
     inside: int  # this many reasoning seeds, or more, show a chance above the level
     outside: int  # this many, or fewer, show that it is not
     confidence: float  # that none of the tests errs; less than was asked for if the seeds are too few
@@ -36,7 +35,7 @@ def make_rule(seeds: int, level: float, confidence: float, tests: int) -> Rule:
     inside = int(counts[at_least <= risk].min(initial=seeds))
     outside = int(counts[at_most <= risk].max(initial=0))
     worst = float(max(at_least[inside], at_most[outside]))
-    return Rule(seeds, inside, outside, confidence if worst <= risk else max(1 - tests * worst, 0.0))
+    return Rule(inside, outside, confidence if worst <= risk else max(1 - tests * worst, 0.0))
 
 
 def fewest_seeds(level: float, confidence: float, tests: int) -> int:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from cwcc import __version__
 from cwcc.analysis.export import as_text, is_words, to_csv, to_latex
+from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.load import runs_frame, sweep_members
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.report.sections import Drawing, Section, sweep_section
@@ -51,9 +52,9 @@ def _data_url(kind: str, content: bytes) -> str:
 def _image(drawing: Drawing, export: Path | None) -> dict[str, Any]:
     """A figure that cannot be drawn leaves its reason in its place."""
     content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
+    with offscreen(), warnings.catch_warnings(action="ignore"):
         try:
-            figure = drawing.figure()
+            figure = drawing.draw()
             with styled():
                 figure.savefig(content, format="png", dpi=_DPI, bbox_inches="tight")
         except Exception as error:

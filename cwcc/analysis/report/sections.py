@@ -1,6 +1,5 @@
 """What the report says about one sweep."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,7 +8,6 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.heat_map import onset_width_map
 from cwcc.analysis.figures.overview import training_overview
 from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
@@ -28,11 +26,6 @@ class Drawing(NamedTuple):
     name: str
     title: str
     draw: Callable[[], Figure]
-
-    def figure(self) -> Figure:
-        """Draw the figure, without a display."""
-        with offscreen(), warnings.catch_warnings(action="ignore"):
-            return self.draw()
 
 
 class Trouble(NamedTuple):

@@ -5,7 +5,7 @@ These rules were fixed before the runs that they judge. A change to one voids th
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 from scipy import stats
 
@@ -23,17 +23,6 @@ PAPER_SD = 0.156
 FACTOR = 2.0
 
 _Z = float(stats.norm.isf(ERROR_RATE / 2))
-
-
-class Rule(Protocol):
-    """Turns the interval of a claim's statistic into a verdict."""
-
-    @property
-    def kind(self) -> str:
-        """What the rule tests: a `direction`, an `equivalence` or a `size`."""
-
-    def verdict(self, low: float, high: float) -> str:
-        """Return one of `VERDICTS` for the interval from `low` to `high`."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +47,7 @@ class Direction:
 class Within:
     """The rule that a value is from `least` to `most`. The interval must lie wholly inside or outside."""
 
-    kind: str
+    kind: str  # `equivalence` or `size`
     least: float
     most: float
 
@@ -70,6 +59,9 @@ class Within:
 
     def __str__(self) -> str:
         return f"within [{self.least:.3g}, {self.most:.3g}]"
+
+
+Rule = Direction | Within  # turns the interval of a claim's statistic into a verdict
 
 
 def equivalent(margin: float = MATCH) -> Within:

@@ -31,11 +31,6 @@ from cwcc.sweep.launch import Outcome
 from cwcc.sweep.sweep import Sweep
 
 
-def paper_seeds(experiment: str) -> int:
-    """Return the paper's count of seeds for a preset. Where the paper does not say, it is its usual three."""
-    return EXPERIMENTS[experiment].seeds or 3
-
-
 class NextLook(NamedTuple):
     """An open claim, the seed count of the look that it waits for, and all the runs that this look reads."""
 
@@ -53,7 +48,8 @@ class ExperimentRuns:
 
     def first_round(self) -> set[str]:
         """Return the ids of every arm's runs at the paper's seed count, which the figures show."""
-        count = min(paper_seeds(str(self._sweep.experiment)), self._looks.counts[0])
+        paper_seeds = EXPERIMENTS[str(self._sweep.experiment)].seeds or 3  # its usual count, if it gives none
+        count = min(paper_seeds, self._looks.counts[0])
         return at_seeds(self._sweep, self._looks.seeds(count))
 
     def _read_by(self, claim: Claim, finding: Finding, count: int) -> set[str]:
