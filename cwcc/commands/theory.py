@@ -150,11 +150,8 @@ def _simulate(options: argparse.Namespace) -> None:
     kind, name = {"paper": (Stylized, "Definition 1"), "repaired": (Repaired, "Our repair")}[options.model]
     onsets = options.onsets or sorted({int(share * spec.steps) for share in simulate.ONSETS})
     gammas = options.gammas or [*(float(f"{share * gamma:.3g}") for share in simulate.GAMMAS[:-1]), gamma]
-    window = (
-        spec.schedule
-        if isinstance(spec.schedule, Window)
-        else Window(quarter, quarter, settings.FLOW_STRENGTH)
-    )
+    default_window = Window(quarter, quarter, settings.FLOW_STRENGTH)
+    window = spec.schedule if isinstance(spec.schedule, Window) else default_window
     flow: dict[str, Any] = {
         "gamma": require_scale("model.gamma", gamma, LARGEST_GAMMA),
         "seeds": whole("--seeds", options.seeds, least=1),

@@ -49,14 +49,8 @@ def figure_3(
     place = runs["arm"].astype(str).str.extract(r"^(early|middle|late)_(?:narrow|wide)$")[0]
     x = "Placement" if place.notna().all() and varying(runs, ["schedule.width"]) else "arm"
     shown = runs.assign(Placement=place.to_numpy())
-    return scan(
-        shown,
-        x,
-        ax,
-        hue="schedule.width" if x != "arm" else None,
-        stated=stated_in("budget", paper),
-        **interval,
-    )
+    hue = "schedule.width" if x != "arm" else None
+    return scan(shown, x, ax, hue=hue, stated=stated_in("budget", paper), **interval)
 
 
 def figure_4(

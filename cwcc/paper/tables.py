@@ -62,10 +62,8 @@ def table_1(
 ) -> pd.DataFrame:
     """Return the share of seeds that reason, and OOD accuracy, by initial scale, from `basin` (E8)."""
     by = ["model.gamma"]
-    table, shares = (
-        _settings(runs, by),
-        share_reasoning(runs, thresholds, by=by, confidence=confidence, method=method),
-    )
+    table = _settings(runs, by)
+    shares = share_reasoning(runs, thresholds, by=by, confidence=confidence, method=method)
     table = table.join(shares[["seeds", "reasoning", "share", "low", "high"]])
     for statistic in ("mean", "median"):
         table[statistic] = estimate(runs, statistic=statistic, by=by)[statistic]
@@ -100,10 +98,8 @@ def table_3(
     """
     by, runs = ["schedule.strength"], final_with_early(curves)
     table, accuracy = _settings(runs, by), estimate(runs, by=by, **interval)
-    table["seeds"], table["condensation"] = (
-        accuracy["seeds"],
-        estimate(runs, "early_condensation", by=by)["mean"],
-    )
+    table["seeds"] = accuracy["seeds"]
+    table["condensation"] = estimate(runs, "early_condensation", by=by)["mean"]
     table = table.join(accuracy[["mean", "low", "high"]].rename(columns={"mean": "ood_acc"}))
     table = table.join(share_reasoning(runs, thresholds, by=by)[[*OUTCOMES, UNFINISHED]])
     if paper:

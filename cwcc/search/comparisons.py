@@ -73,13 +73,10 @@ def _look(pair: Pair, scores: Mapping[str, Score], confidence: float, count: int
     sides = pair.runs[:count], pair.references[:count]
     if not all(run_id in scores for side in sides for run_id in side):
         return None
-    # Each is [side, seed].
-    accuracy, diverged, fitted = np.array([[scores[run_id] for run_id in side] for side in sides]).T.swapaxes(
-        1, 2
-    )
-    median, low, high, *_ = interval(
-        accuracy[0] - accuracy[1], "median", confidence=confidence, bounds=(-1, 1)
-    )
+    table = np.array([[scores[run_id] for run_id in side] for side in sides])
+    accuracy, diverged, fitted = np.moveaxis(table, -1, 0)  # each [side, seed]
+    differences = accuracy[0] - accuracy[1]
+    median, low, high, *_ = interval(differences, "median", confidence=confidence, bounds=(-1, 1))
     answer, note = conclusion(low, high), ""
     if diverged.any():
         note = f"{diverged.sum():.0f} of {2 * count} runs diverged, and score what guessing does"

@@ -113,10 +113,8 @@ def _as_window_runs(words: Sequence[str]) -> tuple[str, list[str]]:
 def _by_seed(request: Request) -> dict[int, RunSpec]:
     specs = [member.spec for sweep in request.sweeps for member in sweep.members]
     by_seed = {spec.seed: spec for spec in specs}
-    if (
-        len(by_seed) < len(specs)
-        or len({(spec.steps, spec.schedule, spec.intervention) for spec in specs}) > 1
-    ):
+    configs = {(spec.steps, spec.schedule, spec.intervention) for spec in specs}
+    if len(by_seed) < len(specs) or len(configs) > 1:
         raise InputError("find-window searches one config at a time: only seed may take several values")
     return by_seed
 

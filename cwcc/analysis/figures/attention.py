@@ -88,9 +88,8 @@ def attention_patterns(
     looks = {}
     for label, each in runs.items():
         store, run = find_run(directory, each)
-        if (
-            panels := run.spec.transformer.depth * run.spec.transformer.heads * len(examples)
-        ) > canvas.MOST_PANELS:
+        panels = run.spec.transformer.depth * run.spec.transformer.heads * len(examples)
+        if panels > canvas.MOST_PANELS:
             raise InputError(f"the examples need {panels} panels, and the limit is {canvas.MOST_PANELS}")
         model, dataset = cast("Transformer", load_model(directory, each, step)), store.dataset(run.spec)
         name = f"{literal(printable(label))}\nstep {run.step if step is None else step:,}"

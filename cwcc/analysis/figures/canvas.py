@@ -126,10 +126,8 @@ def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str]
     fields, strength = varying(runs, [key for key in keys if key not in given]), "schedule.strength"
     if strength in fields and "budget" in runs and runs["budget"].nunique() < runs[strength].nunique():
         swapped = ["budget" if name == strength else name for name in fields]
-        if (
-            codes(runs, list(dict.fromkeys([*given, *swapped]))).nunique()
-            == codes(runs, [*given, *fields]).nunique()
-        ):
+        groups_by_budget = codes(runs, list(dict.fromkeys([*given, *swapped]))).nunique()
+        if groups_by_budget == codes(runs, [*given, *fields]).nunique():
             fields = swapped
     return essential(runs, fields, given)
 

@@ -23,9 +23,8 @@ def training_overview(curves: pd.DataFrame) -> Figure:
     canvas.need_runs(curves, "metrics")
     settings = list(named_groups(curves))
     chosen = np.unique(np.linspace(0, len(settings) - 1, _MOST_COLUMNS).round().astype(int))
-    metrics = [name for name in (*METRICS, *custom_metrics(curves)) if curves[name].notna().any()][
-        :_MOST_ROWS
-    ]
+    measured = [name for name in (*METRICS, *custom_metrics(curves)) if curves[name].notna().any()]
+    metrics = measured[:_MOST_ROWS]
     legend: Legend = {
         "mean over seeds (loss and accuracy: OOD)": mark(color=PALETTE[0], linestyle="-"),
         "one seed": mark(color=PALETTE[0], linestyle="-", linewidth=0.7, alpha=0.5),

@@ -107,9 +107,8 @@ def _baselines(
     side: pd.DataFrame, main: pd.DataFrame, x: str, keys: list[str], series: list[dict[str, Any]]
 ) -> list[_Slot]:
     hue = [] if any(map(canvas.is_treatment, series[0])) else list(series[0])
-    belongs = side.index.isin([row for settings in series for row in matching(side, settings).index]) & bool(
-        hue
-    )
+    in_a_series = [row for settings in series for row in matching(side, settings).index]
+    belongs = side.index.isin(in_a_series) & bool(hue)
     return [
         _Slot(
             re.sub(" (?=decay|intervention)", "\n", describe(settings | {x: np.nan}, "\n")) or "other",
@@ -179,22 +178,13 @@ def scan(
     palette = canvas.colours(len(series))
     looks = [(each, {"color": palette[i], "marker": MARKERS[i % 6]}) for i, each in enumerate(series)]
     panels, counts, extras = canvas.facets(main, side, apart), list[int](), Legend()
+    stated_colour = None if coloured else PALETTE[1]
     with styled():
         size = (5.8, 3.0) if len(panels) == 1 else (4.6, 2.6)
         axes = canvas.make_axes(ax, len(panels), size, apart=apart)
         for each, (settings, rows, beside) in zip(axes, panels, strict=True):
             inches = size[0] - 0.4 if ax is None else each.bbox.width / canvas.figure_of(each).dpi
-            panel = _Panel(
-                each,
-                inches,
-                metric,
-                stated,
-                None if coloured else PALETTE[1],
-                tally,
-                interval,
-                extras,
-                counts,
-            )
+            panel = _Panel(each, inches, metric, stated, stated_colour, tally, interval, extras, counts)
             _draw(panel, rows, _baselines(beside, rows, x, keys, series), x, looks, joined)
             canvas.draw_accuracy_axis(each, rows, metric, extras)
             if settings:

@@ -65,11 +65,9 @@ def auto_figure(
     metric = metric or main_metric(runs)
     runs = _on_one_axis(runs)
     x, *rest = swept_fields(runs) or ["schedule.kind"]
-    return (
-        heat_map(runs, x, rest[0], ax, metric=metric)
-        if rest
-        else scan(runs, x, ax, metric=metric, **interval)
-    )
+    if rest:
+        return heat_map(runs, x, rest[0], ax, metric=metric)
+    return scan(runs, x, ax, metric=metric, **interval)
 
 
 def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame]) -> Figure:

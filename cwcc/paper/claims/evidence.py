@@ -36,9 +36,8 @@ class Evidence:
         self._read: set[int] = set()
         self._remarks: list[str] = []
         self.seeds = 0  # that went into the interval
-        self.needs: list[
-            tuple[Cell, int]
-        ] = []  # each cell that was read, and how many of its runs have ended
+        # Each cell that was read, and how many of its runs have ended.
+        self.needs: list[tuple[Cell, int]] = []
 
     def _matches(self, column: str, value: Any) -> np.ndarray:
         if column not in self._table:

@@ -14,25 +14,21 @@ SETTINGS = (
     *("schedule.kind", "schedule.start", "schedule.width", "schedule.strength", "overridden"),
 )
 RESULTS = (
-    *(
-        "status",
-        "chance",
-        "train_acc",
-        "ood_acc",
-        "ood_token_acc",
-        "condensation",
-        "bridge",
-        "weight_norm_sq",
-    ),
-    *(
-        "early_step",
-        "early_condensation",
-        "early_bridge",
-        "grok_step",
-        "engine",
-        "steps_trained",
-        "cpu_seconds",
-    ),
+    "status",
+    "chance",
+    "train_acc",
+    "ood_acc",
+    "ood_token_acc",
+    "condensation",
+    "bridge",
+    "weight_norm_sq",
+    "early_step",
+    "early_condensation",
+    "early_bridge",
+    "grok_step",
+    "engine",
+    "steps_trained",
+    "cpu_seconds",
 )
 # E1 has no claim on early diagnostics, but it shares runs with E3, so its rows must serve there too.
 _EARLY_DIAGNOSTICS = ("condensation", "phase_diagram")

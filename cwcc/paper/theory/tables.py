@@ -120,16 +120,12 @@ def measured_text(measured: MeasuredWindow, recipe: Reading) -> str:
         lines.append("No onset works, so there is no measured window.")
         return "\n  ".join(lines).replace("\n  \n", "\n\n")
     (before, first), (last, after) = measured.opens, measured.closes
-    opens = (
-        f"by onset {first:,}, the first tried"
-        if before is None
-        else f"between onsets {before:,} and {first:,}"
-    )
-    closes = (
-        f"not by onset {last:,}, the last tried"
-        if after is None
-        else f"between onsets {last:,} and {after:,}"
-    )
+    opens = f"by onset {first:,}, the first tried"
+    if before is not None:
+        opens = f"between onsets {before:,} and {first:,}"
+    closes = f"not by onset {last:,}, the last tried"
+    if after is not None:
+        closes = f"between onsets {last:,} and {after:,}"
     edges = [
         ("", "recipe", "measured"),
         ("opens", f"{recipe.t1:,.0f}", opens),
