@@ -1,10 +1,12 @@
 """One look for every figure. Matplotlib is imported when a figure is wanted, and not before."""
 
-import uuid
+import io
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from cwcc.store.files import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,12 +67,9 @@ def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
     paths = []
     for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):  # undated: redrawing gives no diff
         path = stem.with_name(f"{stem.name}.{kind}")
-        partial = stem.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            with styled():
-                figure.savefig(partial, format=kind, dpi=200, bbox_inches="tight", metadata=metadata)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        content = io.BytesIO()
+        with styled():
+            figure.savefig(content, format=kind, dpi=200, bbox_inches="tight", metadata=metadata)
+        write_atomically(path, content.getvalue())
         paths.append(path)
     return paths

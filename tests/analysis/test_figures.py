@@ -215,3 +215,11 @@ def test_the_interventions_preset_shows_every_setting_on_one_axis(made_up):
     assert dots(figure) == sorted(runs["ood_acc"])
     labels = [label.get_text() for label in figure.axes[0].get_xticklabels()]
     assert len(labels) == len(runs) / 2 and labels[:2] == ["none", "decay"]
+
+
+def test_a_figure_that_cannot_be_written_is_named_and_leaves_nothing(tmp_path):
+    (tmp_path / "plot.png").mkdir()
+    with pytest.raises(OSError) as caught:
+        analysis.save_figure(Figure(), tmp_path / "plot")
+    assert caught.value.filename == str(tmp_path / "plot.png")
+    assert [path.name for path in tmp_path.iterdir()] == ["plot.png"]
