@@ -111,7 +111,8 @@ def test_the_command_under_a_few_seeds_keeps_them_and_adds_enough(made_up_sweep,
     sweep = made_up_sweep(
         f"seed={','.join(map(str, seeds))}", "schedule=none", f"output_dir={tmp_path}/my runs"
     )
-    command = PresetResults(*sweep).summary().notes[-1].partition("python -m cwcc.train")[2]
+    (advice,) = (note for note in PresetResults(*sweep).summary().notes if "To add seeds" in note)
+    command = advice.partition("python -m cwcc.train")[2]
     request = read_request(shlex.split(command))
     run_ids = {member.spec.run_id for member in request.sweeps[0].members}
     assert len(run_ids) == 12 and run_ids > {member.run.run_id for member in sweep[1]}
