@@ -10,7 +10,7 @@ import csv
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -68,17 +68,17 @@ def train(readings: list[str]) -> None:
     """Train the runs that the table lacks, on every core, and append each as it finishes."""
     if not RUNS.exists():
         RUNS.write_text(",".join(COLUMNS) + "\n")
-    table = pd.read_csv(RUNS, float_precision="round_trip")
+    table = pd.read_csv(RUNS)
     rows = {row[:3]: row[3:] for row in table.itertuples(index=False, name=None)}
     known = {spec_of(*run): values for run, values in rows.items()}
     missing = {run: spec_of(*run) for run in product(readings, SEEDS, PAPER.index) if run not in rows}
     new = [spec for spec in dict.fromkeys(missing.values()) if spec not in known]
     results = Parallel(n_jobs=-1, return_as="generator")(map(delayed(measure), new))
-    for run, spec in missing.items():
-        if spec not in known:
-            known[spec] = next(results)
+    for spec, values in chain(known.items(), zip(new, results, strict=True)):
         with RUNS.open("a", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow([*run, *known[spec]])
+            csv.writer(file, lineterminator="\n").writerows(
+                [*run, *values] for run in missing if missing[run] == spec
+            )
 
 
 def misfit(runs: pd.DataFrame) -> pd.Series:
