@@ -71,6 +71,15 @@ def axis_name(column: str) -> str:
     return _NAMES[column][1] if column in _NAMES else printable(column)
 
 
+def swept_name(column: str, runs: pd.DataFrame) -> str:
+    """Return `axis_name` for a setting that `runs` swept. If one intervention alone has it, that is named."""
+    kinds = runs.loc[runs[column].notna()].get("intervention.kind", pd.Series()).unique()
+    if len(kinds) != 1 or column == "intervention.kind":
+        return axis_name(column)
+    name = describe({"intervention.kind": kinds[0]})
+    return axis_name(column).replace("the intervention", name).replace("Intervention", name)
+
+
 def value_text(value: Any, column: str = "") -> str:
     """Return a value of the named column as people write it, such as `5,000` or `AdamW`."""
     if pd.isna(value):

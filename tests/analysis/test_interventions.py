@@ -45,6 +45,7 @@ def test_a_scan_of_an_intervention_is_drawn_like_a_scan_of_decay():
     runs = frame(PLAIN, *SCAN)
     figure = analysis.auto_figure(runs)
     assert ticks(figure) == ["no intervention", "0", "40"]
+    assert figure.axes[0].get_xlabel() == "Step at which scaled lr begins"
     assert [0.2, 0.3] in [list(line.get_ydata()) for line in figure.axes[0].lines]
     assert readable(analysis.summary_table(runs))["intervention onset"].tolist() == ["–", "0", "40"]
     assert headline(runs).endswith("against 0.10 for the baseline (no intervention).")
@@ -65,6 +66,12 @@ def test_an_intervention_beside_a_scan_of_decay_is_named():
     np.testing.assert_allclose(
         both.axes[0].collections[0].get_array().reshape(2, 2), [[0.2, 0.3], [0.4, 0.5]]
     )
+
+
+def test_an_axis_that_two_interventions_share_names_neither():
+    frozen = [replace(PLAIN, intervention=Freeze(start, 20)) for start in (0, 40)]
+    figure = analysis.auto_figure(frame(PLAIN, *SCAN, *frozen))
+    assert figure.axes[0].get_xlabel() == "Step at which the intervention begins"
 
 
 def test_curves_shade_both_windows_and_show_a_custom_metric():

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.axis import set_ticks
 from cwcc.analysis.figures.canvas import INK, Target, literal
-from cwcc.analysis.labels import axis_name, count, describe, seed_counts, value_text
+from cwcc.analysis.labels import axis_name, count, describe, seed_counts, swept_name, value_text
 from cwcc.analysis.outcomes import finished, left_out
 from cwcc.analysis.settings import groups, identify, in_order, require
 from cwcc.analysis.stated import Stated
@@ -113,7 +113,7 @@ def heat_map(
                 *map(literal, _baseline_lines(beside, rows, keys, metric)),
             ]
             each.set_title("\n".join(filter(None, heading)), size=8.5)
-        canvas.label_outer(axes, axis_name(x), axis_name(y))
+        canvas.label_outer(axes, swept_name(x, runs), swept_name(y, runs))
         key_lines = [axis_name(metric), f"mean of {seed_counts(counts)}" + "; dots: seeds" * written]
         remarks = [f"{number} {cause}" for cause, number in left_out(runs).items() if number]
         remarks += ["in brackets: the paper"] * bool(stated)

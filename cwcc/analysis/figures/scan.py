@@ -17,7 +17,7 @@ from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.axis import lay_out, set_ticks
 from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
 from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
-from cwcc.analysis.labels import axis_name, describe, seed_counts
+from cwcc.analysis.labels import axis_name, describe, seed_counts, swept_name
 from cwcc.analysis.outcomes import left_out
 from cwcc.analysis.settings import groups, identify, matching, require, varying, without_plain_arms
 from cwcc.analysis.stated import Stated, Value
@@ -189,7 +189,7 @@ def scan(
             canvas.draw_accuracy_axis(each, rows, metric, extras)
             if settings:
                 each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)
-        canvas.label_outer(axes, axis_name(x), axis_name(metric))
+        canvas.label_outer(axes, swept_name(x, runs), axis_name(metric))
         entries: Legend = {describe(each): mark(markersize=6, **look) for each, look in looks if each}
         colour, ours = INK if coloured else palette[0], "ours: " if stated else ""
         if max(counts, default=0) == 1:
