@@ -3,7 +3,8 @@
     python -m experiments.reproduction [NAME ...] --output-dir DIR [--seeds N] [--no-train]
 
 After each round, its table goes to experiments/results/reproduction/, and docs/findings/reproduction.md is
-brought up to date. Commit those files, and the same command continues from them on any machine.
+brought up to date. The finished runs of an interrupted round are kept in experiments/results/runs/. Commit
+those files, and the same command continues from them on any machine.
 """
 
 import argparse
@@ -40,13 +41,14 @@ _BY_NAME = {about.label: name for name, about in EXPERIMENTS.items()} | {name: n
 
 
 def _figure(name: str, runs: pd.DataFrame, new: Sequence[Found]) -> Figure | None:
-    """Two figures need curves, which no table holds. They are drawn by the round that trains those runs."""
+    """Two figures need curves, which no table holds. They show the seeds whose runs are all among `new`."""
+    whole_seed = runs["run_id"].isin([each.run.run_id for each in new]).groupby(runs["seed"]).all()
+    new = [each for each in new if whole_seed[each.run.config["seed"]]]
     if name == LATE_CONTROL:
         continued = [each for each in new if each.run.config["steps"] > runs["steps"].min()]
         return training_curves(metrics_frame(continued)) if continued else None
     if name == "grokking":
-        whole_table = len(new) == len(runs)
-        return figures.draw(runs, lambda: metrics_frame(new), overridden(runs)) if whole_table else None
+        return figures.draw(runs, lambda: metrics_frame(new), overridden(runs)) if new else None
     return figures.draw(runs, lambda: runs, overridden(runs))
 
 
@@ -103,10 +105,7 @@ def collect(lab: Lab, names: Sequence[str] = PARTS, seeds: int | None = None) ->
 
 
 class Reproduction(Study):
-    """A study with one table for each experiment and control. Those tables are its log too."""
-
-    def log(self, root: Path) -> None:
-        """Return None, since `collect` gives the lab the tables to continue from."""
+    """A study with one table for each experiment and control."""
 
     def save(self, root: Path, runs: pd.DataFrame) -> None:
         """Write one part's table, and delete what the earlier study with the masked model had for it."""

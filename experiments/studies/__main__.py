@@ -2,8 +2,8 @@
 
     python -m experiments.studies NAME [key=value ...] [--output-dir DIR] [--no-train]
 
-Each finished round is added to experiments/results/runs/. Commit that file, and the same command continues
-from it on any machine. Overrides, such as a launcher, go to every run.
+Finished runs are added to experiments/results/runs/ when a round ends or is interrupted. Commit that file,
+and the same command continues from it on any machine. Overrides, such as a launcher, go to every run.
 """
 
 import argparse

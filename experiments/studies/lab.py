@@ -7,11 +7,12 @@ import pandas as pd
 
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.load import runs_frame
-from cwcc.analysis.selection import Found
+from cwcc.analysis.selection import Found, read_runs
 from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
 from cwcc.search.auto import comparisons_of
-from cwcc.search.rounds import RoundRunner, Sweeps, Tables, in_rounds, only, settings_frame
+from cwcc.search.rounds import RoundRunner, Sweeps, Tables, Unfinished, in_rounds, only, settings_frame
+from cwcc.store import Store
 from cwcc.store.files import write_atomically
 from cwcc.sweep.sweep import Sweep
 
@@ -30,6 +31,12 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write `table` as CSV, in one step, so that an interruption leaves the old file whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, to_csv(table).encode())
+
+
+def _finished_so_far(store: Store, sweep: Sweep) -> list[Found]:
+    arms = {member.spec.run_id: member.arm for member in sweep.members}
+    runs = read_runs(store, arms).values()
+    return [Found(store, run, sweep.experiment, arms[run.run_id]) for run in runs if run.finished]
 
 
 class Lab:
@@ -69,16 +76,27 @@ class Lab:
         """Return a row for each run of `sweep`, with its settings and results. This is one round.
 
         `request` gives the launcher. `measure` reads from new runs whatever else the study needs of them,
-        because a later machine will have their rows but not their curves or weights. Raises `Unfinished`.
+        because a later machine will have their rows but not their curves or weights.
+
+        A round that fails or is interrupted raises `Unfinished`. The runs that it did finish are logged
+        first, since on a slow machine one round can take many hours.
         """
         settings = settings_frame(sweep)
         if missing := set(settings["run_id"]) - set(self._held.index):
-            finished = RoundRunner(request).train({"": only(sweep, missing)})[""]
-            new = runs_frame(finished)[["run_id", *_ALWAYS_KEPT]]
-            self.hold(new.assign(**measure(finished)) if measure else new)
-            if self._log:
-                write_table(self._log, self._held.reset_index())
+            runner, wanted = RoundRunner(request), only(sweep, missing)
+            try:
+                self._record(runner.train({"": wanted})[""], measure)
+            except Unfinished:
+                if finished := _finished_so_far(runner.store, wanted):
+                    self._record(finished, measure)
+                raise
         return settings.drop(columns=self._held.columns, errors="ignore").join(self._held, on="run_id")
+
+    def _record(self, finished: Sequence[Found], measure: Measure | None) -> None:
+        new = runs_frame(finished)[["run_id", *_ALWAYS_KEPT]]
+        self.hold(new.assign(**measure(finished)) if measure else new)
+        if self._log:
+            write_table(self._log, self._held.reset_index())
 
     def runs(self, *words: str, measure: Measure | None = None) -> pd.DataFrame:
         """Return `results` of the sweep that the overrides `words` describe."""

@@ -38,8 +38,8 @@ class Study:
     tables: Callable[[Any], Mapping[str, pd.DataFrame | str]]
     draw: Callable[[pd.DataFrame], Figure] | None = None
 
-    def log(self, root: Path) -> Path | None:
-        """Return the file in which the lab keeps each finished round, from which the study continues."""
+    def log(self, root: Path) -> Path:
+        """Return the file in which the lab keeps each finished run, from which the study continues."""
         return root / LOGS / f"{Path(self.page).stem}.csv"
 
     def save(self, root: Path, runs: pd.DataFrame) -> None:
