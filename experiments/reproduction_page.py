@@ -13,7 +13,7 @@ import pandas as pd
 from cwcc.paper.claims import CLAIMS, judge, text
 from cwcc.paper.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
 from cwcc.paper.claims.figures import FIGURES
-from cwcc.paper.claims.rules import NOT_REPRODUCED
+from cwcc.paper.claims.rules import NOT_REPRODUCED, REPRODUCED
 from cwcc.paper.claims.verdicts import WAITING
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.search.rounds import Tables
@@ -105,16 +105,20 @@ def _labels(verdicts: pd.DataFrame) -> str:
 def _progress(current: pd.DataFrame, cost: Cost) -> Iterator[str]:
     waiting = len(CLAIMS) - len(current) + current["why_open"].str.startswith(WAITING).sum()
     state = f"is not finished: {waiting} claims wait for more runs" if waiting else "is finished"
+    held, failed = (current[current["verdict"] == verdict] for verdict in (REPRODUCED, NOT_REPRODUCED))
     yield (
-        f"**Of the paper's {len(CLAIMS)} claims, the study has runs for {len(current)}: "
-        f"{text.tally(current)}.** The study {'has reached its cap' if cost.capped else state}."
+        f"**The study has settled {len(held) + len(failed)} of the paper's {len(CLAIMS)} claims: "
+        f"{len(held)} reproduced and {len(failed)} not reproduced.** "
+        f"It {'has reached its cap' if cost.capped else state}. "
+        f"Before its first look, at {LOOKS.counts[0]} seeds, a claim is inconclusive whatever its estimate."
     )
     yield (
         f"It has cost {cost.anchor_steps / 1e6:.1f} million anchor steps of at most "
         f"{MOST_ANCHOR_STEPS / 1e6:g}, and {cost.cpu_hours:.1f} CPU-hours of at most {MOST_CPU_HOURS:g}. "
-        f"{current['calibration'].sum()} of its claims served in calibration, so are no independent test."
+        f"{sum(claim.calibration for claim in CLAIMS)} of the claims served in calibration, so are no "
+        "independent test."
     )
-    if len(failed := current[current["verdict"] == NOT_REPRODUCED]):
+    if len(failed):
         yield "These claims fail:"
         yield "\n".join(f"- `{row.claim}` {row.statement}." for row in failed.itertuples())
 
@@ -163,7 +167,8 @@ def _section(
     shown = rows[["shown", *more, "ours", "interval", "seeds", "rule", "verdict"]]
     yield markdown(shown.rename(columns={"shown": "claim"}))
     if notes := list(rows[rows["note"] != ""].groupby("note", sort=False)["claim"]):
-        yield "\n".join(f"- `{'`, `'.join(claims)}`: {note}." for note, claims in notes)
+        names = ("Each claim" if len(each) == len(rows) else f"`{'`, `'.join(each)}`" for _, each in notes)
+        yield "\n".join(f"- {claims}: {note}." for claims, (note, _) in zip(names, notes, strict=True))
     if published.figure(name, study).exists():
         yield f"![{title}](figures/{published.figure(name, study).name})"
 

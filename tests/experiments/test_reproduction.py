@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from cwcc.analysis.export import to_csv
-from cwcc.paper.claims import CLAIMS
 from cwcc.search.looks import Looks
 from cwcc.search.rounds import in_rounds, settings_frame
 from cwcc.store import Store
@@ -137,10 +136,8 @@ def test_the_study_continues_on_another_machine_and_replaces_the_masked_results(
     assert not published.table("budget", "masked").exists()
     by_study = pd.read_csv(published.table("claims")).groupby("study")["experiment"].unique()
     assert by_study.map(list).to_dict() == {"current": ["E2b"], "masked": ["E8"]}
-    assert (
-        f"the study has runs for {sum(claim.experiment == 'budget' for claim in CLAIMS)}: 0 reproduced"
-        in page
-    )
+    assert "The study has settled 0 of the paper's 71 claims" in page
+    assert "- Each claim: " in page
     assert "For E8, this page still reports an earlier study of the **masked model**: 1 reproduced" in page
     assert "E2b: These are not verdicts on the paper" in page
     assert "(figures/reproduction_budget.png)" in page
