@@ -20,6 +20,7 @@ from filelock import FileLock
 
 from cwcc.errors import InputError, choice
 from cwcc.store import Run, Store
+from cwcc.sweep.text import count
 
 
 class FinishedRun(NamedTuple):
@@ -54,7 +55,7 @@ class Logger:
                     place = self._write(root, finished)
                     (marks / finished.run.run_id).touch()
                     sent += 1
-            line = f"sent {sent:,} new run{'' if sent == 1 else 's'}" + (f" to {place}" if sent else "")
+            line = f"sent {count(sent, 'new run')}" + (f" to {place}" if sent else "")
         except Exception as error:
             cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
             line = f"warning: sent {sent:,}, then failed: {cause}. The same command sends the other runs"

@@ -1,7 +1,6 @@
 """`cwcc find-window [overrides]`: where the window opens and closes, and the overrides to use."""
 
 import argparse
-import io
 import json
 import sys
 from collections.abc import Sequence
@@ -102,8 +101,6 @@ def run(arguments: argparse.Namespace) -> int:
     probes = Probes(question, command_line("cwcc find-window", [*words, *ours]))
     if question.request.notices:
         _say(question.request.notices)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale must not cost a finished search
     if arguments.dry_run:
         print(_plan(question, probes, as_json=arguments.json))
         return 0

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cwcc.cli import INTERRUPTED
 from cwcc.config.arguments import command_line, parse_arguments
 from cwcc.errors import InputError
 from cwcc.paper.values import EXPERIMENTS
@@ -98,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
 
     outcome = training.train(request, looks)
-    if outcome.status != 130:
+    if outcome.status != INTERRUPTED:
         try:
             verdicts = _finish(request.output_dir, outcome.directories)
         except (InputError, OSError) as error:
