@@ -22,6 +22,10 @@ from experiments.studies.lab import Lab, read_table, write_table
 
 ROOT = Path(__file__).parents[2]
 LOGS = "experiments/results/runs"
+_HOW_TO_CONTINUE = (
+    "This round is part of a study. To continue it, repeat the study's own command, and not the one above. "
+    "The runs that have finished are kept in {}."
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ class Study:
             print(f"error: {error}", file=sys.stderr)
             return 2
         except Unfinished as stop:
+            print(_HOW_TO_CONTINUE.format(self.log(root)), file=sys.stderr)
             return stop.status
         print(f"Wrote {self.page}")
         return 0
