@@ -166,9 +166,12 @@ def _section(
     ]
     shown = rows[["shown", *more, "ours", "interval", "seeds", "rule", "verdict"]]
     yield markdown(shown.rename(columns={"shown": "claim"}))
-    if notes := list(rows[rows["note"] != ""].groupby("note", sort=False)["claim"]):
-        names = ("Each claim" if len(each) == len(rows) else f"`{'`, `'.join(each)}`" for _, each in notes)
-        yield "\n".join(f"- {claims}: {note}." for claims, (note, _) in zip(names, notes, strict=True))
+    notes = []
+    for note, claims in rows[rows["note"] != ""].groupby("note", sort=False)["claim"]:
+        subject = "Each claim" if len(claims) == len(rows) else f"`{'`, `'.join(claims)}`"
+        notes.append(f"- {subject}: {note}.")
+    if notes:
+        yield "\n".join(notes)
     if published.figure(name, study).exists():
         yield f"![{title}](figures/{published.figure(name, study).name})"
 

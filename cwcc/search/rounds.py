@@ -110,12 +110,17 @@ class RoundRunner:
             raise Unfinished(outcome.status)
         return {name: self._finished(sweep) for name, sweep in sweeps.items()}
 
+    def begun(self, sweep: Sweep) -> list[Found]:
+        """Return the runs of `sweep` that the store has, finished or not, in the sweep's order."""
+        runs = read_runs(self.store, [member.spec.run_id for member in sweep.members])
+        stored = [member for member in sweep.members if member.spec.run_id in runs]
+        return [Found(self.store, runs[m.spec.run_id], sweep.experiment, m.arm) for m in stored]
+
     def _finished(self, sweep: Sweep) -> list[Found]:
-        run_ids = [member.spec.run_id for member in sweep.members]
-        runs = read_runs(self.store, run_ids)
-        if lost := set(run_ids) - set(runs):
+        found = self.begun(sweep)
+        if lost := {member.spec.run_id for member in sweep.members} - {each.run.run_id for each in found}:
             raise OSError(f"run {min(lost)} can no longer be read in {self.store.root}")
-        return [Found(self.store, runs[m.spec.run_id], sweep.experiment, m.arm) for m in sweep.members]
+        return found
 
     def outcome(self, status: int) -> Outcome:
         """Return the outcome of all the rounds so far, with the latest folder of each sweep."""

@@ -7,12 +7,11 @@ import pandas as pd
 
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.load import runs_frame
-from cwcc.analysis.selection import Found, read_runs
+from cwcc.analysis.selection import Found
 from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
 from cwcc.search.auto import comparisons_of
 from cwcc.search.rounds import RoundRunner, Sweeps, Tables, Unfinished, in_rounds, only, settings_frame
-from cwcc.store import Store
 from cwcc.store.files import write_atomically
 from cwcc.sweep.sweep import Sweep
 
@@ -31,12 +30,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write `table` as CSV, in one step, so that an interruption leaves the old file whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, to_csv(table).encode())
-
-
-def _finished_so_far(store: Store, sweep: Sweep) -> list[Found]:
-    arms = {member.spec.run_id: member.arm for member in sweep.members}
-    runs = read_runs(store, arms).values()
-    return [Found(store, run, sweep.experiment, arms[run.run_id]) for run in runs if run.finished]
 
 
 class Lab:
@@ -87,7 +80,7 @@ class Lab:
             try:
                 self._record(runner.train({"": wanted})[""], measure)
             except Unfinished:
-                if finished := _finished_so_far(runner.store, wanted):
+                if finished := [each for each in runner.begun(wanted) if each.run.finished]:
                     self._record(finished, measure)
                 raise
         return settings.drop(columns=self._held.columns, errors="ignore").join(self._held, on="run_id")
