@@ -53,7 +53,7 @@ class Loop:
     def batch(self, step):
         return self.rows[self.indices[step]]
 
-    def run(self, update, tolerance=2e-5):
+    def run(self, update):
         """`update(step)` uses the gradients. The engine must have the same weights after every step."""
         for step in range(STEPS):
             rows = self.batch(step)
@@ -64,7 +64,7 @@ class Loop:
             self.trainer.advance(step + 1)
             for name, value in self.trainer.engine.weights().items():
                 expected = self.named[name].detach()
-                np.testing.assert_allclose(value, expected, atol=tolerance, err_msg=f"{name} at {step}")
+                np.testing.assert_allclose(value, expected, atol=2e-5, err_msg=f"{name} at {step}")
 
 
 @both
@@ -133,7 +133,10 @@ def test_cautious_decay(engine):
     loop.run(update)
 
 
-def test_muon_takes_the_hidden_matrices_and_adamw_the_rest():
+def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(monkeypatch):
+    # Muon rounds to bfloat16, which magnifies differences in the last bit by an amount that depends on
+    # the processor. Both sides stay in float32 here.
+    monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
     loop = Loop(engine="torch", optimizer=Muon(weight_decay=0.5))
     *hidden, head = loop.matrices
     rest = [each for each in loop.model.parameters() if each not in set(loop.matrices)]
@@ -141,7 +144,7 @@ def test_muon_takes_the_hidden_matrices_and_adamw_the_rest():
     adamw = torch.optim.AdamW(
         [{"params": [head], "weight_decay": 0.5}, {"params": rest}], 3e-3, (0.9, 0.98), 1e-8, 0
     )
-    loop.run(lambda _: (muon.step(), adamw.step()), tolerance=5e-4)  # Muon works in bfloat16
+    loop.run(lambda _: (muon.step(), adamw.step()))
 
 
 def test_muon_is_refused_by_a_torch_that_lacks_it(monkeypatch):
