@@ -153,8 +153,7 @@ def _section(
         yield "Not run."
         return
     if study == MASKED:
-        preset = ", with decoupled decay at a rate of 3e-3 for 20,000 steps" * (name == "grokking")
-        yield f"**From the earlier study of the masked model**{preset}, on a fixed count of seeds from 1000."
+        yield "**From the earlier study of the masked model**, on a fixed count of seeds from 1000."
     rows = text.worded(verdicts)
     rows["shown"] = [
         f"`{row.claim}` {row.statement}" + (f" **({row.marks})**" if row.marks else "")
