@@ -58,6 +58,19 @@ def test_figure_2_has_the_means_and_the_papers_values(made_up):
     assert heights(ax, "*") == [0.151, 0.151, 0.735, 0.912, 0.931]
 
 
+@pytest.mark.parametrize("uneven", [False, True])
+def test_the_line_of_a_scan_compares_the_same_seeds(made_up, uneven):
+    runs = made_up("schedule.start=0,100,200", "seed=0,1,2")
+    runs["ood_acc"] = runs["seed"] / 4  # the onset has no effect
+    if uneven:
+        runs = runs[(runs["seed"] < 2) | (runs["schedule.start"] == 100)]
+    (ax,) = analysis.auto_figure(runs).axes
+    (line,) = [line for line in ax.lines if line.get_linestyle() == "-"]
+    assert list(line.get_ydata()) == [0.125 if uneven else 0.25] * 3
+    assert heights(ax, "o") == ([0.125, 0.125, 0.25] if uneven else [0.25] * 3)
+    assert any("every point has" in label for label in legend(ax.figure)) == uneven
+
+
 def test_figure_1_puts_each_mean_in_its_cell(made_up):
     runs = made_up("+experiment=phase_diagram", "model.gamma=1.1,0.5", "seed=0,1")
     (mesh,) = [each for each in analysis.figure_1(runs).axes[0].collections if isinstance(each, QuadMesh)]

@@ -44,8 +44,8 @@ class _Panel(NamedTuple):
         """Each point is a place and its runs. Its seeds spread over `room`, in the order of their numbers."""
         ax, colour = self.ax, look["color"]
         dots, means = list[tuple[float, float]](), []
-        for place, runs in points:
-            values = by_seed(runs, self.metric)
+        scores = [by_seed(runs, self.metric) for _, runs in points]
+        for (place, runs), values in zip(points, scores, strict=True):
             spread = room * min(0.5, 0.09 * len(values))
             dots += zip(place + spread * _centred(len(values)), values, strict=True)
             ends = mean_interval(values, self.metric, **self.interval)[1:3]
@@ -71,8 +71,16 @@ class _Panel(NamedTuple):
         ax.vlines(x, low, high, color=colour, alpha=0.2, linewidth=2.4, zorder=2)
         seeds_x, seeds_y = np.array(dots).T
         sns.scatterplot(x=seeds_x, y=seeds_y, ax=ax, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5)
-        line = "-" if joined else "none"
-        ax.plot(x, mean, linestyle=line, markersize=6.5, mec="white", mew=0.7, zorder=4, **look)
+        if joined:
+            self._join(x, scores, colour)
+        ax.plot(x, mean, linestyle="none", markersize=6.5, mec="white", mew=0.7, zorder=4, **look)
+
+    def _join(self, places: np.ndarray, scores: list[pd.Series], colour: Any) -> None:
+        """The line uses the seeds that all its points have, so that other seeds never look like an effect."""
+        shared = pd.concat([values for values in scores if len(values)], axis=1, join="inner").index
+        self.ax.plot(places, [values.reindex(shared).mean() for values in scores], color=colour, zorder=4)
+        if 0 < len(shared) < max(map(len, scores)):
+            self.legend["mean of the seeds that\nevery point has"] = mark(color=INK, linestyle="-")
 
     def _overlay(self, place: float, shift: float, value: Value, colour: Any) -> None:
         """A stated value is a star and a range a flat hatched band, so neither looks like an interval."""
@@ -162,8 +170,9 @@ def scan(
     """Draw the final `metric` of `runs` against the column `x`, and return the figure.
 
     The setting `hue` gets the colours, and any other that varies gets colours or panels. `stated` looks up a
-    paper's values to overlay. `joined` draws a line through the means, and `tally` counts the seeds that
-    reason. A mean gets an interval from six seeds on, or from two if any `interval` option is given.
+    paper's values to overlay. `joined` draws a line through the means of the seeds that all its points have,
+    and `tally` counts the seeds that reason. A mean gets an interval from six seeds on, or from two if any
+    `interval` option is given.
     """
     require(runs, x, metric)
     runs, keys = identify(runs if "arm" in (x, hue) else without_plain_arms(runs))
