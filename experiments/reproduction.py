@@ -108,10 +108,9 @@ class Reproduction(Study):
     """A study with one table for each experiment and control."""
 
     def save(self, root: Path, runs: pd.DataFrame) -> None:
-        """Write one part's table, and delete what the earlier study with the masked model had for it."""
+        """Write the table of one experiment or control."""
         name = runs["part"].iloc[0]
         write_table(Published(root).table(name), runs.drop(columns="part"))
-        Published(root).withdraw_masked(name)
         print(f"{name}: wrote {Published(root).table(name)}", flush=True)
 
     def runs(self, root: Path) -> Published:

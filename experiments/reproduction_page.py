@@ -1,8 +1,4 @@
-"""The verdicts of the reproduction study and the generated parts of its page, from committed tables alone.
-
-An earlier study used the masked model. Its table for an experiment is reported, under that name and apart
-from the rest, until this study has a table for that experiment.
-"""
+"""The verdicts of the reproduction study and the generated parts of its page, from committed tables alone."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,7 +8,6 @@ import pandas as pd
 
 from cwcc.paper.claims import CLAIMS, judge, text
 from cwcc.paper.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
-from cwcc.paper.claims.figures import FIGURES
 from cwcc.paper.claims.rules import NOT_REPRODUCED, REPRODUCED
 from cwcc.paper.claims.verdicts import WAITING
 from cwcc.paper.values import EXPERIMENTS
@@ -31,7 +26,7 @@ from experiments.studies.lab import read_table
 
 PAGE, TABLES = "docs/findings/reproduction.md", "experiments/results/reproduction"
 BLOCKS = ("summary", "verdicts", "controls", "cost")
-CURRENT, MASKED = "current", "masked"  # the values of the column `study`
+CAPPED = "the cap came before its look"  # takes the place of `WAITING` once the study has reached its cap
 
 
 class Published:
@@ -40,57 +35,36 @@ class Published:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def table(self, name: str, study: str = CURRENT) -> Path:
+    def table(self, name: str) -> Path:
         """Return the path of the table of an experiment or control."""
-        return self._root / TABLES / (f"{name}.csv" if study == CURRENT else f"{MASKED}/{name}.csv")
+        return self._root / TABLES / f"{name}.csv"
 
-    def figure(self, name: str, study: str = CURRENT) -> Path:
+    def figure(self, name: str) -> Path:
         """Return the path of the figure of an experiment or control."""
-        stem = f"reproduction_{name}" if study == CURRENT else f"{MASKED}_{FIGURES.get(name, name)}"
-        return (self._root / PAGE).parent / "figures" / f"{stem}.png"
-
-    def _read(self, study: str) -> dict[str, pd.DataFrame]:
-        return {
-            name: read_table(self.table(name, study)) for name in PARTS if self.table(name, study).exists()
-        }
+        return (self._root / PAGE).parent / "figures" / f"reproduction_{name}.png"
 
     @cached_property
     def tables(self) -> Tables:
-        """This study's tables of runs, by experiment or control."""
-        return self._read(CURRENT)
-
-    @cached_property
-    def masked(self) -> Tables:
-        """The earlier study's tables, for the experiments and controls that this one has not reached."""
-        return {name: table for name, table in self._read(MASKED).items() if name not in self.tables}
-
-    def withdraw_masked(self, name: str) -> None:
-        """Delete the earlier study's table for `name`, and its figure unless another table shares that."""
-        self.table(name, MASKED).unlink(missing_ok=True)
-        if self.figure(name, MASKED) not in [self.figure(other, MASKED) for other in self.masked]:
-            self.figure(name, MASKED).unlink(missing_ok=True)
-
-    def study_of(self, name: str) -> str:
-        """Return which study the page reports for an experiment or control, or "" for neither."""
-        return CURRENT if name in self.tables else MASKED if name in self.masked else ""
+        """The tables of runs, by experiment or control."""
+        return {name: read_table(self.table(name)) for name in PARTS if self.table(name).exists()}
 
     @cached_property
     def claims(self) -> pd.DataFrame:
-        """A verdict on each of the paper's claims, with the `study` that it comes from."""
-        verdicts = judge({**self.masked, **self.tables}, looks=dict.fromkeys(self.tables, LOOKS))
+        """A verdict on each of the paper's claims."""
+        verdicts = judge(self.tables, looks=dict.fromkeys(self.tables, LOOKS))
         if spent(self.tables).capped:
-            verdicts["why_open"] = verdicts["why_open"].str.replace(WAITING, "the cap came before its look")
-        return verdicts.assign(study=[self.study_of(claim.experiment) for claim in CLAIMS])
+            verdicts["why_open"] = verdicts["why_open"].str.replace(WAITING, CAPPED)
+        return verdicts
 
     @cached_property
     def controls(self) -> pd.DataFrame:
         """The verdicts under each control. A control has one fixed count of seeds, and so no looks."""
-        tables, parts = {**self.masked, **self.tables}, []
+        parts = []
         for name in CONTROLS:
             scan = [claim for claim in CLAIMS if claim.experiment == "window_scan"]
             claims = LATE_CONTROL_CLAIMS if name == LATE_CONTROL else scan
-            verdicts = judge({claims[0].experiment: tables.get(name, pd.DataFrame())}, claims)
-            parts.append(verdicts.assign(experiment=name, study=self.study_of(name)))
+            verdicts = judge({claims[0].experiment: self.tables.get(name, pd.DataFrame())}, claims)
+            parts.append(verdicts.assign(experiment=name))
         return pd.concat(parts, ignore_index=True)
 
     def verdict_files(self) -> dict[str, pd.DataFrame]:
@@ -98,25 +72,38 @@ class Published:
         return {"claims": self.claims.round(4), "controls": self.controls.round(4)}
 
 
-def _labels(verdicts: pd.DataFrame) -> str:
-    return ", ".join(verdicts["experiment"].unique())
+def _state(judged: pd.DataFrame, cost: Cost) -> str:
+    waiting = judged[judged["why_open"].str.startswith((WAITING, CAPPED))]
+    count = len(CLAIMS) - len(judged) + len(waiting)
+    if not count:
+        return "It is finished."
+    if cost.capped:
+        state = f"It reached its cap while {count} claims still needed more seeds."
+    else:
+        state = f"It is not finished: {count} claims wait for more runs."
+    unseen = waiting[waiting["why_open"].str.endswith(f" {LOOKS.counts[0]} seeds")]
+    if len(unseen):
+        state += (
+            f" The claims of {', '.join(unseen['experiment'].unique())} have not had their first look, at "
+            f"{LOOKS.counts[0]} seeds, so they are inconclusive whatever their estimates."
+        )
+    return state
 
 
-def _progress(current: pd.DataFrame, cost: Cost) -> Iterator[str]:
-    waiting = len(CLAIMS) - len(current) + current["why_open"].str.startswith(WAITING).sum()
-    state = f"is not finished: {waiting} claims wait for more runs" if waiting else "is finished"
-    held, failed = (current[current["verdict"] == verdict] for verdict in (REPRODUCED, NOT_REPRODUCED))
+def _progress(judged: pd.DataFrame, cost: Cost) -> Iterator[str]:
+    held, failed = (judged[judged["verdict"] == verdict] for verdict in (REPRODUCED, NOT_REPRODUCED))
     yield (
         f"**The study has settled {len(held) + len(failed)} of the paper's {len(CLAIMS)} claims: "
-        f"{len(held)} reproduced and {len(failed)} not reproduced.** "
-        f"It {'has reached its cap' if cost.capped else state}. "
-        f"Before its first look, at {LOOKS.counts[0]} seeds, a claim is inconclusive whatever its estimate."
+        f"{len(held)} reproduced and {len(failed)} not reproduced.** {_state(judged, cost)}"
+    )
+    independent = [verdicts[~verdicts["calibration"]] for verdicts in (judged, held, failed)]
+    yield (
+        "Most of the claims helped to choose our readings of the paper, so they are no independent test. "
+        "Of the {} that did not, {} are reproduced and {} not reproduced.".format(*map(len, independent))
     )
     yield (
-        f"It has cost {cost.anchor_steps / 1e6:.1f} million anchor steps of at most "
-        f"{MOST_ANCHOR_STEPS / 1e6:g}, and {cost.cpu_hours:.1f} CPU-hours of at most {MOST_CPU_HOURS:g}. "
-        f"{sum(claim.calibration for claim in CLAIMS)} of the claims served in calibration, so are no "
-        "independent test."
+        f"The study has cost {cost.anchor_steps / 1e6:.1f} million anchor steps and {cost.cpu_hours:.1f} "
+        f"CPU-hours. No round begins after {MOST_ANCHOR_STEPS / 1e6:g} million or {MOST_CPU_HOURS:g} hours."
     )
     if len(failed):
         yield "These claims fail:"
@@ -125,35 +112,22 @@ def _progress(current: pd.DataFrame, cost: Cost) -> Iterator[str]:
 
 def _summary(published: Published) -> Iterator[str]:
     verdicts = published.claims
-    current, masked, missing = (verdicts[verdicts["study"] == study] for study in (CURRENT, MASKED, ""))
-    if current.empty:
-        yield "**The study has not begun, so no claim has a verdict under our readings of the paper.**"
-    else:
-        yield from _progress(current, spent(published.tables))
-    if len(masked):
-        yield (
-            f"For {_labels(masked)}, this page still reports an earlier study of the **masked model**: "
-            f"{text.tally(masked)}. Those verdicts are counted apart, and each goes when its new runs arrive."
-        )
-    if len(missing):
-        yield f"Not run, so with no verdict: {_labels(missing)}."
-    for changed, rows in current[current["overridden"] != ""].groupby("overridden"):
-        yield f"**{_labels(rows)}: {text.not_the_paper(f'`{changed}`')}.**"
+    yield from _progress(text.was_run(verdicts), spent(published.tables))
+    if missing := text.not_run(verdicts):
+        yield f"Not run, so with no verdict: {', '.join(missing)}."
+    for changed, rows in verdicts[verdicts["overridden"] != ""].groupby("overridden"):
+        yield f"**{', '.join(rows['experiment'].unique())}: {text.not_the_paper(f'`{changed}`')}.**"
     primary = text.worded(verdicts).query("primary").rename(columns={"statement": "primary claim"})
-    primary["verdict"] += primary["study"].map({CURRENT: "", MASKED: " (masked model)", "": ""})
     yield markdown(primary[["primary claim", "experiment", "paper", "ours", "interval", "seeds", "verdict"]])
 
 
 def _section(
     published: Published, name: str, title: str, verdicts: pd.DataFrame, *more: str
 ) -> Iterator[str]:
-    study = published.study_of(name)
     yield f"### {title}"
-    if not study:
+    if name not in published.tables:
         yield "Not run."
         return
-    if study == MASKED:
-        yield "**From the earlier study of the masked model**, on a fixed count of seeds from 1000."
     rows = text.worded(verdicts)
     rows["shown"] = [
         f"`{row.claim}` {row.statement}" + (f" **({row.marks})**" if row.marks else "")
@@ -171,8 +145,8 @@ def _section(
         notes.append(f"- {subject}: {note}.")
     if notes:
         yield "\n".join(notes)
-    if published.figure(name, study).exists():
-        yield f"![{title}](figures/{published.figure(name, study).name})"
+    if published.figure(name).exists():
+        yield f"![{title}](figures/{published.figure(name).name})"
 
 
 def blocks(published: Published) -> dict[str, str]:

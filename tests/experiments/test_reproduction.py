@@ -31,12 +31,10 @@ def test_the_published_verdicts_follow_from_the_published_runs():
 
 
 def test_the_published_runs_are_finished_on_their_own_seeds_and_at_the_papers_settings():
-    published = Published(ROOT)
-    for first, tables in ((3000, published.tables), (1000, published.masked)):
-        for name, table in tables.items():
-            assert set(table["seed"]) == set(range(first, first + table["seed"].nunique()))
-            assert table["status"].isin(["done", "diverged"]).all()
-            assert name in reproduction_plan.CONTROLS or table["overridden"].isna().all()
+    for name, table in Published(ROOT).tables.items():
+        assert set(table["seed"]) == set(range(3000, 3000 + table["seed"].nunique()))
+        assert table["status"].isin(["done", "diverged"]).all()
+        assert name in reproduction_plan.CONTROLS or table["overridden"].isna().all()
 
 
 def test_the_late_control_runs_as_long_after_its_window_as_the_middle_window_does(tmp_path):
@@ -90,6 +88,8 @@ def test_the_order_the_cap_and_the_reasons(tmp_path, monkeypatch):
     reasons = Published(tmp_path).claims.set_index("claim")["why_open"]
     assert reasons["E8.basin_shrinks"] == "the cap came before its look at 24 seeds"
     assert reasons["E2b.middle_beats_early"] == "the cap came before its look at 48 seeds"
+    summary = reproduction_page.blocks(Published(tmp_path))["summary"]
+    assert "It reached its cap while" in summary and "The claims of E8 have not had their first" in summary
 
 
 def test_a_shared_run_is_paid_for_once_and_a_larger_model_costs_more():
@@ -100,18 +100,11 @@ def test_a_shared_run_is_paid_for_once_and_a_larger_model_costs_more():
 
 
 @pytest.mark.extended
-def test_the_study_continues_on_another_machine_and_replaces_the_masked_results(
-    tmp_path, monkeypatch, capsys
-):
+def test_the_study_continues_on_another_machine(tmp_path, monkeypatch, capsys):
     for module in (reproduction_plan, reproduction_page):
         monkeypatch.setattr(module, "LOOKS", Looks((2, 3), 3000))
     (tmp_path / PAGE).parent.mkdir(parents=True)
     shutil.copy(ROOT / PAGE, tmp_path / PAGE)
-    masked = pd.DataFrame(
-        {"seed": np.arange(1000, 1012), "model.gamma": 1.1, "status": "done", "ood_acc": 1.0}
-    )
-    for name in ("basin", "budget"):
-        write_table(Published(tmp_path).table(name, "masked"), masked.assign(chance=0.06))
 
     def conduct(machine, names, *overrides, seeds=None):
         study = reproduction.Reproduction(
@@ -133,12 +126,11 @@ def test_the_study_continues_on_another_machine_and_replaces_the_masked_results(
         (3001, 6),
         (3002, 6),
     ]
-    assert not published.table("budget", "masked").exists()
-    by_study = pd.read_csv(published.table("claims")).groupby("study")["experiment"].unique()
-    assert by_study.map(list).to_dict() == {"current": ["E2b"], "masked": ["E8"]}
+    judged = pd.read_csv(published.table("claims")).dropna(subset="verdict")
+    assert set(judged["experiment"]) == {"E2b"}
     assert "The study has settled 0 of the paper's 71 claims" in page
     assert "- Each claim: " in page
-    assert "For E8, this page still reports an earlier study of the **masked model**: 1 reproduced" in page
+    assert "Not run, so with no verdict: E1, E2a, E3, E4" in page
     assert "E2b: These are not verdicts on the paper" in page
     assert "(figures/reproduction_budget.png)" in page
 
