@@ -41,13 +41,13 @@ _BY_NAME = {about.label: name for name, about in EXPERIMENTS.items()} | {name: n
 
 
 def _figure(name: str, runs: pd.DataFrame, new: Sequence[Found]) -> Figure | None:
-    """Two figures need curves, which no table holds. They show the seeds whose runs are all among `new`."""
-    whole_seed = runs["run_id"].isin([each.run.run_id for each in new]).groupby(runs["seed"]).all()
-    new = [each for each in new if whole_seed[each.run.config["seed"]]]
+    """Two figures need curves, which no table holds, so they are drawn from the `new` runs."""
     if name == LATE_CONTROL:
         continued = [each for each in new if each.run.config["steps"] > runs["steps"].min()]
         return training_curves(metrics_frame(continued)) if continued else None
-    if name == "grokking":
+    if name == "grokking":  # it compares arms, so it shows only the seeds whose runs are all new
+        whole_seed = runs["run_id"].isin([each.run.run_id for each in new]).groupby(runs["seed"]).all()
+        new = [each for each in new if whole_seed[each.run.config["seed"]]]
         return figures.draw(runs, lambda: metrics_frame(new), overridden(runs)) if new else None
     return figures.draw(runs, lambda: runs, overridden(runs))
 

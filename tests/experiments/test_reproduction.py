@@ -154,7 +154,10 @@ def test_the_projection_charges_us_for_the_tree_and_the_yardstick_for_every_run(
     ("names", "overrides"),
     [
         (["phase_diagram", "condensation", "grokking"], TINY),
-        (["late_continued"], ["model.dim=4", "batch_size=1", "eval_every=10000", "hydra/launcher=basic"]),
+        (  # E2a goes first, so that the control has only its longer runs left to train.
+            ["window_scan", "late_continued"],
+            ["model.dim=4", "batch_size=1", "eval_every=10000", "hydra/launcher=basic"],
+        ),
     ],
 )
 def test_a_round_draws_its_figure_and_tabulates_its_curves(tmp_path, monkeypatch, names, overrides):
