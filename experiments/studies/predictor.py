@@ -43,9 +43,10 @@ def _answer(scores: pd.DataFrame) -> str:
     """The predictor beats a rival only if the interval of the rival's lag is above zero."""
     beats = scores.set_index("forecaster")["low"] > 0
     strength = "does better" if beats["strength"] else "does no better"
-    band = "beats" if beats["band"] else "is not shown to beat"
+    band, guess = ("beats" if beats[rival] else "is not shown to beat" for rival in ("band", "base_rate"))
     return (
-        f"**On the anchor task, the early predictor {strength} than knowing λ.** It {band} the paper's band."
+        f"**On the anchor task, the early predictor {strength} than knowing λ.** "
+        f"It {band} the paper's band, and it {guess} a guess that knows nothing about the run."
     )
 
 

@@ -4,7 +4,6 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from cwcc import analysis
-from cwcc.analysis.predictor import REFERENCE
 from cwcc.errors import InputError
 
 
@@ -109,15 +108,7 @@ def test_calibration_counts_every_run_once_and_shows_overconfidence():
 
 
 def test_by_default_it_knows_constant_decay_on_the_anchor_task_and_nothing_else(made_up):
-    (causal,) = pd.read_csv(str(REFERENCE))["model.causal"].unique()
-    curves = made_up(
-        "schedule=constant,window",
-        "steps=15000",
-        "seed=7",
-        "model.gamma=0.6",
-        f"model.causal={causal}",
-        curves=True,
-    )
+    curves = made_up("schedule=constant,window", "steps=15000", "seed=7", "model.gamma=0.6", curves=True)
     runs = analysis.predict_reasoning(curves).set_index("schedule.kind")
     assert runs["probability"].between(0, 1).all()
     assert runs.loc["constant", "note"] == ""
