@@ -98,8 +98,8 @@ def _progress(judged: pd.DataFrame, cost: Cost) -> Iterator[str]:
     )
     independent = [verdicts[~verdicts["calibration"]] for verdicts in (judged, held, failed)]
     yield (
-        "Most of the claims helped to choose our readings of the paper, so they are no independent test. "
-        "Of the {} that did not, {} are reproduced and {} not reproduced.".format(*map(len, independent))
+        "Most of the claims read values that helped to choose our readings, so they are no independent test. "
+        "Of the other {}, {} are reproduced and {} not reproduced.".format(*map(len, independent))
     )
     yield (
         f"The study has cost {cost.anchor_steps / 1e6:.1f} million anchor steps and {cost.cpu_hours:.1f} "
