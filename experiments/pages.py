@@ -35,12 +35,3 @@ def write_blocks(page: Path, blocks: Mapping[str, str]) -> None:
     for name, block in blocks.items():
         text = _between_markers(name).sub(f"\n{block}\n\n".replace("\\", r"\\"), text)
     write_atomically(page, text.encode())
-
-
-def remove_blocks(page: Path, name: str) -> bool:
-    """Remove every block called `name` from `page`, with its markers. Return whether there was one."""
-    block = re.compile(f"<!-- begin {name} -->\n.*?<!-- end {name} -->\n*", re.DOTALL)
-    text, removed = block.subn("", require_blocks(page, []))
-    if removed:
-        write_atomically(page, text.encode())
-    return bool(removed)

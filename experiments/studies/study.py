@@ -17,7 +17,7 @@ from cwcc.analysis.style import save_figure, styled
 from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
 from cwcc.search.rounds import Unfinished
-from experiments.pages import markdown, remove_blocks, write_blocks
+from experiments.pages import markdown, write_blocks
 from experiments.studies.lab import Lab, read_table, write_table
 
 ROOT = Path(__file__).parents[2]
@@ -47,12 +47,10 @@ class Study:
         return root / LOGS / f"{Path(self.page).stem}.csv"
 
     def save(self, root: Path, runs: pd.DataFrame) -> None:
-        """Write the study's table. What the page says of an earlier, masked model goes with the old table."""
+        """Write the study's table."""
         write_table(
             root / self.table, runs.round({name: 6 for name in runs if name not in setting_columns(runs)})
         )
-        if remove_blocks(root / self.page, "masked"):
-            print(f"{self.page} no longer reports the masked model: put the new findings in words at its top")
 
     def runs(self, root: Path) -> Any:
         """Return what was saved, as `tables` and `draw` take it."""

@@ -54,7 +54,6 @@ def test_a_study_runs_from_nothing_to_its_page_and_continues_from_its_log(name, 
     assert text != (ROOT / study.page).read_text("utf-8")
     assert all(block in text for block in study.blocks(tmp_path).values())
     assert (page.parent / "figures" / f"{page.stem}.png").exists() == bool(study.draw)
-    assert "masked" not in text
 
     assert main([*words[:-1], str(tmp_path / "another machine")], tmp_path) == 0
     assert not (tmp_path / "another machine").exists()
