@@ -4,16 +4,22 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
 
+from cwcc.analysis.figures.canvas import figure_of, make_axes
+from cwcc.analysis.style import PALETTE
 from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
 from cwcc.search.rounds import settings_frame
 from experiments.studies.lab import Lab
-from experiments.studies.study import Study
+from experiments.studies.study import Study, accuracy
 
 PRESET, FRESH_SEEDS = "+experiment=interventions", "seed_start=4000"
+REASONING = 0.5  # the paper's threshold of OOD accuracy
 MOST_CPU_SECONDS = 8 * 3600  # all the looks together have fewer than 20 million steps
 _MODERN = ("schedule=window", "optimizer.warmup=5%", "optimizer.lr_schedule=cosine")
+_OF_A_RUN = ["arm", "intervention.targets", "schedule.start", "seed", "train_acc", "ood_acc"]
 _MUON = ("optimizer=muon", *_MODERN[1:], "decay.mode=decoupled")
 
 
@@ -37,11 +43,19 @@ DOSES = {
 }
 
 
+def _scores(runs: pd.DataFrame) -> pd.Series:
+    """A diverged run scores what guessing does, as it does for `seed=auto`."""
+    return runs["ood_acc"].where(runs["status"] == "done", runs["chance"])
+
+
+def _each_run(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.assign(ood_acc=_scores(runs)).filter(_OF_A_RUN)
+
+
 def _try_doses(lab: Lab) -> Iterator[pd.DataFrame]:
     for arm, (overrides, key, values) in DOSES.items():
         runs = lab.runs(*overrides, f"{key}={','.join(map(str, values))}", "seed=range(4)")
-        scores = runs["ood_acc"].where(runs["status"] == "done", runs["chance"])
-        means = scores.groupby(runs[key], sort=False).mean()
+        means = _scores(runs).groupby(runs[key], sort=False).mean()
         table = means.rename("ood_acc").rename_axis("dose").reset_index()
         yield table.assign(
             arm=arm,
@@ -63,7 +77,7 @@ def _require_in_preset(lab: Lab, chosen: Mapping[str, object]) -> None:
 
 
 def collect(lab: Lab) -> Iterator[pd.DataFrame]:
-    """Yield the table of doses, and then that table with the answers so far, after each look."""
+    """Yield the table of doses, and after each look that table with the answers and the judged runs."""
     doses = pd.concat(_try_doses(lab), ignore_index=True)
     yield doses
     chosen = doses[doses["chosen"]].set_index("arm")["dose"].to_dict()
@@ -72,23 +86,41 @@ def collect(lab: Lab) -> Iterator[pd.DataFrame]:
     # Muon runs on the slow engine, so it has one look. It goes first, so that the cap cannot leave it out.
     onsets = "schedule=none,window", "schedule.start=0%,25%", f"schedule.strength={chosen['muon']}"
     ((muon, muon_runs),) = lab.settle(*_MUON, *onsets, "looks=[12]", FRESH_SEEDS)
-    known = [doses, muon.assign(arm="muon")]
+    known = [doses, muon.assign(arm="muon"), _each_run(muon_runs).assign(arm="muon")]
     yield pd.concat(known)
     for answers, runs in lab.settle(PRESET, "looks=[12,24]", FRESH_SEEDS):
-        yield pd.concat([*known, answers])
+        yield pd.concat([*known, answers, _each_run(runs)])
         if sum(table["cpu_seconds"].sum() for table in (doses, muon_runs, runs)) > MOST_CPU_SECONDS:
             return
 
 
-def _answer(row: pd.Series) -> dict[str, str]:
-    frozen = row.get("intervention.targets") if row["arm"] == "decay_while_frozen" else ""
-    return {
-        "arm": f"`{row['arm']}` {frozen}".strip(),
-        "onset of decay": "" if pd.isna(row["schedule.start"]) else f"{row['schedule.start']:,.0f}",
-        "gain in OOD accuracy": "{} [{}, {}]".format(*map(figure, row[["difference", "low", "high"]])),
-        "seeds": f"{row['seeds']:.0f}",
-        "answer": row["answer"],
+def _judged(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """These are the judged runs and the answers, each with its setting's name. Muon's come last."""
+    rows = table.reindex(columns=table.columns.union([*_OF_A_RUN, "answer"]))[table["dose"].isna()]
+    rows = rows.sort_values("arm", key=lambda arms: arms == "muon", kind="stable")
+    names = []
+    for arm, frozen, onset in rows[_OF_A_RUN[:3]].to_numpy():
+        if arm == "decay_while_frozen":
+            names.append(f"decay, {frozen} frozen")
+        elif arm in ("decoupled", "cautious", "muon"):
+            names.append(f"{arm}, no decay" if pd.isna(onset) else f"{arm} from step {onset:,.0f}")
+        else:
+            names.append(arm)
+    rows = rows.assign(setting=names)
+    return rows[rows["seed"].notna()], rows[rows["answer"].notna()].set_index("setting")
+
+
+def _row(setting: str, runs: pd.DataFrame, answers: pd.DataFrame) -> dict[str, str]:
+    row = {
+        "setting": f"`{setting}`",
+        "seeds that reason": f"{(runs['ood_acc'] > REASONING).sum()} of {len(runs)}",
+        "training accuracy": accuracy(runs["train_acc"]),
+        "OOD accuracy": accuracy(runs["ood_acc"]),
     }
+    if setting not in answers.index:
+        return row | {"median gain": "", "answer": "a reference"}
+    gain = [figure(answers.at[setting, name]) for name in ("difference", "low", "high")]
+    return row | {"median gain": "{} [{}, {}]".format(*gain), "answer": answers.at[setting, "answer"]}
 
 
 def tables(table: pd.DataFrame) -> dict[str, pd.DataFrame | str]:
@@ -99,8 +131,22 @@ def tables(table: pd.DataFrame) -> dict[str, pd.DataFrame | str]:
         for row in tried.itertuples()
     ]
     doses = tried.assign(doses=texts).groupby("arm", sort=False)["doses"].agg(", ".join).reset_index()
-    answers = [_answer(row) for _, row in table[table["dose"].isna()].iterrows()]
-    return {"doses": doses, "answers": pd.DataFrame(answers) if answers else "No look has finished yet."}
+    runs, answers = _judged(table)
+    rows = [_row(str(name), each, answers) for name, each in runs.groupby("setting", sort=False)]
+    return {"doses": doses, "answers": pd.DataFrame(rows) if rows else "No look has finished yet."}
 
 
-STUDY = Study("docs/findings/interventions.md", "experiments/results/interventions.csv", collect, tables)
+def draw(table: pd.DataFrame) -> Figure:
+    """Draw a dot for each judged run's OOD accuracy, on a bar for its setting's mean."""
+    runs, _ = _judged(table)
+    (ax,) = make_axes(None, 1, (7, 1 + 0.25 * runs["setting"].nunique()), margin=0)
+    look = {"data": runs, "x": "ood_acc", "y": "setting", "color": PALETTE[0], "ax": ax}
+    sns.barplot(**look, errorbar=None, alpha=0.25)
+    sns.stripplot(**look, jitter=False, size=4, alpha=0.6)
+    ax.set(xlabel="OOD accuracy", ylabel="", xlim=(0, 1.02))
+    return figure_of(ax)
+
+
+STUDY = Study(
+    "docs/findings/interventions.md", "experiments/results/interventions.csv", collect, tables, draw
+)

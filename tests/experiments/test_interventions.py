@@ -53,12 +53,10 @@ def test_nothing_is_judged_until_the_chosen_doses_are_in_the_preset(conduct, cap
 def test_the_page_gets_an_answer_for_each_question(conduct):
     status, page = conduct(IN_THE_PRESET)
     rows = [line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("| `")]
-    answers = {(arm, onset): answer for arm, onset, _, _, answer in rows}
-    assert status == 0 and len(answers) == 1 + 5 + 8 + 6
-    assert (
-        answers["`decay_while_frozen` qk_2", "5,000"]
-        == answers["`muon`", "0"]
-        == answers["`lr`", ""]
-        == "no different"
-    )
-    assert answers["`decay_while_frozen` qk_1", "5,000"] == answers["`cautious`", "5,000"] == "better"
+    answers = {setting.strip("`"): cells for setting, *cells in rows}
+    assert status == 0 and len(answers) == 3 + 1 + 5 + 8 + 6
+    for setting in ("decay, qk_2 frozen", "muon from step 0", "lr"):
+        assert (answers[setting][0], answers[setting][-1]) == ("0 of 12", "no different")
+    for setting in ("decay, qk_1 frozen", "cautious from step 5,000"):
+        assert answers[setting] == ["12 of 12", "1.00", "0.90", "0.80 [0.80, 0.80]", "better"]
+    assert answers["muon, no decay"][-1] == "a reference"
