@@ -98,7 +98,8 @@ def _progress(judged: pd.DataFrame, cost: Cost) -> Iterator[str]:
     )
     independent = [verdicts[~verdicts["calibration"]] for verdicts in (judged, held, failed)]
     yield (
-        "Most of the claims read values that helped to choose our readings, so they are no independent test. "
+        "Most of the claims are about values that helped to choose our readings, "
+        "so they are no independent test. "
         "Of the other {}, {} are reproduced and {} not reproduced.".format(*map(len, independent))
     )
     yield (
