@@ -9,7 +9,8 @@ from experiments.studies.interventions import STUDY
 from experiments.studies.lab import Lab
 from experiments.studies.study import ROOT
 
-IN_THE_PRESET = {"lr": 3, "weight_noise": 0.01, "label_noise": 0.1, "norm_cap": 0.25}
+IN_THE_PRESET = {"lr": 10, "weight_noise": 0.01, "label_noise": 0.3, "norm_cap": 0.1}
+BEST_DECAY = {"coupled": 4e-3, "decoupled": 2, "cautious": 8}
 
 
 @pytest.fixture
@@ -24,11 +25,11 @@ def conduct(tmp_path, monkeypatch):
                 return (
                     0.9
                     if spec.schedule.kind == "window" and change.targets != "qk_2"
-                    else 0.1 + 0.01 * (change.targets == "ov")
+                    else 0.1 + 0.01 * (change.targets == "qk")
                 )
             if change.kind != "none":
                 return 0.1 + 0.01 * (change.strength == best[change.kind])
-            return 0.9 if spec.schedule(5000) in (2, 4e-3) else 0.1
+            return 0.9 if spec.schedule(5000) == BEST_DECAY[spec.decay.mode] else 0.1
 
         def results(self, request, sweep, measure=None):
             scores = [score(member.spec) for member in sweep.members]
@@ -44,9 +45,9 @@ def conduct(tmp_path, monkeypatch):
 
 @pytest.mark.extended
 def test_nothing_is_judged_until_the_chosen_doses_are_in_the_preset(conduct, capsys):
-    status, page = conduct(IN_THE_PRESET | {"lr": 10})
-    assert status == 2 and "lr: intervention.strength 10" in capsys.readouterr().err
-    assert "**10.0: 0.11**" in page and "No look has finished yet." in page
+    status, page = conduct(IN_THE_PRESET | {"lr": 3})
+    assert status == 2 and "lr: intervention.strength 3" in capsys.readouterr().err
+    assert "**3.0: 0.11**" in page and "No look has finished yet." in page
 
 
 @pytest.mark.extended
