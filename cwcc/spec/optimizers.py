@@ -173,11 +173,13 @@ class Muon(AdamW):
             )
         if not parameters.hidden:
             raise InputError("optimizer=muon finds no hidden matrix in this model; use optimizer=adamw")
-        muon = torch.optim.Muon(
+        from cwcc.spec import muon
+
+        for_hidden = muon.Muon(
             parameters.hidden, self.lr, 0.0, self.momentum, self.nesterov, adjust_lr_fn="match_rms_adamw"
         )
         others = _without(parameters.every, parameters.hidden)
-        return [muon, *(super().for_torch(parameters._replace(every=others)) if others else ())]
+        return [for_hidden, *(super().for_torch(parameters._replace(every=others)) if others else ())]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from cwcc.errors import InputError
 from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, Muon, RunSpec
 from cwcc.spec.decay import DecaySpec, weak_dose_warning
 from cwcc.spec.interventions import CustomIntervention, Freeze, LabelNoise, NormCap, ScaleRate, WeightNoise
-from cwcc.spec.optimizers import CustomOptimizer
+from cwcc.spec.optimizers import CustomOptimizer, Parameters
 from cwcc.streams import batches, weight_noise
 from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.scan import Scan
@@ -134,9 +134,6 @@ def test_cautious_decay(engine):
 
 
 def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(monkeypatch):
-    # Muon rounds to bfloat16, which magnifies differences in the last bit by an amount that depends on
-    # the processor. Both sides stay in float32 here.
-    monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
     loop = Loop(engine="torch", optimizer=Muon(weight_decay=0.5))
     *hidden, head = loop.matrices
     rest = [each for each in loop.model.parameters() if each not in set(loop.matrices)]
@@ -144,7 +141,24 @@ def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(monkeypatch):
     adamw = torch.optim.AdamW(
         [{"params": [head], "weight_decay": 0.5}, {"params": rest}], 3e-3, (0.9, 0.98), 1e-8, 0
     )
-    loop.run(lambda _: (muon.step(), adamw.step()))
+
+    def update(_):
+        with monkeypatch.context() as patch:  # on a CPU, the engine does not round to bfloat16
+            patch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
+            muon.step()
+        adamw.step()
+
+    loop.run(update)
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (64, 16), (16, 64)])
+def test_muon_in_float32_is_torchs_own_up_to_the_rounding_of_bfloat16(shape):
+    gradient = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    ours, theirs = torch.zeros(shape), torch.zeros(shape)
+    ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+    Muon().for_torch(Parameters([ours], [], [ours], fused=False))[0].step()
+    torch.optim.Muon([theirs], 3e-3, adjust_lr_fn="match_rms_adamw").step()
+    assert 0 < (ours - theirs).norm() < 0.05 * theirs.norm()
 
 
 def test_muon_is_refused_by_a_torch_that_lacks_it(monkeypatch):
