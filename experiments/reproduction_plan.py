@@ -23,7 +23,8 @@ ORDER = (
 )
 
 # No new round of an experiment starts once either is reached. The controls are apart from this cap.
-MOST_ANCHOR_STEPS, MOST_CPU_HOURS = 65e6, 20.0
+# It is 24 million steps, or 12 hours, more than the first looks had cost before E5's.
+MOST_ANCHOR_STEPS, MOST_CPU_HOURS = 67.4e6, 32.2
 # What a step costs, in default anchor steps, by the native engine's benchmark when this plan was fixed.
 _STEP_COSTS = {"depth": 2.3, "grokking": 5.4, "scan_jump": 4.2}
 
