@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments import reproduction
-from experiments.studies import cliff, dense_scan, interventions, predictor, travel, triggered
+from experiments.studies import cliff, dense_scan, interventions, travel, triggered
 from experiments.studies.study import ROOT
 
 STUDIES = {
     module.__name__.rpartition(".")[2]: module.STUDY
-    for module in (reproduction, cliff, dense_scan, predictor, triggered, travel, interventions)
+    for module in (reproduction, cliff, dense_scan, triggered, travel, interventions)
 }
 
 

@@ -21,7 +21,7 @@ from experiments.studies.study import LOGS, Study
 
 FIRST_SEED = 2000
 # These studies share one allowance. This one is run last, and drops the arms that the allowance cannot reach.
-_SHARING = ("cliff", "dense-scan", "predictor", "triggered", "travel")
+_SHARING = ("cliff", "dense-scan", "triggered", "travel")
 MOST_STEPS, MOST_CPU_HOURS = 20e6, 7.0
 
 

@@ -42,7 +42,7 @@ def test_the_trigger_meets_the_fixed_window_that_is_best_on_average():
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("name", ["cliff", "dense_scan", "predictor", "triggered", "travel"])
+@pytest.mark.parametrize("name", ["cliff", "dense_scan", "triggered", "travel"])
 def test_a_study_runs_from_nothing_to_its_page_and_continues_from_its_log(name, tmp_path):
     study, outputs = STUDIES[name], tmp_path / "outputs"
     page = tmp_path / study.page
