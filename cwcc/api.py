@@ -3,8 +3,7 @@
 Each stage is imported when it is reached, so that a mistake in the input is reported quickly.
 """
 
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from cwcc.cli import INTERRUPTED, require_platform
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
     from cwcc.config.request import Request
     from cwcc.sweep.launch import Outcome
-    from cwcc.sweep.sweep import Sweep
 
 
 def run(*overrides: str | Mapping[str, Any]) -> "pd.DataFrame":
@@ -62,40 +60,12 @@ def carry_out(request: "Request") -> tuple["Outcome | None", str]:
     Returns how the training ended, and the table of answers if the request has `seed=auto`. A dry run
     prints its plan, and has no outcome.
     """
-    from cwcc.analysis.loggers import make_logger
-    from cwcc.config.callbacks import Callbacks
-
-    logger, callbacks = make_logger(request.logger), Callbacks(request.config)
-    for notice in request.notices:
-        print(notice, file=sys.stderr)
-    if request.dry_run:
-        print(_plan(request))
-        return None, ""
-
-    def launch(sweeps: Sequence["Sweep"]) -> "Outcome":
-        from cwcc.sweep.launch import run_sweeps
-
-        callbacks.start_runs(sweeps)
-        return run_sweeps(sweeps, request.output_dir, request.launcher, on_run=callbacks.end_run)
-
-    with callbacks.around_command():
-        if request.auto:
-            from cwcc.search.auto import add_seeds
-
-            outcome, answers = add_seeds(request, launch)
-        else:
-            outcome, answers = launch(request.sweeps), ""
-    if outcome.status != INTERRUPTED:
-        for directory in outcome.directories:
-            logger.send(directory)
-    return outcome, answers
-
-
-def _plan(request: "Request") -> str:
     if request.auto:
-        from cwcc.search.auto import dry_run_rounds
+        from cwcc.search.auto import add_seeds
 
-        return dry_run_rounds(request)
-    from cwcc.sweep.estimate import dry_run
+        return add_seeds(request)
+    from cwcc.search.question import Question, ask
+    from cwcc.search.rounds import by_name
 
-    return dry_run(request.sweeps, request.output_dir, request.launcher)
+    outcome, _ = ask(request, Question(by_name(request.sweeps)))
+    return outcome, ""

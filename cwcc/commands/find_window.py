@@ -12,7 +12,7 @@ from cwcc.sweep.text import printable
 
 if TYPE_CHECKING:
     from cwcc.search.probes import Probes
-    from cwcc.search.question import Question
+    from cwcc.search.window_question import Question
 
 _SETTINGS = {
     "level": ("P", "an edge is where the chance of reasoning crosses P (0.5)"),
@@ -94,8 +94,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     from cwcc.search.find_window import find_window
     from cwcc.search.probes import Probes
-    from cwcc.search.question import read_question
     from cwcc.search.rounds import Unfinished
+    from cwcc.search.window_question import read_question
 
     question = read_question(words, **typed)
     probes = Probes(question, command_line("cwcc find-window", [*words, *ours]))

@@ -8,7 +8,7 @@ from typing import Any
 from cwcc.config.arguments import PROGRAM, command_line
 from cwcc.search.confirmation import Confirmation
 from cwcc.search.edges import Edge, Finding
-from cwcc.search.question import Question
+from cwcc.search.window_question import Question
 from cwcc.sweep.text import count, table
 
 

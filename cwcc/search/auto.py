@@ -1,7 +1,7 @@
 """`seed=auto` for a user's sweep: the entry points, answers.csv, and what is printed."""
 
-import sys
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,23 +11,15 @@ from cwcc.analysis.load import runs_frame
 from cwcc.analysis.results import ANSWERS_FILE
 from cwcc.analysis.settings import essential
 from cwcc.config.request import Request
-from cwcc.search.comparisons import Comparisons
+from cwcc.search.comparisons import Comparisons as Pairs
 from cwcc.search.looks import Looks
 from cwcc.search.margins import ERROR_RATE, MATCH
-from cwcc.search.rounds import (
-    Launch,
-    RoundRunner,
-    Sweeps,
-    Tables,
-    Unfinished,
-    Wanted,
-    at_seeds,
-    by_name,
-    in_rounds,
-    least_and_most,
-)
+from cwcc.search.question import Question, ask, finished
+from cwcc.search.rounds import Sweeps, Tables, by_name, only
+from cwcc.store import Store
 from cwcc.store.files import read_bytes, write_atomically
 from cwcc.sweep.launch import Outcome
+from cwcc.sweep.sweep import Sweep
 from cwcc.sweep.text import printable
 
 
@@ -37,13 +29,13 @@ def asked_looks(request: Request) -> Looks:
     return Looks(request.auto.looks, request.auto.seed_start)
 
 
-def comparisons_of(request: Request) -> Comparisons:
+def comparisons_of(request: Request) -> Pairs:
     """Return the questions of a request that has `seed=auto`. Raises `InputError` if one has no reference."""
     assert request.auto
-    return Comparisons(by_name(request.sweeps), asked_looks(request), request.auto.reference)
+    return Pairs(by_name(request.sweeps), asked_looks(request), request.auto.reference)
 
 
-def _introduction(comparisons: Comparisons, asked: Looks) -> Iterator[str]:
+def _introduction(comparisons: Pairs, asked: Looks) -> Iterator[str]:
     looks, rate, questions = comparisons.looks, comparisons.error_rate, count(comparisons.count, "question")
     for skipped in asked.counts[: -len(looks.counts)]:
         yield f"note: {count(skipped, 'seed')} cannot settle any of {questions}, so that look is left out"
@@ -79,43 +71,46 @@ def _explanation(answers: pd.DataFrame) -> Iterator[str]:
         yield "An unsettled difference is near a margin, or varies too much between seeds to tell."
 
 
-def dry_run_rounds(request: Request) -> str:
-    """Return the text of `--dry-run` for a request with `seed=auto`: the least and the most it can cost."""
-    comparisons = comparisons_of(request)
-    looks = comparisons.looks
+class Comparisons(Question):
+    """The questions of a request with `seed=auto`. Raises `InputError` if a setting has no reference."""
 
-    def wanted(seeds: int) -> Wanted:
-        return {name: at_seeds(sweep, looks.seeds(seeds)) for name, sweep in comparisons.plan.items()}
+    def __init__(self, request: Request) -> None:
+        self._inner = comparisons_of(request)
+        super().__init__(self._inner.plan, self._inner.looks)
+        self.notices = list(_introduction(self._inner, asked_looks(request)))
+        self.answers = self._inner.answers
 
-    introduction = "\n".join(_introduction(comparisons, asked_looks(request)))
-    return f"{introduction}\n\n{least_and_most(request, looks, wanted)}"
+    def needs(self, tables: Tables) -> Sweeps:
+        """Return all the runs of the first look, and those of every later look that a question came to."""
+        wanted = self._inner.choose(tables)
+        for name, table in tables.items():
+            wanted[name].update(table["run_id"])
+        return {name: only(sweep, wanted[name]) for name, sweep in self.plan.items()}
+
+    def read(self, store: Store, sweep: Sweep) -> pd.DataFrame:
+        """Return the frame of `load_runs` for `sweep`."""
+        return runs_frame(finished(store, sweep))
+
+    def conclude(self, tables: Tables) -> list[pd.DataFrame]:
+        """Return the answers of each sweep."""
+        return [self.answers(name, tables) for name in self.plan]
 
 
-def add_seeds(request: Request, launch: Launch | None = None) -> tuple[Outcome, str]:
-    """Train a request with `seed=auto` in rounds, and write answers.csv into each sweep's last folder.
+def add_seeds(request: Request) -> tuple[Outcome | None, str]:
+    """Train a request with `seed=auto`, and write answers.csv into each sweep's last folder.
 
-    `launch` trains one round; by default it is `run_sweeps` with the request's launcher. Returns the outcome
-    of all the rounds, and the table of answers as text, which is empty if a round did not finish.
+    Returns how the training ended, and the answers as text, which is empty if a round did not finish.
     """
-    comparisons = comparisons_of(request)
-    runner = RoundRunner(request, launch, comparisons.looks)
-    print(*_introduction(comparisons, asked_looks(request)), sep="\n", file=sys.stderr)
-
-    def train(sweeps: Sweeps) -> Tables:
-        seeds = {member.spec.seed for sweep in sweeps.values() for member in sweep.members}
-        print(f"The look at {count(len(seeds), 'seed')}:", file=sys.stderr, flush=True)
-        return {name: runs_frame(found) for name, found in runner.train(sweeps).items()}
-
-    try:
-        *_, tables = in_rounds(comparisons.plan, comparisons.choose, train, {})
-    except Unfinished as stop:
-        return runner.outcome(stop.status), ""
-
-    outcome, lines = runner.outcome(0), []
-    answers = {name: comparisons.answers(name, tables) for name in comparisons.plan}
-    for (name, table), directory in zip(answers.items(), outcome.directories, strict=True):
+    question = Comparisons(request)
+    outcome, answers = ask(replace(request, notices=[*request.notices, *question.notices]), question)
+    if outcome is None or answers is None:
+        return outcome, ""
+    lines = []
+    for name, table, directory in zip(question.plan, answers, outcome.directories, strict=True):
         path, content = directory / ANSWERS_FILE, to_csv(table.drop(columns="note")).encode()
         if read_bytes(path) != content:  # so that a finished sweep needs no write
             write_atomically(path, content)
-        lines += [name] * (len(answers) > 1) + [*_readable(table), f"Answers: {path}", ""]
-    return outcome, printable("\n".join([*lines, *_explanation(pd.concat(answers.values()))]))
+        if len(answers) > 1:
+            lines.append(name)
+        lines += [*_readable(table), f"Answers: {path}", ""]
+    return outcome, printable("\n".join([*lines, *_explanation(pd.concat(answers))]))

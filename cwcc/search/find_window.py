@@ -7,7 +7,7 @@ from cwcc.search.answer import Answer, describe
 from cwcc.search.confirmation import confirm
 from cwcc.search.edges import find_edges
 from cwcc.search.probes import Probes
-from cwcc.search.question import Question
+from cwcc.search.window_question import Question
 from cwcc.sweep.text import printable
 
 

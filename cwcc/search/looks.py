@@ -9,12 +9,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 from scipy.stats import binom
 
 from cwcc.store.files import Unreadable, read_json, write_json
+
+if TYPE_CHECKING:
+    from cwcc.config.request import Request
 
 LOOKS_FILE = "looks.json"  # in a sweep's folder
 
@@ -36,6 +39,11 @@ class Looks:
 
     counts: tuple[int, ...]
     first_seed: int = 0
+
+    @classmethod
+    def of(cls, request: "Request") -> "Looks | None":
+        """Return the looks of a request with `seed=auto`, or None if it lists its seeds."""
+        return cls(request.auto.looks, request.auto.seed_start) if request.auto else None
 
     def seeds(self, count: int) -> range:
         """Return the first `count` seeds."""

@@ -13,8 +13,8 @@ from cwcc.engines.metrics import exact_match
 from cwcc.engines.trainer import Trainer
 from cwcc.search.edges import Probe
 from cwcc.search.held_out import split_held_out
-from cwcc.search.question import Question
 from cwcc.search.rounds import Launch, RoundRunner
+from cwcc.search.window_question import Question
 from cwcc.spec import RunSpec
 from cwcc.store import Store
 from cwcc.sweep.sweep import Member, Sweep

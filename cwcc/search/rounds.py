@@ -44,6 +44,11 @@ def by_name(sweeps: Sequence[Sweep]) -> Sweeps:
     return {sweep.experiment or "": sweep for sweep in sweeps}
 
 
+def run_ids(sweep: Sweep) -> list[str]:
+    """Return the ids of the runs of `sweep`, in its order."""
+    return [member.spec.run_id for member in sweep.members]
+
+
 def only(sweep: Sweep, run_ids: Container[str]) -> Sweep:
     """Return `sweep` with only the runs in `run_ids`."""
     return replace(sweep, members=tuple(member for member in sweep.members if member.spec.run_id in run_ids))

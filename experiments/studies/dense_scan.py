@@ -7,7 +7,7 @@ import pandas as pd
 from cwcc.analysis import classify
 from cwcc.analysis.load import metrics_frame
 from cwcc.analysis.selection import Found
-from cwcc.search.question import read_question
+from cwcc.search.window_question import read_question
 from experiments.studies.lab import Lab
 from experiments.studies.searches import ANSWER, search
 from experiments.studies.study import Study

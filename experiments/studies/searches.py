@@ -8,7 +8,7 @@ import pandas as pd
 from cwcc.search.edges import Probe
 from cwcc.search.find_window import find_window
 from cwcc.search.probes import Probes
-from cwcc.search.question import Question
+from cwcc.search.window_question import Question
 from cwcc.sweep.sweep import Sweep
 from experiments.studies.lab import Lab
 

@@ -8,7 +8,7 @@ from cwcc.config.request import read_spec
 from cwcc.search import probes, rounds
 from cwcc.search.edges import Probe
 from cwcc.search.held_out import split_held_out
-from cwcc.search.question import read_question
+from cwcc.search.window_question import read_question
 from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
 from cwcc.sweep.launch import Outcome
