@@ -8,7 +8,7 @@ keep their own references to it, and would pass a replacement by.
 
 import inspect
 import traceback
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection
 from functools import partial, wraps
 from typing import Any
@@ -30,8 +30,8 @@ def parameters_of(optimizer: Optimizer) -> set[Tensor]:
     return {parameter for group in optimizer.param_groups for parameter in group["params"]}
 
 
-def unwrap(optimizer: Optimizer, wanted: set[Tensor], known: Collection[Tensor]) -> list[Optimizer]:
-    """Return `optimizer` and the optimizers nested in it that hold all of `wanted`, the innermost last.
+def unwrap(optimizer: Optimizer, wanted: set[Tensor], known: Collection[Tensor]) -> list[list[Optimizer]]:
+    """Return each optimizer that really updates some of `wanted`, after the wrappers that serve it alone.
 
     `known` are the model's parameters. An inner optimizer that holds none of them is refused.
     """
@@ -39,12 +39,48 @@ def unwrap(optimizer: Optimizer, wanted: set[Tensor], known: Collection[Tensor])
     for layer in layers:
         inside = [inner for inner in _optimizers_in(layer) if inner not in layers]
         layers += [inner for inner in inside if wanted <= parameters_of(inner)][:1]
-    if any((held := parameters_of(inner)) and held.isdisjoint(known) for inner in inside):
+    shares = {inner: parameters_of(inner) for inner in inside}
+    if any(held and held.isdisjoint(known) for held in shares.values()):
         raise InputError(
             f"{type(layers[-1]).__name__} updates copies of the model's parameters, which ScheduledDecay "
             "cannot follow; use an optimizer that holds the parameters themselves"
         )
-    return layers
+    if not wanted <= set().union(*shares.values()):
+        return [layers]
+    sharing = [inner for inner, held in shares.items() if held & wanted]
+    return [each for inner in sharing for each in unwrap(inner, shares[inner] & wanted, known)]
+
+
+def copy_of_weights(optimizer: Optimizer, parameters: Collection[Tensor]) -> str | None:
+    """Return the key under which the state of `optimizer` holds a copy of most `parameters`, if any."""
+    if type(optimizer).__module__.startswith("torch.optim."):  # ASGD has one, but never reads it back
+        return None
+    copies: Counter[str] = Counter()
+    for parameter in parameters:
+        for key, value in getattr(optimizer, "state", {}).get(parameter, {}).items():
+            if isinstance(value, Tensor) and value.shape == parameter.shape:
+                distance = (value.to(parameter) - parameter).norm()
+                copies[key] += bool(distance < parameter.norm() / 4)
+    return next((key for key, count in copies.items() if 2 * count > len(parameters)), None)
+
+
+def restored_without_us(optimizer: Optimizer) -> bool:
+    """Return whether `optimizer` was loaded by torch.distributed.checkpoint before anything was attached.
+
+    torch keeps no record of a load, so we go by its traces. Hyperparameters that were read from a file equal
+    the optimizer's defaults but are other objects. And `state_dict` puts "params" last in a group, where
+    a distributed checkpoint leaves it first, unless the optimizer has no state.
+    """
+    group = optimizer.param_groups[0]
+    ordinary_load = next(iter(group)) != "params" and getattr(optimizer, "state", None)
+    if _ATTRIBUTE in vars(optimizer) or ordinary_load:
+        return False
+    pairs = [
+        (default, group[key])
+        for key, default in getattr(optimizer, "defaults", {}).items()
+        if isinstance(default, float | tuple) and f"initial_{key}" not in group and group.get(key) == default
+    ]
+    return bool(pairs) and all(default is not value for default, value in pairs)
 
 
 def listeners(optimizer: Optimizer) -> list[Any]:
@@ -75,9 +111,13 @@ class _Attachment:
 
 
 def _optimizers_in(wrapper: Optimizer) -> list[Optimizer]:
-    """Return the optimizers that `wrapper` keeps as attributes, alone or in lists."""
-    lists = (value if isinstance(value, list | tuple) else [value] for value in vars(wrapper).values())
-    return [each for values in lists for each in values if hasattr(each, "param_groups")]
+    """Return the optimizers that `wrapper` keeps as attributes, alone or in lists or dicts."""
+    found = []
+    for value in vars(wrapper).values():
+        if isinstance(value, dict):
+            value = list(value.values())
+        found += value if isinstance(value, list | tuple) else [value]
+    return [each for each in found if hasattr(each, "param_groups")]
 
 
 def _class_to_wrap(optimizer: Optimizer) -> type | None:

@@ -10,7 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from cwcc.errors import InputError, choice, flag, number, whole
-from cwcc.loop.attachment import Closure, listeners, parameters_of, unwrap
+from cwcc.loop.attachment import (
+    Closure,
+    copy_of_weights,
+    listeners,
+    parameters_of,
+    restored_without_us,
+    unwrap,
+)
+from cwcc.loop.cautious import shrinks
 from cwcc.loop.targets import Targets, select_parameters
 from cwcc.spec.decay import MODES, split_strength
 
@@ -30,8 +38,8 @@ class ScheduledDecay:
         optimizer: Its optimizer, which should have `weight_decay=0`.
         schedule: A `Window`, `Constant`, `NoDecay` or `Piecewise`, or any function from t to λ.
         mode: How λ acts on a weight θ, at learning rate η. "coupled" adds λθ to the gradient. "decoupled"
-            subtracts ηλθ, as AdamW does. "cautious" subtracts ηλθ only from entries that the optimizer's
-            own step also moves towards zero. "shrink" subtracts λθ.
+            subtracts ηλθ, as AdamW does. "cautious" subtracts ηλθ except from entries that the optimizer's
+            own step moves away from zero. "shrink" subtracts λθ.
         targets: "matrices", "all" (biases and gains too), "embeddings", several of these joined by "+", or
             a function of a parameter's name and value that returns whether to decay it.
         embeddings: Whether to decay embeddings, and weights tied to them, although `targets` does not say
@@ -55,11 +63,20 @@ class ScheduledDecay:
             raise InputError(f"schedule must map a step to λ, as Constant(1e-3) does, not be {schedule!r}")
         self._schedule, self._mode = schedule, choice("mode", mode, MODES)
         self._targets = dict(select_parameters(model, targets, flag("embeddings", embeddings)))
-        if not (held := parameters_of(optimizer) & self._targets.keys()):
+        held = parameters_of(optimizer) & self._targets.keys()
+        if not held:
             raise InputError("nothing to decay: the optimizer holds none of the model's targeted parameters")
-        self._layers = unwrap(optimizer, held, set(model.parameters()))
+        self._layers, *others = unwrap(optimizer, held, set(model.parameters()))
         self._optimizer = self._layers[-1]
-        self._step, self._is_copy = 0, False
+        self._require_precision()
+        # A wrapper may divide the targets among several optimizers. Each gets a decay of its own.
+        self._siblings = [
+            ScheduledDecay(model, layers[0], schedule, mode, targets, embeddings=embeddings)
+            for layers in others
+        ]
+        self._step, self._updates_seen, self._is_copy = 0, 0, False
+        counted = any(_STEP_KEY in layer.param_groups[0] for layer in self._layers)
+        self._count_lost = not counted and restored_without_us(self._optimizer)
         # What the update in progress has to finish or undo.
         self._updating: int | None = None
         self._gradients: dict[Tensor, tuple[Tensor, Tensor]] = {}  # without the penalty, and with it
@@ -83,7 +100,8 @@ class ScheduledDecay:
     @property
     def names(self) -> list[str]:
         """The names of the parameters that are decayed."""
-        return [self._targets[parameter] for _, parameter in self._parameters()]
+        own = [self._targets[parameter] for _, parameter in self._parameters()]
+        return own + [name for sibling in self._siblings for name in sibling.names]
 
     def state_dict(self) -> dict[str, int]:
         """Return the number of updates as `{"step": n}`. The optimizer's `state_dict` holds it too."""
@@ -92,11 +110,16 @@ class ScheduledDecay:
     def load_state_dict(self, state: Mapping[str, int]) -> None:
         """Continue the schedule from update `state["step"]`."""
         self._set_step(whole("the step in a ScheduledDecay's state", state.get("step")))
+        self._count_lost = False
+        for sibling in self._siblings:
+            sibling.load_state_dict(state)
 
     def remove(self) -> None:
         """Stop decaying. A ScheduledDecay that is attached afterwards counts from 0."""
-        if self in (attached := listeners(self._optimizer)):
-            attached.remove(self)
+        for sibling in self._siblings:
+            sibling.remove()
+        if self in listeners(self._optimizer):
+            listeners(self._optimizer).remove(self)
             self._step = self.step
             for layer in self._layers:
                 layer.param_groups[0].pop(_STEP_KEY, None)
@@ -119,7 +142,8 @@ class ScheduledDecay:
 
     def _attach(self) -> None:
         groups, attached = self._optimizer.param_groups, listeners(self._optimizer)
-        if own := [group["weight_decay"] for group in groups if group.get("weight_decay")]:
+        own = [group["weight_decay"] for group in groups if group.get("weight_decay")]
+        if own:
             warnings.warn(
                 f"{type(self._optimizer).__name__} has weight_decay={own[0]} of its own, which acts at every "
                 "step on top of the schedule; pass it weight_decay=0",
@@ -146,14 +170,40 @@ class ScheduledDecay:
         for group in self._optimizer.param_groups:
             yield from ((group, parameter) for parameter in group["params"] if parameter in self._targets)
 
+    def _require_precision(self) -> None:
+        for _, parameter in self._parameters():
+            if parameter.requires_grad and parameter.element_size() < 4:
+                raise InputError(
+                    f"{self._targets[parameter]} is {parameter.dtype}, in which a step of decay rounds away; "
+                    "keep the weights in float32, and use torch.autocast for speed"
+                )
+
+    def _require_one_copy(self) -> None:
+        """Refuse an optimizer that would pull shrunken weights back to its own copy of them."""
+        moved = [parameter for _, parameter in self._parameters() if parameter.grad is not None]
+        for layer in self._layers:
+            key = copy_of_weights(layer, moved)
+            if key is not None:
+                raise InputError(
+                    f"{type(layer).__name__} keeps a second copy of the weights as {key!r}, which would undo "
+                    f"mode={self._mode!r}; use mode='coupled', or set the optimizer's own weight_decay"
+                )
+
     def _before_update(self, closure: Closure | None) -> Closure | None:
         if not any(self._parameters()):
             raise InputError(
                 "the optimizer's parameters were replaced after ScheduledDecay was attached, as sharding "
                 "does; attach it after the model and the optimizer are prepared"
             )
+        if self._count_lost and not self.step:
+            raise InputError(
+                "the optimizer was loaded from a checkpoint that lost the count of updates; attach "
+                "ScheduledDecay before loading, or call its load_state_dict({'step': n})"
+            )
         self._updating, strength = self.step, self.strength
         self._cautious.clear()
+        if strength:
+            self._require_precision()  # the model may have been cast since
         if strength and closure:
             return self._with_decay(closure, strength)
         if strength:
@@ -165,13 +215,19 @@ class ScheduledDecay:
         if self._updating is None:
             return
         self._restore_gradients()
-        for parameter, (before, shrinkage) in self._cautious.items():
-            towards_zero = (before - parameter).sign() * before.sign() > 0  # Δ·θ itself could underflow
-            parameter.sub_(before * towards_zero, alpha=shrinkage)
+        for group, parameter in self._parameters():
+            if parameter in self._cautious:
+                before, shrinkage = self._cautious[parameter]
+                state = getattr(self._optimizer, "state", {}).get(parameter, {})
+                parameter.sub_(before * shrinks(before, parameter, group, state), alpha=shrinkage)
         self._cautious.clear()
         self._shrunk.clear()
         self._set_step(self._updating + 1)
         self._updating = None
+        self._updates_seen += 1
+        # Optimizers make their state late, some after many steps, so we look after updates 1, 2, 4, 8, …
+        if self._mode != "coupled" and self._updates_seen.bit_count() == 1:
+            self._require_one_copy()
 
     def _with_decay(self, closure: Closure, strength: float) -> Closure:
         """Return a closure that also decays. Its gradients are made inside the step, so the decay is too."""
@@ -205,6 +261,11 @@ class ScheduledDecay:
             if rate is None and self._mode in ("decoupled", "cautious"):
                 raise InputError(f"mode={self._mode!r} needs an optimizer with a learning rate; use 'shrink'")
             penalty, shrinkage = split_strength(self._mode, strength, float(rate or 0))
+            if shrinkage >= 1:
+                raise InputError(
+                    f"λ = {strength:g} at step {self.step} would take all of a weight, or more, in one "
+                    f"update under mode={self._mode!r}; lower the schedule's strength"
+                )
             if self._mode == "cautious":
                 self._cautious[parameter] = parameter.clone(), shrinkage
             elif shrinkage and self._shrunk.get(parameter) != parameter._version:

@@ -7,6 +7,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -118,6 +119,102 @@ def test_wrappers_and_subclasses(kind, mode):
     assert_decayed(model, 3)
     assert_decayed(bystander, 0)
     assert decay.step == 3
+
+
+class Clipped(Combined):
+    """Clips the gradients, then steps one optimizer for each parameter."""
+
+    def __init__(self, parameters, lr):
+        self.parts = [SGD([parameter], lr) for parameter in parameters]
+        self.param_groups = [part.param_groups[0] for part in reversed(self.parts)]
+
+    def step(self):
+        nn.utils.clip_grad_norm_([group["params"][0] for group in self.param_groups], 1e-4)
+        for part in self.parts:
+            part.step()
+
+
+@every_mode
+def test_a_wrapper_of_several_optimizers(mode):
+    model = nn.Sequential(ones(), ones())
+    optimizer = Clipped(model.parameters(), 1.0)
+    decay = ScheduledDecay(model, optimizer, Window(11, 20, 0.01), mode)
+    decay.load_state_dict({"step": 10})
+    train(model, optimizer, 4)
+    decay.remove()
+    train(model, optimizer, 1)
+    for layer in model:
+        assert_decayed(layer, 3)
+    assert (decay.step, decay.names) == (14, ["0.weight", "1.weight"])
+
+
+class Lookahead(SGD):
+    """Every fifth step, pulls the weights half-way back to a slow copy of them."""
+
+    calls = 0
+
+    def step(self):
+        super().step()
+        self.calls += 1
+        if self.calls % 5 == 0:
+            (weight,) = self.param_groups[0]["params"]
+            slow = self.state[weight].setdefault("slow", weight.detach().clone())
+            weight.data.copy_(slow.lerp_(weight.data, 0.5))
+
+
+def schedule_free(parameters, lr):
+    optimizer = pytest.importorskip("schedulefree").AdamWScheduleFree(parameters, lr)
+    optimizer.train()
+    return optimizer
+
+
+@pytest.mark.parametrize("mode", ["decoupled", "cautious", "shrink"])
+@pytest.mark.parametrize("kind", [Lookahead, pytest.param(schedule_free, marks=pytest.mark.extended)])
+def test_an_optimizer_with_a_second_copy_of_the_weights_is_refused_before_the_window(kind, mode):
+    model = ones()
+    optimizer = kind(model.parameters(), 0.01)
+    ScheduledDecay(model, optimizer, Window(100, 100, 0.1), mode)
+    with pytest.raises(InputError, match=f"{type(optimizer).__name__} keeps a second copy"):
+        train(model, optimizer, 8)
+
+
+@pytest.mark.extended
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+@pytest.mark.parametrize("kind", [Adam, SGD, partial(SGD, momentum=0.9)])
+def test_a_count_that_a_distributed_checkpoint_dropped_is_not_taken_for_zero(kind, tmp_path):
+    import torch.distributed.checkpoint as checkpoint
+    from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict, set_optimizer_state_dict
+
+    model = ones()
+    optimizer = kind(model.parameters())
+    ScheduledDecay(model, optimizer, DECAY)
+    train(model, optimizer, 7)
+    checkpoint.save(get_optimizer_state_dict(model, optimizer), checkpoint_id=tmp_path)
+
+    model = ones()
+    optimizer = kind(model.parameters())
+    state = get_optimizer_state_dict(model, optimizer)
+    checkpoint.load(state, checkpoint_id=tmp_path)
+    set_optimizer_state_dict(model, optimizer, state)
+    decay = ScheduledDecay(model, optimizer, DECAY)
+    with pytest.raises(InputError, match="before loading"):
+        train(model, optimizer, 1)
+    decay.load_state_dict({"step": 7})
+    train(model, optimizer, 1)
+    assert decay.step == 8
+
+
+@pytest.mark.parametrize("reloaded", [False, True])
+@pytest.mark.parametrize("kind", [Adam, partial(SGD, momentum=0.9)])
+def test_a_decay_that_is_first_attached_in_mid_training_counts_from_zero(kind, reloaded):
+    model = ones()
+    optimizer = kind(model.parameters())
+    train(model, optimizer, 7)
+    if reloaded:
+        optimizer.load_state_dict(pickle.loads(pickle.dumps(optimizer.state_dict())))
+    decay = ScheduledDecay(model, optimizer, DECAY)
+    train(model, optimizer, 2)
+    assert decay.step == 2
 
 
 def test_a_checkpoint_loaded_into_a_wrapper_sets_the_count():

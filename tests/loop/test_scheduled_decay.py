@@ -226,20 +226,44 @@ def test_cautious_decay_matches_a_plain_loop(kind, loop):
         for layer, rate in ((0, 0.01), (3, 0.003)):
             weights = reference[layer].weight.data.view(-1)
             for index, before in enumerate(undecayed[layer].weight.flatten().tolist()):
-                decayed.append((before - weights[index].item()) * before > 0)
+                decayed.append((before - weights[index].item()) * before >= 0)
                 weights[index] -= rate * WINDOW(step) * before * decayed[-1]
         assert_same(model, reference, 1e-6)
     assert 0.2 < sum(decayed) / len(decayed) < 0.8 and model.unused.eq(1).all()
 
 
-def test_cautious_decay_by_hand():
-    model = nn.Linear(5, 1, bias=False)
-    model.weight.data = torch.tensor([[2.0, 2.0, -2.0, -2.0, 2.0]])
-    model.weight.grad = torch.tensor([[1.0, -1.0, 1.0, -1.0, 0.0]])
-    optimizer = SGD(model.parameters(), lr=0.5)
+@pytest.mark.parametrize("momentum", [0, 0.9])
+def test_cautious_decay_by_hand(momentum):
+    model = nn.Linear(7, 1, bias=False)
+    model.weight.data = torch.tensor([[2.0, 2.0, -2.0, -2.0, 2.0, 2.0, 2.0]])
+    # The last two steps are too small to change a float32 weight, but they have a direction.
+    model.weight.grad = torch.tensor([[1.0, -1.0, 1.0, -1.0, 0.0, 1e-9, -1e-9]])
+    optimizer = SGD(model.parameters(), 0.5, momentum)
     ScheduledDecay(model, optimizer, Constant(0.25), "cautious")
     optimizer.step()
-    assert model.weight.tolist() == [[1.25, 2.5, -2.5, -1.25, 2.0]]
+    assert model.weight.tolist() == [[1.25, 2.5, -2.5, -1.25, 1.75, 1.75, 2.0]]
+
+
+@pytest.mark.parametrize("mode", ["coupled", "decoupled", "cautious", "shrink"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_weights_in_which_decay_rounds_away_are_refused(dtype, mode):
+    model = network()
+    optimizer = SGD(model.parameters())
+    ScheduledDecay(model, optimizer, Constant(0.1), mode)
+    model.to(dtype)
+    with pytest.raises(InputError, match=str(dtype)):
+        optimizer.step()
+    with pytest.raises(InputError, match=str(dtype)):
+        ScheduledDecay(model, SGD(model.parameters()), WINDOW, mode)
+
+
+def test_a_step_that_would_take_all_of_a_weight_is_refused():
+    model = network()
+    optimizer = SGD(model.parameters())
+    ScheduledDecay(model, optimizer, Constant(1.0), "shrink")
+    with pytest.raises(InputError, match="all of a weight"):
+        plain(model, optimizer, 0)
+    assert_same(model, network())
 
 
 def test_a_group_added_later_is_decayed_until_removal():
