@@ -49,6 +49,16 @@ def retry_stale(function: Callable[_Arguments, _Result]) -> Callable[_Arguments,
     return retrying
 
 
+def unless_damaged(read: Callable[..., _Result], *arguments: object) -> _Result | None:
+    """Return `read(*arguments)`, or None if its file is damaged and may be replaced. A newer one may not."""
+    try:
+        return read(*arguments)
+    except NewerFormat:
+        raise
+    except Unreadable:
+        return None
+
+
 def fits(value: Any, shape: Any) -> bool:
     """Return whether JSON data `value` has the given `shape`.
 

@@ -1,5 +1,6 @@
 """A sweep's directory and its manifest: the command, the arms and their runs."""
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from cwcc.record import digest
 from cwcc.spec import RunSpec
-from cwcc.store.files import NewerFormat, Unreadable, fits, read_json, write_json
+from cwcc.store.files import Unreadable, fits, read_json, unless_damaged, write_json
 from cwcc.store.runs import CONFIG_SHAPE
 
 MANIFEST = "manifest.json"
@@ -20,11 +21,14 @@ _SHAPE = {
     "experiment": (str, None),
     "name": (str, None),
     "tags": ([str], None),
+    "metric": (str, None),
+    "margin": (float, int, None),
     "command": str,
     "created": str,
     "runs": [{"arm": (str, None), "run_id": str, "config": CONFIG_SHAPE}],
 }
-_DIRECTORIES = re.compile(r"""(?:^|(?<=[=,\['"])|(?<=file://))/(?:[^/,'"]*/)*""")
+# An absolute path, as a whole word or as a value in an override. The group is its last part.
+_PATH = re.compile(r"""(?:^|(?<=[=,\['"])|(?<=file://))(?:/+([^/,'"\]]+))+/*""")
 
 
 class Entry(NamedTuple):
@@ -46,6 +50,8 @@ class Manifest:
     members: tuple[Entry, ...]  # a run that is in two arms is listed twice
     label: str | None = None  # what the user gave as name=
     tags: tuple[str, ...] = ()
+    metric: str = "ood_acc"  # the column that is judged; "-name" if less is better
+    margin: float | None = None  # None is the metric's own default
 
     @property
     def run_ids(self) -> list[str]:
@@ -63,7 +69,7 @@ def sweep_name(
     """Return the name of a sweep's directory. The order in which its runs were typed does not matter."""
     pairs = sorted({(arm or "", spec.run_id) for arm, spec in members})
     stem = re.sub(r"[^A-Za-z0-9_]+", "_", label or experiment or "").strip("_")[:60]
-    identity = [experiment, pairs, *([label] if label else [])]
+    identity = [experiment, pairs, label] if label else [experiment, pairs]
     return f"{stem or ('run' if len(pairs) == 1 else 'sweep')}-{digest(identity)[:10]}"
 
 
@@ -74,43 +80,52 @@ def write_manifest(
     members: Sequence[tuple[str | None, RunSpec]],
     label: str | None = None,
     tags: Sequence[str] = (),
+    metric: str = "ood_acc",
+    margin: float | None = None,
 ) -> Path:
-    """Record a sweep under `root`, and return its directory. A sweep that is there only gains new `tags`."""
+    """Record a sweep under `root`, and return its directory.
+
+    A sweep that is there already gains the new `tags`, and takes the latest `metric` and `margin`.
+    """
     directory = root / "sweeps" / sweep_name(experiment, members, label)
-    directory.mkdir(parents=True, exist_ok=True)
-    try:
-        if earlier := read_manifest(directory):
-            if not earlier.matches(tags=tags):
-                merged = list(dict.fromkeys([*earlier.tags, *tags]))
-                write_json(directory / MANIFEST, (read_json(directory / MANIFEST) or {}) | {"tags": merged})
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    if earlier := unless_damaged(read_manifest, directory):
+        if earlier.matches(tags=tags) and (earlier.metric, earlier.margin) == (metric, margin):
             return directory
-    except NewerFormat:
-        raise
-    except Unreadable:
-        pass
+        created, tags = earlier.created, [*earlier.tags, *tags]
     content = {
         "experiment": experiment,
         "name": label,
-        "tags": list(tags),
+        "tags": list(dict.fromkeys(tags)),
+        "metric": metric,
+        "margin": margin,
         "command": portable(command),
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "created": created,
         "arms": list(dict.fromkeys(arm for arm, _ in members if arm is not None)),
         "runs": [{"arm": arm, "run_id": spec.run_id, "config": spec.to_dict()} for arm, spec in members],
     }
+    directory.mkdir(parents=True, exist_ok=True)
     write_json(directory / MANIFEST, content)
     return directory
 
 
 def read_manifest(directory: Path) -> Manifest | None:
     """Return the manifest in a sweep's `directory`, or None if there is none. Raises `Unreadable`."""
-    if (content := read_json(directory / MANIFEST)) is None:
+    content = read_json(directory / MANIFEST)
+    if content is None:
         return None
     if not fits(content, _SHAPE):
         raise Unreadable(directory / MANIFEST, "it is not a manifest")
-    members = tuple(Entry(run.get("arm"), run["run_id"], run["config"]) for run in content["runs"])
-    described = content.get("experiment"), content["command"], content["created"]
     return Manifest(
-        directory.name, *described, members, content.get("name"), tuple(content.get("tags") or ())
+        directory.name,
+        content.get("experiment"),
+        content["command"],
+        content["created"],
+        tuple(Entry(run.get("arm"), run["run_id"], run["config"]) for run in content["runs"]),
+        content.get("name"),
+        tuple(content.get("tags") or ()),
+        content.get("metric") or Manifest.metric,
+        content.get("margin"),
     )
 
 
@@ -125,21 +140,21 @@ def remember_command(directory: Path, command: str | None) -> None:
 
 def resume_command(root: Path, manifest: Manifest) -> str:
     """Return a shell command that continues the sweep `manifest` of `root`, from the current directory."""
-    typed = {"command": manifest.command, "directory": str(Path.cwd())}
+    command, prefix = manifest.command, ""
     with suppress(Unreadable):
-        stored = read_json(root / "sweeps" / manifest.name / _RESUME)
-        if stored and fits(stored, {"command": str, "directory": str}) and Path(stored["directory"]).is_dir():
-            typed = stored
-    elsewhere = typed["directory"] != str(Path.cwd())
-    place = str(root.absolute() if elsewhere else root)
+        typed = read_json(root / "sweeps" / manifest.name / _RESUME) or {}
+        if fits(typed, {"command": str, "directory": str}) and Path(typed["directory"]).is_dir():
+            command = typed["command"]
+            if typed["directory"] != str(Path.cwd()):
+                root, prefix = root.absolute(), f"cd {shlex.quote(typed['directory'])} && "
+    place = str(root)
     if re.search(r"[^\w./-]", place):  # Hydra reads an override only after the shell has
         place = '"' + place.replace('"', '\\"').replace("${", "\\${") + '"'
-    command = shlex.join([*_words(typed["command"]), f"output_dir={place}"])
-    return f"cd {shlex.quote(typed['directory'])} && {command}" if elsewhere else command
+    return prefix + shlex.join([*_words(command), f"output_dir={place}"])
 
 
 def _words(command: str) -> list[str]:
-    """Those of a command, less its `output_dir`."""
+    """Return the words of a command, less its `output_dir`."""
     try:
         words = shlex.split(command)
     except ValueError:
@@ -148,5 +163,12 @@ def _words(command: str) -> list[str]:
 
 
 def portable(command: str) -> str:
-    """Return `command` without `output_dir`, and with each absolute path cut to its last part."""
-    return shlex.join(_DIRECTORIES.sub("", word.rstrip("/")) for word in _words(command))
+    """Return `command` without `output_dir`, and with the absolute path of each file cut to its name.
+
+    A value that only looks like a path, such as a separator or a pattern, stays as it is.
+    """
+
+    def shorten(path: re.Match[str]) -> str:
+        return path[1] if os.path.exists(path[0]) else path[0]  # noqa: PTH110 (false for too long a name)
+
+    return shlex.join(_PATH.sub(shorten, word) for word in _words(command))

@@ -100,7 +100,8 @@ def run_sweeps(
 
 def _write_manifest(root: Path, sweep: Sweep) -> Path:
     members = [(member.arm, member.spec) for member in sweep.members]
-    return write_manifest(root, sweep.experiment, sweep.command, members, sweep.name, sweep.tags)
+    labels = sweep.name, sweep.tags, sweep.metric, sweep.margin
+    return write_manifest(root, sweep.experiment, sweep.command, members, *labels)
 
 
 @dataclass

@@ -15,10 +15,12 @@ class Member:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The runs that one command asks for. `name` and `tags` label it, and are no part of any run's id."""
+    """The runs that one command asks for. The fields from `name` on are labels, and in no run's id."""
 
     experiment: str | None
     command: str  # shell-quoted, for display and for the manifest
     members: tuple[Member, ...]
     name: str | None = None
     tags: tuple[str, ...] = ()
+    metric: str = "ood_acc"  # the column that is judged; "-name" if less is better
+    margin: float | None = None  # None is the metric's own default

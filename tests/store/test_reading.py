@@ -122,11 +122,13 @@ def test_reading_imports_nothing_heavy():
         ("train -m 'seed=range(3)' task.train=data/a.txt", "train -m 'seed=range(3)' task.train=data/a.txt"),
         ("train output_dir=/a/b ++output_dir=c seed=1", "train seed=1"),
         (
-            "train --config-dir /home/me/conf/ 'task.train=/my data/a.txt,/b/c.txt'",
-            "train --config-dir conf task.train=a.txt,c.txt",
+            "train --config-dir {here}/ 'task.train={here}/my a.txt,{here}/my a.txt'",
+            "train --config-dir data 'task.train=my a.txt,my a.txt'",
         ),
-        ("train hydra/launcher=ray", "train hydra/launcher=ray"),
+        ("train hydra/launcher=ray task.separator=/ a=/x/y/ b=c/", None),
     ],
 )
-def test_a_manifest_command_has_no_absolute_path(typed, kept):
-    assert portable(typed) == kept
+def test_a_manifest_command_has_no_absolute_path(tmp_path, typed, kept):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "my a.txt").touch()
+    assert portable(typed.format(here=tmp_path / "data")) == (kept or typed)
