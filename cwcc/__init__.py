@@ -6,7 +6,7 @@ Names are exported lazily, so that a worker imports only what its engine needs.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "Constant": "cwcc.spec.schedules",
