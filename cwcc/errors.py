@@ -1,12 +1,21 @@
 """Bad input: the one error that users see without a traceback, and the checks that raise it."""
 
+import argparse
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import NoReturn
 
 
 class InputError(ValueError):
     """One line that names the field or file, and the cause. Commands print it and exit with status 2."""
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser that raises `InputError` for a mistake."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
 
 
 def whole(field: str, value: object, least: int = 0, most: float = math.inf) -> int:
