@@ -18,7 +18,6 @@ _MODULES = {
         "with_early_diagnostics",
     ),
     "analysis.comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
-    "analysis.predictor": ("predict_reasoning",),
     "analysis.summary": ("summary_table",),
     "analysis.models": ("load_dataset", "load_model", "replay"),
     "analysis.spectra": ("matrix_norms", "matrix_spectra"),
@@ -37,7 +36,6 @@ _MODULES = {
     "paper.tables": ("table_1", "table_2", "table_3"),
     "paper.figures": tuple(f"figure_{number}" for number in (1, 2, 3, 4, 5, 6, 7, 8, 10)),
     "paper.diagnostics_figure": ("figure_9",),
-    "paper.forecasts": ("calibration", "forecast_scores", "held_out_forecasts"),
 }
 _EXPORTS = {name: module for module, exported in _MODULES.items() for name in exported}
 

@@ -1,10 +1,12 @@
-"""What became of each run. A network that decay has destroyed is `unfitted`, never `memorising`."""
+"""What became of each run, and what it scores. A network that decay has destroyed is `unfitted`."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from cwcc.analysis.metric import Metric, metric_of, of_task
 from cwcc.analysis.settings import require
 from cwcc.errors import InputError, number
 
@@ -38,25 +40,39 @@ class Thresholds:
 
 def statuses(runs: pd.DataFrame) -> pd.Series:
     """Return each run's status. A frame with no such column is taken to hold finished runs."""
-    return runs["status"] if "status" in runs else pd.Series("done", runs.index)
+    return runs.get("status", pd.Series("done", runs.index))
 
 
 def finished(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the runs that reached their last step. Only their metrics are ever averaged."""
+    """Return the runs that reached their last step."""
     return runs[statuses(runs) == "done"]
 
 
 def left_out(runs: pd.DataFrame) -> dict[str, int]:
-    """Return how many runs `finished` drops, by cause. Failed runs count as unfinished."""
+    """Return how many runs did not reach their last step, by cause. Failed runs count as unfinished."""
     status = statuses(runs)
     diverged = int((status == "diverged").sum())
     return {"diverged": diverged, UNFINISHED: int((status != "done").sum()) - diverged}
 
 
+def scores(runs: pd.DataFrame, metric: str | Metric) -> pd.Series:
+    """Return each run's score, or NaN if it has not ended.
+
+    To leave out a diverged run would flatter its setting, so it gets the worst score: the metric's bound, or
+    where that is infinite the worst among `runs`.
+    """
+    metric, status = metric_of(metric), statuses(runs).to_numpy()
+    values = runs[metric.name].astype(float).where(status == "done")
+    worst = metric.bounds[0] if metric.sign > 0 else metric.bounds[1]
+    if math.isinf(worst):
+        worst = values.min() if metric.sign > 0 else values.max()
+    return values.mask(status == "diverged", worst)
+
+
 def main_metric(runs: pd.DataFrame) -> str:
-    """Return the column to show: OOD accuracy, or token accuracy if no run got a whole answer right."""
+    """Return the column to show: the task's metric, or token accuracy if no run got a whole answer right."""
     by_token = "ood_token_acc" in runs and runs["ood_token_acc"].notna().any() and not runs["ood_acc"].any()
-    return "ood_token_acc" if by_token else "ood_acc"
+    return "ood_token_acc" if by_token else metric_of(None, runs).name
 
 
 def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.DataFrame:
@@ -66,15 +82,25 @@ def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Dat
     """
     require(runs, "train_acc", "ood_acc")
     thresholds = thresholds or Thresholds()
+    chance = runs.get("chance", pd.Series(0, runs.index)).to_numpy(float)
     bar: float | np.ndarray | None = thresholds.reasoning
     if bar is None:
-        chance = runs["chance"].to_numpy(float) if "chance" in runs else np.zeros(len(runs))
         bar = np.where(chance >= 0.25, (1 + chance) / 2, 0.5)
+    train = runs["train_acc"].to_numpy(float)
+    # No model predicts every token of a text, so such a task is fitted once guessing is beaten.
+    fits = np.where(of_task(runs, "fits", True), train >= thresholds.fitted, train > chance)
     status = statuses(runs).to_numpy(str)
     cases = {
         "diverged": status == "diverged",
         UNFINISHED: status != "done",
         "reasoning": runs["ood_acc"].to_numpy(float) > bar,
-        "memorising": runs["train_acc"].to_numpy(float) >= thresholds.fitted,
+        "memorising": fits,
     }
     return runs.assign(outcome=np.select(list(cases.values()), list(cases), "unfitted"))
+
+
+def fitted(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Series:
+    """Return for each run whether it memorises or reasons. Without accuracies, any finished run counts."""
+    if "train_acc" not in runs or "ood_acc" not in runs:
+        return statuses(runs) == "done"
+    return classify(runs, thresholds)["outcome"].isin(["reasoning", "memorising"])

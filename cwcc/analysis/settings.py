@@ -1,6 +1,5 @@
 """Which runs are repeats of one another: those whose settings agree in everything but the seed."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -178,8 +177,16 @@ def named_groups(frame: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataF
     return groups(frame, list(dict.fromkeys([*essential(frame, keys), *background(frame)])))
 
 
+def _without(runs: pd.DataFrame, part: str) -> pd.Series:
+    kinds = runs.get(f"{part}.kind", pd.Series("none", runs.index))
+    return kinds.isna() | (kinds == "none")
+
+
+def undecayed(runs: pd.DataFrame) -> pd.Series:
+    """Return for each run whether it has no schedule, or one of strength 0."""
+    return _without(runs, "schedule") | (runs.get("schedule.strength") == 0)
+
+
 def untreated(runs: pd.DataFrame) -> pd.Series:
     """Return for each run whether it has no decay of any kind and no intervention."""
-    kinds = runs.reindex(columns=["schedule.kind", "intervention.kind"]).astype(object).fillna("none")
-    no_decay = (kinds["schedule.kind"] == "none") | (runs.get("schedule.strength", math.nan) == 0)
-    return no_decay & (kinds["intervention.kind"] == "none") & ~(runs[background(runs)] > 0).any(axis=1)
+    return undecayed(runs) & _without(runs, "intervention") & ~(runs[background(runs)] > 0).any(axis=1)

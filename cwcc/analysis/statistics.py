@@ -10,8 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from cwcc.analysis.intervals import UNBOUNDED, Bounds, Interval, interval, share_interval, spearman_interval
-from cwcc.analysis.outcomes import OUTCOMES, Thresholds, classify, finished, left_out
+from cwcc.analysis.intervals import Bounds, Interval, interval, share_interval, spearman_interval
+from cwcc.analysis.metric import Metric, metric_of
+from cwcc.analysis.outcomes import OUTCOMES, Thresholds, classify, finished, left_out, scores
 from cwcc.analysis.settings import Names, groups, identify, names, require
 from cwcc.errors import InputError, number
 
@@ -21,7 +22,7 @@ EARLY_SHARE = 0.2  # of a run's steps: where its early diagnostics are read
 
 def bounds_of(metric: str) -> Bounds:
     """Return the lowest and highest values of a metric: 0 and 1 for an accuracy, and otherwise infinite."""
-    return (0.0, 1.0) if metric.endswith("_acc") or metric == "bridge" else UNBOUNDED
+    return metric_of(metric).bounds
 
 
 def mean_interval(
@@ -47,11 +48,13 @@ def one_row_a_run(runs: pd.DataFrame, keys: Iterable[str]) -> None:
         raise InputError("the frame has several steps of a run; keep one step, or pass by='step'")
 
 
-def by_seed(runs: pd.DataFrame, metric: str, pooled: bool = False) -> pd.Series:
-    """Return the metric of each seed's finished run, or the mean of its runs if they are `pooled`."""
-    values = finished(runs).set_index("seed")[metric].astype(float).dropna()
+def by_seed(runs: pd.DataFrame, metric: str | Metric, pooled: bool = False) -> pd.Series:
+    """Return the score of each seed's run that has ended, or the mean of its runs if they are `pooled`."""
+    values = scores(runs, metric).set_axis(pd.Index(runs["seed"])).dropna()
     if not pooled and values.index.has_duplicates:
-        raise InputError("a seed has several runs with the same settings; pass by= the column that differs")
+        raise InputError(
+            "a seed has several rows with the same settings; pass by='step' or what else differs"
+        )
     return values.groupby(level=0).mean() if pooled else values.sort_index()
 
 
@@ -66,7 +69,7 @@ def _for_each_group(
 
 def estimate(
     runs: pd.DataFrame,
-    metric: str = "ood_acc",
+    metric: str | None = None,
     statistic: str = "mean",
     *,
     by: Names = (),
@@ -79,7 +82,7 @@ def estimate(
 
     Args:
         runs: The frame of `load_runs`.
-        metric: The column to estimate.
+        metric: The column to estimate, by default the task's own.
         statistic: `mean`, `median`, or `iqm` for the interquartile mean.
         by: More columns to group by.
         across: Settings to pool. Each seed's runs are averaged first.
@@ -90,14 +93,14 @@ def estimate(
 
     Returns:
         A row for each group, with the statistic under its own name and its interval as `low` and `high`.
-        `seeds` counts the runs that went into it, and `diverged` and `unfinished` those that did not.
+        `seeds` counts the runs that went into it. A `diverged` run has the worst score, and an `unfinished`
+        one is left out.
     """
-    require(runs, metric)
-    across, limits = names(across), bounds or bounds_of(metric)
+    across, judged = names(across), metric_of(metric, runs, bounds=bounds)
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
-        values = by_seed(group, metric, pooled=bool(across))
-        result = interval(values, statistic, confidence=confidence, bounds=limits, method=method)
+        values = by_seed(group, judged, pooled=bool(across))
+        result = interval(values, statistic, confidence=confidence, bounds=judged.bounds, method=method)
         counts = {"seeds": len(values), **left_out(group)}
         return counts | {"sd": values.std()} | interval_columns(statistic, result, confidence)
 

@@ -85,14 +85,14 @@ def test_one_seed_on_two_engines_is_not_two_seeds():
     assert estimate(both.assign(seed=[0, 1]))["seeds"].tolist() == [2]
 
 
-def test_diverged_and_unfinished_runs_are_counted_and_not_averaged(runs):
-    runs.loc[[34, 35], ["status", "ood_acc"]] = [["diverged", 0.0], ["running", 0.3]]
+def test_a_diverged_run_gets_the_worst_score_and_an_unfinished_one_none(runs):
+    runs.loc[[34, 35], ["status", "ood_acc"]] = [["diverged", 0.7], ["running", 0.3]]
     row = estimate(runs).iloc[-1]
-    assert (row["seeds"], row["diverged"], row["unfinished"]) == (4, 1, 1)
-    assert row["mean"] == pytest.approx(accuracy(runs, 5000, 1.0)[:4].mean())
+    assert (row["seeds"], row["diverged"], row["unfinished"]) == (5, 1, 1)
+    assert row["mean"] == pytest.approx(accuracy(runs, 5000, 1.0)[:4].sum() / 5)
     assert share_reasoning(runs).iloc[-1][["seeds", "reasoning", "share"]].tolist() == [5, 4, 0.8]
-    assert paired_difference(runs, "none").iloc[-1][["seeds", "unpaired", "diverged"]].tolist() == [4, 2, 1]
-    assert estimate(runs.assign(status="diverged"))["mean"].isna().all()
+    assert paired_difference(runs, "none").iloc[-1][["seeds", "unpaired", "diverged"]].tolist() == [5, 1, 1]
+    assert estimate(runs.assign(status="diverged"))["mean"].eq(0).all()
     assert "mean" in estimate(runs.iloc[:0])
 
 
@@ -104,8 +104,8 @@ def test_differences_pair_by_seed_with_the_baseline_of_equal_settings(runs):
         assert (row["difference"], row["low"], row["high"]) == pytest.approx(
             ((ours - base).mean(), *expected)
         )
+        assert row["p_value"] == pytest.approx(stats.ttest_rel(ours, base).pvalue, rel=1e-3)
     assert len(table) == 4
-    assert table["p_value"].iloc[-1] == 2 / 2**6
 
 
 def test_a_baseline_may_be_settings_or_a_frame(runs):
@@ -137,7 +137,7 @@ def test_a_missing_or_ambiguous_baseline_is_never_guessed(runs):
     assert paired_difference(partial, "none")["seeds"].tolist() == [0, 6, 0, 6]
     with pytest.raises(InputError, match=r"differ in schedule\.start"):
         paired_difference(runs, "window")
-    with pytest.raises(InputError, match="the values are none, window"):
+    with pytest.raises(InputError, match="choose from none, window"):
         paired_difference(runs, "nothing")
 
 

@@ -1,0 +1,137 @@
+"""The one rule for comparing a setting with its reference: an interval of the mean paired difference.
+
+Runs of one seed share their data, initial weights and batches, so they pair. The mean counts every seed that
+goes from memorizing to reasoning, where a median would overlook up to half of them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cwcc.analysis.intervals import ENOUGH_SEEDS, Vector, interval
+from cwcc.analysis.metric import Metric, metric_of
+from cwcc.analysis.outcomes import fitted, left_out, scores
+from cwcc.analysis.statistics import by_seed
+
+ERROR_RATE = 0.05
+BETTER, WORSE, NO_DIFFERENT = "better", "worse", "no different"
+UNSETTLED, NO_VERDICT = "unsettled", "no verdict"
+# The share of the margin under which a sure difference is still "no different". For an accuracy that is 0.10,
+# an eighth of the paper's gap between memorizing and reasoning.
+NEGLIGIBLE = 2 / 3
+_ROUNDING = 1e-9  # numbers that agree to this share of their size are equal
+
+
+class Comparison(NamedTuple):
+    """The mean of a setting's score less its reference's, with its interval and what that shows."""
+
+    difference: float
+    low: float
+    high: float
+    seeds: int
+    verdict: str
+    note: str = ""
+
+    @property
+    def settled(self) -> bool:
+        """Whether the verdict is `better`, `worse` or `no different`."""
+        return self.verdict in (BETTER, WORSE, NO_DIFFERENT)
+
+
+def verdict_of(low: float, high: float, metric: str | Metric = "ood_acc") -> str:
+    """Return what the interval of a difference shows.
+
+    >>> [verdict_of(*ends) for ends in [(0.02, 0.5), (-0.5, -0.02), (0.02, 0.08), (0.0, 0.5)]]
+    ['better', 'worse', 'no different', 'unsettled']
+    """
+    metric = metric_of(metric)
+    if metric.sign < 0:
+        low, high = -high, -low
+    margin = metric.margin or 0.0
+    slack = _ROUNDING * margin
+    if low > slack and high >= NEGLIGIBLE * margin - slack:
+        return BETTER
+    if high < -slack and low <= slack - NEGLIGIBLE * margin:
+        return WORSE
+    if margin and -margin - slack <= low and high <= margin + slack:
+        return NO_DIFFERENT
+    return UNSETTLED
+
+
+def differences(values: ArrayLike, reference: ArrayLike) -> Vector:
+    """Return `values` less `reference`, which is exactly 0 where only rounding parts them."""
+    return np.where(np.isclose(values, reference, _ROUNDING, 0), 0.0, np.subtract(values, reference))
+
+
+def can_settle(seeds: int, metric: str | Metric = "ood_acc", confidence: float = 0.95) -> bool:
+    """Return whether the largest possible difference, on every one of `seeds` seeds, would get a verdict."""
+    bounds = metric_of(metric).difference_bounds
+    if seeds < ENOUGH_SEEDS or math.isinf(bounds[1]):
+        return seeds >= ENOUGH_SEEDS
+    return interval([bounds[1]] * seeds, confidence=confidence, bounds=bounds).low > 0
+
+
+def judge(
+    values: ArrayLike,
+    reference: ArrayLike,
+    metric: str | Metric = "ood_acc",
+    confidence: float = 0.95,
+    method: str = "auto",
+) -> Comparison:
+    """Compare two arrays of scores, in which entry i comes from seed i."""
+    metric, changes = metric_of(metric), differences(values, reference)
+    result = interval(changes, confidence=confidence, bounds=metric.difference_bounds, method=method)
+    verdict, note = verdict_of(result.low, result.high, metric), ""
+    if len(changes) and not np.any(values) and not np.any(reference):
+        verdict, note = NO_VERDICT, f"{metric.name} is 0 in every run, so judge another metric"
+    elif len(changes) < ENOUGH_SEEDS:
+        verdict = UNSETTLED
+    return Comparison(result.estimate, result.low, result.high, len(changes), verdict, note)
+
+
+def paired_scores(
+    runs: pd.DataFrame, references: pd.DataFrame, metric: Metric, pooled: bool = False
+) -> tuple[pd.Series, pd.Series]:
+    """Return the scores of both sides by seed, on the seeds that have ended on both."""
+    both = pd.concat([runs, references], ignore_index=True)
+    both = both.assign(**{metric.name: scores(both, metric), "status": "done"})
+    ours, theirs = by_seed(both[: len(runs)], metric, pooled), by_seed(both[len(runs) :], metric, pooled)
+    return ours.align(theirs, join="inner")
+
+
+def compare(
+    runs: pd.DataFrame,
+    references: pd.DataFrame,
+    metric: str | Metric | None = None,
+    confidence: float = 0.95,
+    method: str = "auto",
+    pooled: bool = False,
+) -> Comparison:
+    """Compare the runs of one setting with those of its reference. A seed may have several if `pooled`."""
+    metric = metric_of(metric, runs)
+    ours, theirs = paired_scores(runs, references, metric, pooled)
+    result = judge(ours, theirs, metric, confidence, method)
+    if not result.seeds:
+        return result
+    sides = [side[side["seed"].isin(ours.index)] for side in (runs, references)]
+    diverged = [left_out(side)["diverged"] for side in sides]
+    fit = [fitted(side).any() or metric.name.startswith("train_") for side in sides]
+    verdict, notes = result.verdict, [result.note]
+    if any(diverged):
+        notes.append(f"{sum(diverged)} of {sum(map(len, sides))} runs diverged, and get the worst score")
+        # Without bounds the worst score may be too kind, so a verdict stands only against who diverged.
+        against = {WORSE: not diverged[1], BETTER: not diverged[0]}.get(verdict)
+        if result.settled and math.isinf(metric.difference_bounds[1]) and not against:
+            verdict = UNSETTLED
+    if any(2 * count >= len(side) for count, side in zip(diverged, sides, strict=True)):
+        verdict = UNSETTLED
+        notes.append("that is too many to judge, so lower optimizer.lr or the strength")
+    elif not any(fit):
+        verdict = NO_VERDICT
+        notes.append("no run on either side fitted the training set, so try more steps")
+    elif not all(fit):
+        notes.append(f"no run of the {'reference' if fit[0] else 'setting'} fitted the training set")
+    return result._replace(verdict=verdict, note="; ".join(filter(None, notes)))
