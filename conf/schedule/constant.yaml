@@ -1,6 +1,6 @@
 kind: constant
 strength: 1e-3
-budget: null  # strength × steps, in place of strength
+budget: null  # the sum of strength × rate ÷ optimizer.lr, in place of strength
 
 # For hydra.utils.instantiate, which needs the run's length for shares and budgets.
 _target_: cwcc.config.specs.make_schedule

@@ -1,8 +1,8 @@
 kind: triggered
 fitted: 0.99  # decay opens at the first evaluation with this training accuracy
-width: 5000  # the most steps that it stays open, or a share of the run such as 25%
+width: 25%  # the longest that it stays open: a share of the run, or steps
 strength: 4e-3
-budget: null  # strength × width, in place of strength
+budget: null  # the sum of strength × rate ÷ optimizer.lr, in place of strength
 until: none  # or a diagnostic that closes it sooner: weight_norm_sq, condensation or bridge
 ratio: 0.5  # of that diagnostic to its value at the opening
 

@@ -1,8 +1,8 @@
 kind: window
-start: 5000  # steps, or a share of the run such as 25%
-width: 5000
+start: 25%  # a share of the run, or steps
+width: 25%
 strength: 4e-3
-budget: null  # strength × width, in place of strength
+budget: null  # the sum of strength × rate ÷ optimizer.lr, in place of strength
 
 # For hydra.utils.instantiate, which needs the run's length for shares and budgets.
 _target_: cwcc.config.specs.make_schedule
