@@ -1,19 +1,17 @@
 """How long `load_runs` and `load_metrics` take as an outputs directory grows.
 
-    python -m experiments.benchmark_loading [--runs 10000]
+    python -m experiments.benchmark_loading
 
 The store's own writer makes the runs, each with 201 rows of made-up metrics written to full precision.
-Times are CPU seconds, the best of a few, with the files in the page cache. The directory is removed after.
+Times are CPU seconds, with the files in the page cache. The directory is removed after.
 """
 
-import argparse
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from cwcc.analysis.load import METRICS, load_metrics, load_runs
 from cwcc.spec import RunSpec
@@ -40,32 +38,15 @@ def add_runs(root: Path, numbers: range) -> None:
         writer.finish("done", {"metrics": rows[spec.steps], "chance": 1 / 16, "groups": groups})
 
 
-def timed(load: Callable[[Path], pd.DataFrame], root: Path, repeats: int) -> tuple[int, float]:
-    """The rows loaded, and the seconds taken."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        rows = len(load(root))
-        seconds.append(time.process_time() - start)
-    return rows, min(seconds)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=10_000, help="in the largest directory")
-    parser.add_argument("--repeats", type=int, default=2)
-    arguments = parser.parse_args()
-    print(f"{'runs':>7} {'load_runs s':>12} {'ms/run':>7} {'rows':>10} {'load_metrics s':>15} {'µs/row':>7}")
-    with tempfile.TemporaryDirectory() as directory:
-        root, made = Path(directory), 0
-        for size in (arguments.runs // 4, arguments.runs // 2, arguments.runs):
-            add_runs(root, range(made, size))
-            made = size
-            runs, short = timed(load_runs, root, arguments.repeats)
-            rows, long = timed(load_metrics, root, arguments.repeats)
-            per_run, per_row = 1e3 * short / runs, 1e6 * long / rows
-            print(f"{runs:7,} {short:12.2f} {per_run:7.3f} {rows:10,} {long:15.2f} {per_row:7.2f}")
+def seconds(load: Callable[[Path], object], root: Path) -> float:
+    began = time.process_time()
+    load(root)
+    return time.process_time() - began
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as directory:
+        for runs in range(2500, 10_001, 2500):
+            add_runs(Path(directory), range(runs - 2500, runs))
+            final, curves = (seconds(load, Path(directory)) for load in (load_runs, load_metrics))
+            print(f"{runs:6,} runs: load_runs {final:.1f} s, load_metrics {curves:.1f} s")

@@ -1,4 +1,4 @@
-"""CPU time of a training step: both engines against the yardstick and three peers, on four shapes.
+"""CPU time of a training step, against the yardstick in the same run.
 
     python -m experiments.benchmark_speed [--shapes anchor scan] [--peers jax] [--against COMMIT] [--csv FILE]
 
@@ -8,140 +8,127 @@ slows all alike. The engines pay for an evaluation every 100 steps; the others d
 
 import argparse
 import os
-import platform
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import pandas as pd
 import torch
 
-from cwcc.engines.trainer import Trainer
-from cwcc.spec import AdamW, ModelSpec, RunSpec
-from cwcc.spec.interventions import INTERVENTIONS, Windowed
-from cwcc.spec.schedules import Constant
-from cwcc.tasks.modular import Modular
-from cwcc.tasks.scan import Scan
-from experiments.speed.earlier import earlier_engine
-from experiments.speed.work import flops_per_step, peak_flops
 from experiments.speed.yardstick import SHAPES, Train, yardstick
 
-ANCHOR = RunSpec(model=ModelSpec(causal=False), schedule=Constant())
-SPECS = {
-    "anchor": ANCHOR,
-    "anchor4": replace(ANCHOR, model=ModelSpec(depth=4, causal=False)),
-    "modular": replace(ANCHOR, task=Modular(), model=ModelSpec(dim=128)),
-    "scan": replace(ANCHOR, task=Scan(), model=ModelSpec(dim=32), optimizer=AdamW(lr=1e-4)),
+ROOT = Path(__file__).parents[1]
+# The overrides of each shape, and the steps of one round of the yardstick. The engines do five times as many.
+OVERRIDES = {
+    "anchor": ("", 24),
+    "anchor4": ("model=four_layer", 12),
+    "modular": ("task=modular decay.mode=coupled", 12),
+    "scan": ("task=scan", 8),
 }
-STEPS = {"anchor": 24, "anchor4": 12, "modular": 12, "scan": 8}  # in one round; the native engine does 5×
-PEERS = ("torch.compile", "torch.func", "jax")
-EARLIER = "earlier commit, masked"
+INSIDE = "intervention.start=0 intervention.width=100%"
+INTERVENTIONS = ("lr", "freeze", "weight_noise", "label_noise", "norm_cap")
+ON_ANCHOR = {f"native, {kind}": f"intervention={kind} {INSIDE}" for kind in INTERVENTIONS}
 
-
-def cpu_seconds(action: Callable[[], object]) -> float:
+# This trains in the checkout that it is started in. For each line of its input, it prints the seconds a step.
+_ENGINE = """
+import sys, time
+from cwcc.config.request import read_spec
+from cwcc.engines.trainer import Trainer
+trainer = Trainer(read_spec(sys.argv[1:]))
+for steps in map(int, sys.stdin):
     began = time.process_time()
-    action()
-    return time.process_time() - began
+    trainer.advance(trainer.step + steps)
+    trained = time.process_time()
+    trainer.metrics()
+    print((trained - began) / steps + (time.process_time() - trained) / 100, flush=True)
+"""
 
 
-def engine_step(trainer: Trainer, steps: int) -> float:
-    training = cpu_seconds(lambda: trainer.advance(trainer.step + steps))
-    return training / steps + cpu_seconds(trainer.metrics) / trainer.spec.eval_every
+def engine(stack: ExitStack, overrides: str, tree: Path = ROOT, **variables: str) -> Callable[[int], float]:
+    """Start one of our engines in a process of its own, and return a function that times some steps."""
+    command = [
+        sys.executable,
+        "-c",
+        _ENGINE,
+        "schedule=constant",
+        "schedule.strength=1e-3",
+        *overrides.split(),
+    ]
+    pipe, environment = subprocess.PIPE, os.environ | {"OMP_NUM_THREADS": "1"} | variables
+    server = stack.enter_context(
+        subprocess.Popen(command, cwd=tree, env=environment, stdin=pipe, stdout=pipe, text=True)
+    )
+
+    def seconds(steps: int) -> float:
+        assert server.stdout
+        print(5 * steps, file=server.stdin, flush=True)
+        return float(server.stdout.readline())
+
+    return seconds
 
 
-def peer_step(train: Train, steps: int) -> float:
-    return cpu_seconds(lambda: train(steps)) / steps
+def peer(train: Train, steps: int) -> float:
+    """Return the seconds a step of a contender that runs in this process."""
+    began = time.process_time()
+    train(steps)
+    return (time.process_time() - began) / steps
 
 
-def masked(spec: RunSpec) -> RunSpec:
-    return replace(spec, model=replace(spec.transformer, causal=True))
+def measure(shape: str, options: argparse.Namespace) -> pd.DataFrame:
+    """Return a row for each contender on `shape`."""
+    overrides, steps = OVERRIDES[shape]
+    timers: dict[str, Callable[[int], float]] = {"yardstick": partial(peer, yardstick(SHAPES[shape]))}
+    if options.peers:
+        from experiments.speed.jax_peer import scanned
 
-
-def contenders(name: str, peers: Sequence[str]) -> dict[str, Callable[[], float]]:
-    """For each contender, a function that times one round and returns seconds a step."""
-    spec, steps = SPECS[name], STEPS[name]
-    makers = {"yardstick": yardstick}
-    if peers:
-        from experiments.speed import jax_peer, torch_peers
-
-        known = dict(zip(PEERS, (torch_peers.compiled, torch_peers.stacked, jax_peer.scanned), strict=True))
-        makers |= {peer: known[peer] for peer in peers}
-    timers: dict[str, Callable[[], float]] = {
-        label: partial(peer_step, make(SHAPES[name]), steps) for label, make in makers.items()
-    }
-    timers["torch engine"] = partial(engine_step, Trainer(replace(spec, engine="torch")), steps)
-    timers["native"] = partial(engine_step, Trainer(spec), 5 * steps)
-    if not spec.transformer.causal:
-        timers["native, masked"] = partial(engine_step, Trainer(masked(spec)), 5 * steps)
-    for kind, intervention in INTERVENTIONS.items() if name == "anchor" else ():
-        if issubclass(intervention, Windowed):
-            inside = replace(spec, intervention=intervention(start=0, width=spec.steps))
-            timers[f"native, {kind}"] = partial(engine_step, Trainer(inside), 5 * steps)
-    if torch.backends.cpu.get_cpu_capability() == "AVX512":
-        with patch.dict(os.environ, CWCC_CXXFLAGS="-march=haswell"):
-            timers["native, AVX2"] = partial(engine_step, Trainer(spec), 5 * steps)
-    return timers
-
-
-def measure(
-    name: str, peers: Sequence[str], rounds: int, earlier: Callable[[RunSpec, int], float] | None
-) -> pd.DataFrame:
-    """Return a row for each contender on the shape `name`. `earlier` times another commit's engine."""
-    timers = contenders(name, peers)
-    if earlier:
-        timers[EARLIER] = partial(earlier, masked(SPECS[name]), 5 * STEPS[name])
-    for warm_up in timers.values():
-        warm_up()
-    seconds, peaks = pd.DataFrame(columns=list(timers), dtype=float), pd.Series(dtype=float)
-    for turn in range(rounds):
-        seconds.loc[turn] = [timer() for timer in timers.values()]
-        peaks.loc[turn] = peak_flops()
-
-    table = pd.DataFrame({"ms_per_step": 1e3 * seconds.median()})
-    table["speedup"] = seconds.rdiv(seconds["yardstick"], axis=0).median()
-    if peers:
-        table["against_fastest_peer"] = seconds.rdiv(
-            seconds[seconds[list(peers)].median().idxmin()], axis=0
-        ).median()
-    for column, reference in (("cost_over_native", "native"), ("cost_over_earlier", EARLIER)):
-        if reference in timers:
-            table[column] = seconds.div(seconds[reference], axis=0).median()
-    work = flops_per_step(Trainer(SPECS[name]))
-    table["mflop_per_step"], table["peak_gflops"] = pd.Series({"native": work / 1e6}), peaks.median() / 1e9
-    ours = [label for label in timers if label in ("native", "native, AVX2")]
-    table["share_of_peak"] = (work / seconds[ours]).div(peaks, axis=0).median()
-    return table.rename_axis("contender")
+        timers["jax"] = partial(peer, scanned(SHAPES[shape]))
+    variants = {"torch engine": "engine=torch", "native": "engine=native"}
+    if shape == "anchor":
+        variants |= ON_ANCHOR
+    with ExitStack() as stack:
+        timers |= {name: engine(stack, f"{overrides} {more}") for name, more in variants.items()}
+        if torch.backends.cpu.get_cpu_capability() == "AVX512":
+            timers["native, AVX2"] = engine(stack, overrides, CWCC_CXXFLAGS="-march=haswell")
+        if options.against:
+            tree = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            archive = subprocess.check_output(["git", "archive", options.against], cwd=ROOT)
+            subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+            timers[f"native at {options.against}"] = engine(stack, overrides, tree)
+        rounds = [{name: timer(steps) for name, timer in timers.items()} for _ in range(1 + options.rounds)]
+    seconds = pd.DataFrame(rounds[1:]).rename_axis(columns="contender")  # the first round warms up
+    return pd.DataFrame(
+        {
+            "ms_per_step": 1e3 * seconds.median(),
+            "speedup": seconds.rdiv(seconds["yardstick"], axis=0).median(),
+            "cost_over_native": seconds.div(seconds["native"], axis=0).median(),
+        }
+    ).round(3)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument(
-        "--peers", nargs="+", choices=PEERS, default=PEERS, help="they take minutes to compile"
-    )
-    parser.add_argument("--no-peers", dest="peers", action="store_const", const=())
-    parser.add_argument("--against", metavar="COMMIT", help="also time the masked native step of this commit")
+    parser.add_argument("--peers", choices=["jax"], help="it needs the benchmark extra")
+    parser.add_argument("--against", metavar="COMMIT", help="also time that commit's default model")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--csv", type=Path)
-    arguments = parser.parse_args()
+    options = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):  # JAX sizes its thread pool by this
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-
-    print(platform.machine(), torch.backends.cpu.get_cpu_capability(), "torch", torch.__version__)
     tables = {}
-    with earlier_engine(arguments.against) if arguments.against else nullcontext() as earlier:
-        for name in arguments.shapes:
-            tables[name] = measure(name, arguments.peers, arguments.rounds, earlier).round(3)
-            print(f"\n{name}\n{tables[name].to_string(na_rep='')}", flush=True)
-    if arguments.csv:
-        pd.concat(tables, names=["shape"]).to_csv(arguments.csv)
+    for shape in options.shapes:
+        tables[shape] = measure(shape, options)
+        print(f"\n{shape}\n{tables[shape]}", flush=True)
+    if options.csv:
+        pd.concat(tables, names=["shape"]).to_csv(options.csv)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ only if its 95% intervals show it closer in accuracy, and do not show it further
 
 import csv
 import sys
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
@@ -25,8 +24,7 @@ from cwcc.spec.schedules import Constant
 from cwcc.tasks.anchor import Anchor
 from experiments.pages import markdown, write_blocks
 
-RESULTS = Path(__file__).parent / "results"
-RUNS = RESULTS / "readings_runs.csv"
+RUNS = Path(__file__).parent / "results" / "readings_runs.csv"
 PAGE = Path(__file__).parents[1] / "docs" / "readings.md"
 COLUMNS = ("reading", "seed", "strength", "condensation", "ood_acc")
 SEEDS = range(12)
@@ -38,7 +36,7 @@ PAPER = pd.DataFrame(
 )
 EARLY, LAST = 3_000, 15_000
 
-BASE = ModelSpec(causal=False, attention_bias=False, tied_head=False)
+BASE = ModelSpec(causal=False)
 READINGS = {
     "base": RunSpec(model=BASE),
     "attention_bias": RunSpec(model=replace(BASE, attention_bias=True)),
@@ -89,63 +87,35 @@ def misfit(runs: pd.DataFrame) -> pd.Series:
 
 def gain(runs: pd.DataFrame, base: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """How much closer `runs` is to the paper than `base`, ± a 95% jackknife interval over paired seeds."""
-    seeds = runs["seed"].unique()
-    base = base[base["seed"].isin(seeds)]
-    without = pd.DataFrame([misfit(base[base["seed"] != s]) - misfit(runs[runs["seed"] != s]) for s in seeds])
-    error = without.std(ddof=0) * np.sqrt(len(seeds) - 1)
-    return misfit(base) - misfit(runs), error * stats.t.ppf(0.975, len(seeds) - 1)
+    without = pd.DataFrame([misfit(base[base["seed"] != s]) - misfit(runs[runs["seed"] != s]) for s in SEEDS])
+    error = without.std(ddof=0) * np.sqrt(len(SEEDS) - 1)
+    return misfit(base) - misfit(runs), error * stats.t.ppf(0.975, len(SEEDS) - 1)
+
+
+def _listed(means: pd.DataFrame) -> dict[str, str]:
+    return {
+        "OOD accuracy by λ": " ".join(means["ood_acc"].map("{:.2f}".format)),
+        "condensation by λ": " ".join(means["condensation"].map("{:.1f}".format)),
+    }
 
 
 def compare(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each reading: its means, its gains over `base`, and whether the rule adopts it."""
-    whole = runs.groupby(["reading", "seed"]).filter(lambda group: len(group) == len(PAPER))
-    by_reading = dict(list(whole.groupby("reading")))
-    rows = []
-    for reading in (name for name in READINGS if name in by_reading):
-        mine = by_reading[reading]
-        closer, margin = gain(mine, by_reading["base"])
-        means = mine.groupby("strength")[list(PAPER)].mean().unstack()
-        complete = mine["seed"].nunique() == len(SEEDS)
-        adopted = complete and closer.ood_acc > margin.ood_acc and closer.condensation >= -margin.condensation
-        rows.append(
-            {"reading": reading, "seeds": mine["seed"].nunique()}
-            | {f"{name}_{strength:g}": value for (name, strength), value in means.items()}
-            | closer.add_suffix("_gain").to_dict()
-            | margin.add_suffix("_margin").to_dict()
-            | {"adopted": bool(adopted)}
-        )
-    return pd.DataFrame(rows)
-
-
-def for_page(table: pd.DataFrame) -> str:
-    """Return what `compare` gave as Markdown, below the paper's own values."""
-    rows = [{"reading": "the paper"} | _listed(PAPER["ood_acc"], PAPER["condensation"])]
-    for _, row in table.iterrows():
-        means = ([row[f"{name}_{strength:g}"] for strength in PAPER.index] for name in PAPER)
-        shown = {"reading": f"`{row.reading}`", "seeds": str(row.seeds)} | _listed(*means)
-        if row.reading != "base":
-            shown["gain in accuracy"] = f"{row.ood_acc_gain:+.2f} ± {row.ood_acc_margin:.2f}"
-            shown["gain in condensation"] = f"{row.condensation_gain:+.2f} ± {row.condensation_margin:.2f}"
-            shown["adopted"] = "not finished" if row.seeds < len(SEEDS) else "yes" if row.adopted else "no"
-        rows.append(shown)
-    rows += [
-        {"reading": f"`{name}`", "adopted": "not begun"}
-        for name in READINGS
-        if name not in set(table.reading)
-    ]
-    return markdown(pd.DataFrame(rows).fillna(""))
-
-
-def _listed(accuracy: Iterable[float], condensation: Iterable[float]) -> dict[str, str]:
-    return {
-        "OOD accuracy by λ": " ".join(f"{value:.2f}" for value in accuracy),
-        "condensation by λ": " ".join(f"{value:.1f}" for value in condensation),
-    }
+    """Return the page's table: each finished reading's means, its gains over `base`, and the verdict."""
+    rows = [{"reading": "the paper"} | _listed(PAPER)]
+    for reading, own in runs.groupby("reading", sort=False):
+        if len(own) < len(SEEDS) * len(PAPER):
+            continue
+        row = {"reading": f"`{reading}`"} | _listed(own.groupby("strength")[list(PAPER)].mean())
+        if reading != "base":
+            closer, margin = gain(own, runs[runs["reading"] == "base"])
+            row["gain in accuracy"] = f"{closer.ood_acc:+.2f} ± {margin.ood_acc:.2f}"
+            row["gain in condensation"] = f"{closer.condensation:+.2f} ± {margin.condensation:.2f}"
+            adopted = closer.ood_acc > margin.ood_acc and closer.condensation >= -margin.condensation
+            row["adopted"] = "yes" if adopted else "no"
+        rows.append(row)
+    return pd.DataFrame(rows).fillna("")
 
 
 if __name__ == "__main__":
     train(sys.argv[1:] or list(READINGS))
-    table = compare(pd.read_csv(RUNS))
-    table.round(3).to_csv(RESULTS / "readings.csv", index=False)
-    write_blocks(PAGE, {"calibration": for_page(table)})
-    print(for_page(table))
+    write_blocks(PAGE, {"calibration": markdown(compare(pd.read_csv(RUNS)))})
