@@ -65,6 +65,5 @@ class Additive(Task):
             (*map(str, _NUMBERS), *(f"a{i + 1}" for i in range(len(SHIFTS)))),
             self._rows(train, stream=0),
             self._rows(test, stream=1),
-            chance=1 / len(_NUMBERS),
             groups=tuple(labels[i, j] for i, j in np.concatenate([train, test]).tolist()),
         )

@@ -87,6 +87,5 @@ class Anchor(Task):
             vocabulary,
             Examples.from_rows(train),
             Examples.from_rows(test),
-            chance=1 / self.keys,
             groups=tuple(f"{vocabulary[i]} {vocabulary[j]}" for i, j in pairs),
         )

@@ -13,11 +13,12 @@ from cwcc.errors import InputError
 from cwcc.tasks.base import Dataset, Examples
 
 _SETS = ("train", "test")
+_FIELDS = {"vocabulary": "vocabulary", "sequences": "sequences", "chance": "uniform", "groups": "groups"}
 _TYPES = {"tokens": "<i4", "offsets": "<i8", "prompts": "<i4"}
 
 
 def _arrays(dataset: Dataset) -> dict[str, NDArray[Any]]:
-    rest = {name: getattr(dataset, name) for name in ("vocabulary", "sequences", "chance", "groups")}
+    rest = {key: getattr(dataset, field) for key, field in _FIELDS.items()}
     return {"json": np.frombuffer(json.dumps(rest).encode(), np.uint8)} | {
         f"{part}.{name}": np.ascontiguousarray(getattr(getattr(dataset, part), name), dtype)
         for part in _SETS
@@ -46,7 +47,7 @@ def load_dataset(content: bytes) -> Dataset:
         rest = json.loads(arrays["json"].tobytes())
         train, test = (Examples(*(arrays[f"{part}.{name}"] for name in _TYPES)) for part in _SETS)
         return Dataset(
-            tuple(rest["vocabulary"]), train, test, rest["sequences"], rest["chance"], tuple(rest["groups"])
+            tuple(rest["vocabulary"]), train, test, rest["sequences"], tuple(rest["groups"]), rest["chance"]
         )
     except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"the stored copy of the task's examples is damaged: {error}") from error

@@ -1,8 +1,10 @@
 """The base class of tasks, and the token arrays that the engines read without knowing the task."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import ClassVar
 
@@ -56,6 +58,13 @@ class Examples:
         """The number of tokens in each answer."""
         return self.lengths - self.prompts
 
+    @cached_property
+    def chance(self) -> float:
+        """The accuracy of always giving the most common answer."""
+        starts, ends = (self.offsets[:-1] + self.prompts).tolist(), self.offsets[1:].tolist()
+        answers = Counter(self.tokens[start:end].tobytes() for start, end in zip(starts, ends, strict=True))
+        return max(answers.values()) / len(self)
+
     def take(self, indices: NDArray[np.integer]) -> "Examples":
         """Return the examples at `indices`, in that order."""
         lengths = self.lengths[indices]
@@ -73,10 +82,15 @@ class Dataset:
     test: Examples
     # A sequence task's prompts end in a separator and its answers in an end token.
     sequences: bool = False
-    # The accuracy of a uniform guess among the possible answers.
-    chance: float = 0.0
     # A label for each training example and then each test example, if final accuracy is wanted by label.
     groups: tuple[str, ...] = ()
+    # One over the number of different answers in a sequence task. It is only there for `dataset_digest`.
+    uniform: float = 0.0
+
+    @property
+    def chance(self) -> float:
+        """The accuracy that a model can reach on the test set without reading its input."""
+        return self.test.chance
 
     @property
     def positions(self) -> int:
@@ -91,6 +105,8 @@ class Task(Record, ABC):
     kind: ClassVar[str]
     # True where the examples come from outside the settings, so that the store must keep a copy of them.
     external: ClassVar[bool] = False
+    metric: ClassVar[str] = "ood_acc"  # what its runs are judged by, unless the user says otherwise
+    fits: ClassVar[bool] = True  # whether training accuracy is expected to reach 1
 
     @abstractmethod
     def build(self) -> Dataset:

@@ -14,8 +14,9 @@ from cwcc.errors import InputError
 from cwcc.tasks.archive import dataset_digest
 from cwcc.tasks.base import StoredTask
 from cwcc.tasks.files import compare_sets
-from cwcc.tasks.formats.example_file import ExampleFile, excerpt
 from cwcc.tasks.sequences import sequence_dataset
+from cwcc.tasks.tokens import Example, Tokenizer
+from cwcc.tasks.wording import excerpt
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,8 @@ class CustomTask(CustomPart, StoredTask):
         seed = node["seed"] if isinstance(node.get("seed"), int) else 0
         with blamed("task", part.target, source), seeded(seed), _torch_seeded(source, seed):
             train, test = _sets(bind(source, part.node)())
-        dataset = sequence_dataset(train.pairs, test.pairs)
-        lines = [*train.warnings(), *test.warnings(), *compare_sets(train, test)]
-        notices = tuple(f"warning: {part.target}: {line}" for line in lines)
+        dataset = sequence_dataset([each.pair for each in train], [each.pair for each in test])
+        notices = tuple(f"warning: {part.target}: {line}" for line in compare_sets(train, test))
         return cls(text, source.digest, digest=dataset_digest(dataset), _dataset=dataset, _notices=notices)
 
     @classmethod
@@ -58,30 +58,36 @@ def _torch_seeded(source: Source, seed: int) -> ExitStack:
     return stack
 
 
-def _sets(result: Any) -> list[ExampleFile]:
+def _sets(result: Any) -> list[list[Example]]:
     if isinstance(result, Mapping) and result.keys() == {"train", "test"}:
         result = result["train"], result["test"]
     if not isinstance(result, Sequence) or len(result) != 2 or not all(map(_is_collection, result)):
         raise InputError(f"it must return (train, test), each a list of pairs, not {excerpt(repr(result))}")
-    vocabulary: dict[str, str] = {}
-    sets = [ExampleFile(name, vocabulary) for name in ("train", "test")]
-    for examples, pairs in zip(sets, result, strict=True):
-        for number, pair in enumerate(pairs, start=1):
+    tokenizer = Tokenizer()
+    return [_examples("train", result[0], tokenizer), _examples("test", result[1], tokenizer)]
+
+
+def _examples(name: str, pairs: Iterable[Any], tokenizer: Tokenizer) -> list[Example]:
+    examples = []
+    for number, pair in enumerate(pairs, start=1):
+        try:
             if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
-                raise examples.error(number, f"expected (input, output), not {excerpt(repr(pair))}")
-            examples.add(number, *(_text(examples, number, side) for side in pair))
-        if not examples.pairs:
-            raise InputError(f"{examples.name} has no examples")
-        if isinstance(pairs, set | frozenset):  # its order differs from one process to the next
-            examples.pairs.sort()
-    return sets
+                raise InputError(f"expected (input, output), not {excerpt(repr(pair))}")
+            examples.append(tokenizer.example(number, [_text(pair[0])], [_text(pair[1])]))
+        except InputError as error:
+            raise InputError(f"{name}, line {number}: {error}") from error
+    if not examples:
+        raise InputError(f"{name} has no examples")
+    if isinstance(pairs, set | frozenset):  # its order differs from one process to the next
+        examples.sort(key=lambda each: each.pair)
+    return examples
 
 
 def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
-def _text(examples: ExampleFile, number: int, side: Any) -> str:
+def _text(side: Any) -> str:
     """Return an input or output as text. It may be text, a list of tokens, or one whole number."""
     side = side.tolist() if hasattr(side, "tolist") else side
     if isinstance(side, str):
@@ -89,5 +95,5 @@ def _text(examples: ExampleFile, number: int, side: Any) -> str:
     tokens = list(side) if _is_collection(side) else [side]
     for token in tokens:
         if not isinstance(token, str | Integral) or len(str(token).split()) != 1:
-            raise examples.error(number, f"a token is a word or a whole number, not {excerpt(repr(token))}")
+            raise InputError(f"a token is a word or a whole number, not {excerpt(repr(token))}")
     return " ".join(map(str, tokens))

@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 from cwcc.errors import InputError, number, whole
 from cwcc.streams import Stream, generator
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import Dataset, StoredTask
-from cwcc.tasks.formats import read_examples
-from cwcc.tasks.formats.example_file import ExampleFile, excerpt, excerpts, printable
+from cwcc.tasks.base import StoredTask
+from cwcc.tasks.formats import contradictions, read_files
 from cwcc.tasks.formats.options import ReadOptions
 from cwcc.tasks.sequences import sequence_dataset
+from cwcc.tasks.tokens import Example, Tokenizer
+from cwcc.tasks.wording import count, excerpt, excerpts, printable
 
 Source = Path | str | Sequence[Path | str]  # one file, or a pair of parallel files
 Column = str | int | Sequence[str | int]
@@ -43,44 +44,31 @@ class FilesTask(StoredTask):
         test_share: float | None = None,
         split_seed: int | None = None,
     ) -> "FilesTask":
-        """Read the files and return the task. The arguments are the `task.*` config keys.
-
-        Args:
-            train: The training file, or a list of two parallel files: the inputs and the outputs.
-            test: The test file, or two parallel files.
-            input: The column that holds the input, by name or by number from 1. A list is joined with spaces.
-            output: The same for the output.
-            separator: What parts the columns on a line, such as `=`.
-            tokens: A regular expression for one token, or `characters`. By default white space parts tokens.
-            test_share: In place of `test`, the share of the training file's inputs to hold out at random.
-            split_seed: The seed of that split, by default 0.
-        """
-        options = ReadOptions.parse(input, output, separator, tokens)
+        """Read the files and return the task. The arguments are the keys in `conf/task/files.yaml`."""
         if (test is None) == (test_share is None):
-            both = "" if test is None else ", but not both"
-            raise InputError(
-                f"task=files needs task.test=FILE, or task.test_share=0.2 to split task.train{both}"
-            )
-        if test is not None:
-            if split_seed is not None:
-                raise InputError("task.split_seed applies only with task.test_share; leave it out")
-            sources = [_paths("task.train", train), _paths("task.test", test)]
-            files = sets = read_examples(sources, options)
-            names, remarks = [_label(paths) for paths in sources], []
-        else:
+            raise InputError("task=files needs task.test=FILE or task.test_share=0.2, but not both")
+        if test is not None and split_seed is not None:
+            raise InputError("task.split_seed applies only with task.test_share; leave it out")
+        sources = [_paths("task.train", train), *([] if test is None else [_paths("task.test", test)])]
+        files = read_files(sources, ReadOptions(input, output, separator), Tokenizer(tokens))
+        labels = ["+".join(printable(path.name) for path in paths) for paths in sources]
+        sets, warnings = [file.examples for file in files], []
+        if test is None:
             share = number("task.test_share", test_share, positive=True, below=1)
-            seed = whole("task.split_seed", 0 if split_seed is None else split_seed)
-            paths = _paths("task.train", train)
-            files = read_examples([paths], options)
-            sets = _split(files[0], share, seed)
-            label, which = _label(paths), f" (split {seed})" if seed else ""
-            names = [label, f"{share * 100:g}% of {label}{which}"]
-            remarks = [
-                "warning: task.test_share splits at random, so the test set is not out of distribution"
-            ]
-        dataset = sequence_dataset(sets[0].pairs, sets[1].pairs)
-        notices = dict.fromkeys([*_summary(files, dataset), *remarks, *_warnings(files, sets)])
-        return cls(*names, digest=dataset_digest(dataset), _dataset=dataset, _notices=tuple(notices))
+            seed = whole("task.split_seed", split_seed or 0)
+            sets = _split(sets[0], share, seed)
+            labels.append(f"{share * 100:g}% of {labels[0]}" + (f" (split {seed})" if seed else ""))
+            warnings.append("task.test_share splits at random, so the test set is not out of distribution")
+        dataset = sequence_dataset(*([each.pair for each in examples] for examples in sets))
+        warnings += [*_unsplit_inputs(sets[0]), *compare_sets(*sets)]
+        # Each example has gained a separator and an end token.
+        words, longest = len(dataset.vocabulary) - 2, dataset.positions - 1
+        notices = (
+            *dict.fromkeys(file.summary for file in files),
+            f"The vocabulary has {count(words, 'token')}, and the longest example {longest:,}",
+            *(f"warning: {line}" for line in warnings),
+        )
+        return cls(*labels, digest=dataset_digest(dataset), _dataset=dataset, _notices=notices)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what a run's saved config holds of the task."""
@@ -99,67 +87,45 @@ def _paths(key: str, source: Source) -> list[Path]:
     return [Path(path) for path in source]
 
 
-def _label(paths: list[Path]) -> str:
-    return "+".join(printable(path.name) for path in paths)
-
-
-def _split(file: ExampleFile, share: float, seed: int) -> list[ExampleFile]:
+def _split(examples: list[Example], share: float, seed: int) -> list[list[Example]]:
     """Return the training and test sets. No input is in both, and the file's order plays no part."""
-    inputs = sorted({prompt for prompt, _ in file.pairs})
-    count = round(share * len(inputs))
-    if not 0 < count < len(inputs):
+    inputs = sorted({each.pair[0] for each in examples})
+    amount = round(share * len(inputs))
+    if not 0 < amount < len(inputs):
         raise InputError(
-            f"task.test_share={share:g} holds out {count} of the {_count(len(inputs), 'different input')} "
-            f"in {file.name}; it must hold out at least one, and train on one"
+            f"task.test_share={share:g} holds out {amount} of the {len(inputs):,} different inputs; "
+            "it must hold out at least one, and train on one"
         )
-    held_out = {inputs[i] for i in generator(seed, Stream.TASK).permutation(len(inputs))[:count]}
-    return [file.subset(set(inputs) - held_out), file.subset(held_out)]
+    held_out = {inputs[i] for i in generator(seed, Stream.TASK).permutation(len(inputs))[:amount]}
+    return [[each for each in examples if (each.pair[0] in held_out) == side] for side in (False, True)]
 
 
-def _count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
-def _summary(files: list[ExampleFile], dataset: Dataset) -> list[str]:
-    words = len(dataset.vocabulary) - 2  # less the separator and the end
-    longest = max(len(prompt) + len(answer) for file in files for prompt, answer in file.pairs)
-    return [
-        *(f"Read {_count(len(file.pairs), 'example')} from {file.name} ({file.layout})" for file in files),
-        f"The vocabulary has {_count(words, 'token')}, and the longest example {longest:,}",
-    ]
-
-
-def _warnings(files: list[ExampleFile], sets: list[ExampleFile]) -> list[str]:
-    lines = [line for file in files for line in file.warnings()]
-    inputs = {prompt for prompt, _ in files[0].pairs}
+def _unsplit_inputs(train: list[Example]) -> list[str]:
+    inputs = {each.pair[0] for each in train}
     single = [prompt[0] for prompt in inputs if len(prompt) == 1]
-    if len(single) >= 0.9 * len(inputs):
-        lines.append(
-            f"{files[0].name}: nearly every input is a token of its own, such as "
-            f"{excerpt(min(single))}, so the model "
-            "cannot see its parts; split them with task.tokens (a regular expression, or `characters`)"
-        )
-    return [f"warning: {line}" for line in [*lines, *compare_sets(*sets)]]
+    if len(single) < 0.9 * len(inputs):
+        return []
+    return [f"nearly every input is one token, such as {excerpt(min(single))}; task.tokens can split them"]
 
 
-def compare_sets(train: ExampleFile, test: ExampleFile) -> list[str]:
+def compare_sets(train: list[Example], test: list[Example]) -> list[str]:
     """Return a warning for each way in which `train` and `test` make accuracy mean less than it seems to."""
-    trained, inputs = set(train.pairs), {prompt for prompt, _ in train.pairs}
-    words = set(chain.from_iterable(chain.from_iterable(trained)))
-    unseen = list(dict.fromkeys(word for pair in test.pairs for word in chain(*pair) if word not in words))
-    listed = f"{_count(len(unseen), 'token')}: {excerpts(unseen)}"
-    tests = list(zip(test.lines, test.pairs, strict=True))
-    repeated = [line for line, pair in tests if pair in trained]
-    contradicted = [line for line, pair in tests if pair[0] in inputs and pair not in trained]
-    foreign = [line for line, pair in tests if not words.issuperset(chain(*pair))]
-    findings = [
-        (test, "test examples that also occur in training", repeated),
-        (test, "test examples whose input occurs in training with another output", contradicted),
-        (test, f"test examples with tokens that never occur in training ({listed})", foreign),
-        (train, "training examples whose input came earlier with another output", train.contradictions()),
-    ]
+    trained = {each.pair for each in train}
+    inputs = {prompt for prompt, _ in trained}
+    words = {word for pair in trained for word in chain(*pair)}
+    unseen = sorted({word for each in test for word in chain(*each.pair)} - words)
+    findings = {
+        "test examples that also occur in training": [each for each in test if each.pair in trained],
+        "test examples whose input occurs in training with another output": [
+            each for each in test if each.pair[0] in inputs and each.pair not in trained
+        ],
+        f"test examples with tokens that never occur in training ({excerpts(unseen)})": [
+            each for each in test if not words.issuperset(chain(*each.pair))
+        ],
+        "training examples whose input came earlier with another output": contradictions(train),
+    }
     return [
-        f"{file.name}: {subject}: {len(lines):,} of {len(file.pairs):,}, the first on line {lines[0]}"
-        for file, subject, lines in findings
-        if lines
+        f"{subject}: {len(found):,}, the first on line {found[0].line}"
+        for subject, found in findings.items()
+        if found
     ]

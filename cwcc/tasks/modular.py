@@ -68,9 +68,5 @@ class Modular(Task):
             answer = getattr(np, self.operation)(a, b)
         rows = np.stack(np.broadcast_arrays(a, b, np.int32(p), answer % p), axis=-1).reshape(-1, 4)
         trained = generator(self.seed, Stream.TASK).permutation(len(rows)) < self._train_pairs
-        return Dataset(
-            (*map(str, range(p)), "="),
-            Examples.from_rows(rows[trained]),
-            Examples.from_rows(rows[~trained]),
-            chance=1 / p,
-        )
+        vocabulary = (*map(str, range(p)), "=")
+        return Dataset(vocabulary, Examples.from_rows(rows[trained]), Examples.from_rows(rows[~trained]))

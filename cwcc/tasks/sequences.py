@@ -29,7 +29,7 @@ def sequence_dataset(train: Sequence[Pair], test: Sequence[Pair]) -> Dataset:
         )
 
     answers = {answer for _, answer in chain(train, test)}
-    return Dataset(vocabulary, encode(train), encode(test), sequences=True, chance=1 / len(answers))
+    return Dataset(vocabulary, encode(train), encode(test), sequences=True, uniform=1 / len(answers))
 
 
 def as_words(dataset: Dataset, examples: Examples) -> Iterator[Pair]:

@@ -1,43 +1,56 @@
-"""Text comes back exactly from each documented encoding, however short or full of symbols it is."""
+"""Text comes back exactly, however short or full of symbols it is, or its encoding is refused as unclear."""
 
 import pytest
-from hypothesis import assume, example, given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
-
-def texts(codec):
-    return st.text(st.characters(codec=codec, exclude_characters="\0\r\ufeff"), max_size=30)
-
-
-@quick
-@given(texts("utf-8") | texts("ascii"))
+@settings(derandomize=True, database=None, deadline=None, max_examples=50)
+@given(st.text("a1 ,\t\n?*%#éß×Ж跳→👩\u0301\x85", max_size=30))
 @example("? * ?\t# %\n")
 @example("éé à\t→ ∘\n")
 @example("# coding: cp1252\né")
 def test_unicode_comes_back(text):
-    assert decode(text.encode(), "a") == (text, "utf_8")
+    assert decode(text.encode(), "a")[0] == text
     for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
         assert decode(f"\ufeff{text}".encode(encoding), "a")[0] == text
 
 
-@quick
-@given(texts("cp1252"))
-@example("það er gott\tthat is good")
-@example("það er gott\tthat is good\n")
-def test_windows_1252_comes_back(text):
-    content = f"a{text}".encode("cp1252")
-    assume(content.decode(errors="ignore").encode() != content)  # or else it is valid UTF-8
-    assert decode(content, "a") == (f"a{text}", "cp1252")
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "það er gott,that is good\n"),
+        ("cp1252", "größe,size\nação,action\n“3 × 4” – 5 €,¿qué?\n"),
+        (
+            "shift_jis",
+            "今日は天気がいいです,fine\n私は毎朝コーヒーを飲みます,coffee\n駅はどこですか,station\n",
+        ),
+        ("gbk", "今天天气很好,fine\n我每天早上喝咖啡,coffee\n她正在看一本书,book\n"),
+        ("cp1251", "сегодня хорошая погода,fine\nя пью кофе каждое утро,coffee\nона читает книгу,book\n"),  # noqa: RUF001
+    ],
+)
+def test_other_encodings_come_back(encoding, text):
+    assert decode((text * 30).encode(encoding), "a")[0] == text * 30
 
 
 @pytest.mark.parametrize(
-    "content", [b"a\0b", b"\x81\x8d", "é\tb\n".encode("utf-16-le"), "a\tb\n".encode("utf-16")[:-1]]
+    ("content", "cause"),
+    [
+        ("input,output\n猫,cat\n犬,dog\n".encode("shift_jis"), "line 2"),
+        ("input,output\n猫,cat\n狗,dog\n".encode("gbk"), "line 3"),
+        ("input,output\nкот,cat\nдом,house\n".encode("cp1251"), "line 2"),  # noqa: RUF001
+        ("input,output\ncafé,coffee\nthé,tea".encode() + b"\xa0\n", "line 3: byte 0xA0"),
+        ("книга,book\n".encode() * 99 + b"\xe9", "line 100: byte 0xE9"),
+        ("thé,tea\n".encode() + "café,coffee\n".encode("cp1252") * 9, "line 2: byte 0xE9"),
+        ("żółw,turtle\nłąka,meadow\n".encode("cp1250"), "line 1"),
+        (b"a\0b", "not text"),
+        ("é\tb\n".encode("utf-16-le"), "not text"),
+        ("a\tb\n".encode("utf-16")[:-1], "not text"),
+    ],
 )
-def test_other_bytes_are_refused(content):
-    with pytest.raises(InputError, match=r"a\.txt is not text .* save it as UTF-8"):
+def test_other_bytes_are_refused(content, cause):
+    with pytest.raises(InputError, match=rf"a\.txt.*{cause}.* save it as UTF-8"):
         decode(content, "a.txt")

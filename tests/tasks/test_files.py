@@ -27,22 +27,18 @@ def task(tmp_path):
 
 
 def test_it_says_what_was_read(task):
-    train, test, sizes = task().notices()
-    assert "3 examples" in train and "train.txt" in train and "1 example " in test
+    train, test, sizes = task("My data\n" + TRAIN).notices()
+    assert "3 examples" in train and "line 1" in train and "test.txt" in test
     assert sizes == "The vocabulary has 4 tokens, and the longest example 4"
 
 
 @pytest.mark.parametrize(
     ("train", "test", "warning"),
     [
-        ("", "IN: b OUT: B\n", "also occur in training: 1 of 2, the first on line 2"),
-        ("", "IN: b OUT: A\n", "occurs in training with another output: 1 of 2, the first on line 2"),
-        (
-            "",
-            "\nIN: c c OUT: C\n",
-            "never occur in training (2 tokens: 'c', 'C'): 1 of 2, the first on line 3",
-        ),
-        ("IN: a OUT: B\n", "", "came earlier with another output: 1 of 4, the first on line 4"),
+        ("", "IN: b OUT: B\n", "also occur in training: 1, the first on line 2"),
+        ("", "IN: b OUT: A\n", "training with another output: 1, the first on line 2"),
+        ("", "\nIN: c c OUT: C\n", "('C', 'c'): 1, the first on line 3"),
+        ("IN: a OUT: B\n", "", "earlier with another output: 1, the first on line 4"),
     ],
 )
 def test_warnings(task, train, test, warning):
@@ -54,6 +50,7 @@ def test_the_id_follows_the_examples_and_not_the_file(task):
     def run_id(*args):
         return RunSpec(task=task(*args)).run_id
 
+    assert task().digest == "909b2af231fe2b3e"
     assert run_id() == run_id("output;input\r\nA B;a  b\r\nB;b\r\nA;a\r\n", '["b a", "B A"]', "csv")
     changed = [
         run_id(),
@@ -124,7 +121,7 @@ def test_parallel_files_are_read_whole(write):
     ("inputs", "outputs", "options", "cause"),
     [
         ("a\nb\n", "A\n", {}, "2 and 1 lines"),
-        ("\na\n", "A\nB\n", {}, "line 1: one file's line is empty"),
+        ("\na\n", "A\nB\n", {}, "line 1"),
         ("a\tA\n", "b\tB\n", {}, "whole examples"),
         ("input,output\na,A\n", "input,output\nb,B\n", {}, "whole examples"),
         (TEST, TEST, {}, "whole examples"),
@@ -157,7 +154,7 @@ def test_a_split_keeps_each_input_on_one_side(write):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "needs task.test"),
+        ({}, "task.test"),
         ({"test": "a", "test_share": 0.5}, "not both"),
         ({"test": "a", "split_seed": 1}, "only with task.test_share"),
         ({"test": ["a", "b", "c"]}, "task.test must be one file"),
@@ -173,8 +170,12 @@ def test_bad_splits(write, options, cause):
 def test_an_unknown_header_shows_by_heading_both_files(task):
     with pytest.raises(InputError, match="'word', 'mirror' could be a header"):
         task("word,mirror\nabc,cba\n", "word,mirror\nabd,dba\n")
-    notices = task("dax,RED\nlug,BLUE\nlug lug,BLUE BLUE\n").notices()
-    assert any("read 'dax', 'RED' as an example" in line for line in notices)
+    primitive = task("dax,RED\nlug,BLUE\nlug lug,BLUE BLUE\n", "lug dax,BLUE RED\n")
+    assert len(primitive.build().train) == 3
+
+
+def test_chance_is_the_share_of_the_most_common_test_answer(task):
+    assert task(test="input,output\na,x\nb,x\nc,x\nd,y\n").build().chance == 0.75
 
 
 def test_inputs_that_are_single_tokens_get_a_warning(write):

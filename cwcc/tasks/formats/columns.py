@@ -1,20 +1,21 @@
-"""Decide which columns of a table, or keys of a JSON record, hold the input and the output."""
+"""Decide which columns of a row hold the input and the output."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cwcc.tasks.formats.example_file import ExampleFile, excerpt, excerpts
+from cwcc.errors import InputError
 from cwcc.tasks.formats.options import ReadOptions
+from cwcc.tasks.formats.rows import Row
+from cwcc.tasks.wording import excerpt, excerpts
 
-# These patterns match names as `canonical` gives them.
-INPUT = re.compile("input|in|source|src|command|prompt|question|sentence|utterance|problem|text|x")
-OUTPUT = re.compile(
-    "output|out|target|tgt|trg|action|completion|response|answer|logicalform|parse|solution|label|y"
-)
+# These are names as `canonical` gives them.
+_INPUTS = "input in source src command prompt question sentence utterance problem text x"
+_OUTPUTS = "output out target tgt trg action completion response answer logicalform parse solution label y"
+INPUT, OUTPUT = set(_INPUTS.split()), set(_OUTPUTS.split())
 # A column with such a name may hold a part of the example, so it is never left out on a guess.
 _PART = re.compile(
-    rf"(?:{INPUT.pattern}|{OUTPUT.pattern})(?:\d+|pair)"
+    rf"({'|'.join(INPUT | OUTPUT)})(\d+|pair)"
     "|instruction|context|story|passage|premise|fact|situation|choice|option"
 )
 # Beside `x`, any column may be another operand, unless it has one of these names.
@@ -26,14 +27,21 @@ ADVICE = "say which with task.input and task.output, by name or by number from 1
 class Columns(NamedTuple):
     """The positions, counted from 0, of the cells that make up the input and the output."""
 
-    input: tuple[int, ...]
-    output: tuple[int, ...]
+    input: list[int]
+    output: list[int]
+
+    def describe(self, names: Sequence[str]) -> str:
+        """Return a phrase that tells the user which of `names` were read, and which were ignored."""
+        labels = [excerpt(name) if name else f"column {i + 1}" for i, name in enumerate(names)]
+        prompt, answer = (" + ".join(labels[i] for i in side) for side in self)
+        others = [label for i, label in enumerate(labels) if i not in self.input + self.output]
+        return f"input {prompt}, output {answer}" + (f"; ignoring {', '.join(others[:6])}" if others else "")
 
 
 def canonical(name: str) -> str:
     """Return `name` without case, punctuation or a usual ending: `Input Text` and `inputs` give `input`."""
-    letters = re.sub(r"""[\s\u200b\ufeff_.:#'"-]+""", "", name[:100].casefold())
-    return re.sub(r"(?<=...)(?:text|token|sequence|seq)?s?$", "", letters, count=1)
+    letters = re.sub(r"""[\s\u200b\ufeff_.:#'"-]""", "", name[:100].casefold())
+    return re.sub("(?<=...)(text|token|sequence|seq)?s?$", "", letters, count=1)
 
 
 def positions_of(column: str | int, names: Sequence[str]) -> list[int]:
@@ -41,57 +49,65 @@ def positions_of(column: str | int, names: Sequence[str]) -> list[int]:
     if isinstance(column, int):
         return [column - 1] if column <= len(names) else []
     alike = [i for i, name in enumerate(names) if name.strip().casefold() == column.casefold()]
-    return [i for i in alike if names[i].strip() == column] or alike
+    return [i for i in alike if names[i] == column] or alike
 
 
-def choose_columns(names: Sequence[str], options: ReadOptions, line: int, file: ExampleFile) -> Columns:
-    """Return the columns that `options` ask for, or else those that `names` show beyond doubt.
+def choose_columns(names: Sequence[str], sample: Sequence[Row], options: ReadOptions) -> Columns:
+    """Return the columns that `options` ask for, or else those that are beyond doubt.
 
-    Otherwise raise an `InputError` about `line` of `file`.
+    `names` decide. Where there are none, a `sample` of the rows does.
     """
+    among = excerpts(names) if any(names) else f"{len(names)} columns without a header"
 
     def position(key: str, column: str | int) -> int:
         found = positions_of(column, names)
         if len(found) != 1:
-            count = "more than one" if found else "none"
-            raise file.error(line, f"{key} asks for {column!r}, and there is {count} among {excerpts(names)}")
+            amount = "more than one" if found else "none"
+            raise InputError(f"{key} asks for {column!r}, and there is {amount} among {among}")
         return found[0]
 
     if options.input:
-        columns = Columns(
-            tuple(position("task.input", column) for column in options.input),
-            tuple(position("task.output", column) for column in options.output),
-        )
-        if set(columns.input) & set(columns.output):
-            raise file.error(line, "task.input and task.output name the same column")
-        return columns
-    if guess := _guess([canonical(name) for name in names]):
-        file.guessed |= len(names) > 2
-        return guess
-    raise file.error(line, f"cannot tell the input and the output among {excerpts(names)}; {ADVICE}")
+        inputs = [position("task.input", column) for column in options.input]
+        outputs = [position("task.output", column) for column in options.output]
+        if set(inputs) & set(outputs):
+            raise InputError("task.input and task.output name the same column")
+        return Columns(inputs, outputs)
+    columns = _by_name(list(map(canonical, names))) if any(names) else _by_place(len(names), sample)
+    if columns is None:
+        raise InputError(f"cannot tell the input and the output among {among}; {ADVICE}")
+    return columns
 
 
-def _guess(keys: list[str]) -> Columns | None:
-    inputs = [i for i, key in enumerate(keys) if INPUT.fullmatch(key)]
-    outputs = [i for i, key in enumerate(keys) if OUTPUT.fullmatch(key)]
+def _by_name(keys: list[str]) -> Columns | None:
+    inputs = [i for i, key in enumerate(keys) if key in INPUT]
+    outputs = [i for i, key in enumerate(keys) if key in OUTPUT]
     if keys.count("input") == keys.count("output") == 1:
         inputs, outputs = [keys.index("input")], [keys.index("output")]
     # Beside another input, `source` says where an example came from.
     inputs = [i for i in inputs if keys[i] != "source"] or inputs
     if len(inputs) != 1 or len(outputs) != 1:
         return None
-    others = [key for i, key in enumerate(keys) if i not in inputs + outputs]
-    if any(map(_PART.fullmatch, others)) or (
-        keys[inputs[0]] == "x" and not all(map(_BOOKKEEPING.fullmatch, others))
-    ):
-        return None
-    return Columns(tuple(inputs), tuple(outputs))
+    for i, key in enumerate(keys):
+        operand = keys[inputs[0]] == "x" and not _BOOKKEEPING.fullmatch(key)
+        if i not in inputs + outputs and (operand or _PART.fullmatch(key)):
+            return None
+    return Columns(inputs, outputs)
 
 
-def describe_columns(names: Sequence[str], columns: Columns) -> str:
-    """Return a phrase that tells the user which of `names` were read as `columns`, and which were ignored."""
-    labels = [excerpt(name.strip()) if name.strip() else f"column {i + 1}" for i, name in enumerate(names)]
-    prompt, answer = (" + ".join(labels[i] for i in side) for side in columns)
-    others = [label for i, label in enumerate(labels) if i not in columns.input + columns.output]
-    ignored = f"; ignoring {', '.join(others[:6])}{', ...' * (len(others) > 6)}" if others else ""
-    return f"input {prompt}, output {answer}{ignored}"
+def _by_place(width: int, sample: Sequence[Row]) -> Columns | None:
+    """Return the two columns that are filled, or the first two of a table like COGS's."""
+    table = [row.cells for row in sample if len(row.cells) >= width]
+    filled = [i for i in range(width) if width == 2 or any(cells[i] for cells in table)]
+    if len(filled) == 2 or (len(filled) == 3 and _has_tags([[str(row[i]) for i in filled] for row in table])):
+        return Columns(filled[:1], filled[1:2])
+    return None
+
+
+def _has_tags(table: list[list[str]]) -> bool:
+    """Whether the third column holds tags such as `obj_to_subj`.
+
+    Any other word there could be the answer, as in `premise, hypothesis, entailment`.
+    """
+    tags = {tag for _, _, tag in table} - {"", "in_distribution", "primitive", "train", "dev", "test", "gen"}
+    sentences = any(" " in prompt and " " in answer for prompt, answer, _ in table)
+    return all(sentences and re.fullmatch(r"\w+_\w+", tag) and tag != tag.upper() for tag in tags)

@@ -1,16 +1,18 @@
 import pytest
 
-from cwcc.tasks.formats import read_examples
+from cwcc.tasks.formats import read_files
 from cwcc.tasks.formats.options import ReadOptions
+from cwcc.tasks.tokens import Tokenizer
 
 
 @pytest.fixture(scope="session")
 def read(tmp_path_factory):
-    """Reads text or bytes as a file of the given name, with the given task.* options."""
+    """Reads text or bytes as a file of the given name, and returns its (input, output) pairs as text."""
     folder = tmp_path_factory.mktemp("formats")
 
-    def read(content, name="data.txt", **options):
+    def read(content, name="data.txt", tokens=None, **options):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_examples([[folder / name]], ReadOptions.parse(**options))[0]
+        [file] = read_files([[folder / name]], ReadOptions(**options), Tokenizer(tokens))
+        return [tuple(map(" ".join, each.pair)) for each in file.examples]
 
     return read

@@ -15,7 +15,6 @@ EXAMPLES = [
     ("jump", "JUMP"),
     ("#1 twice", "1e3 1e3"),
 ]
-PAIRS = [(tuple(prompt.split()), tuple(answer.split())) for prompt, answer in EXAMPLES]
 
 
 def table(rows, **options):
@@ -73,32 +72,19 @@ SAVED = {
     "blank rows": lambda text: "\n" + text.replace("\n", "\n \n"),
     "no last newline": str.rstrip,
     "Markdown fence": "```text\n{}\n```\n".format,
-}
-GUESSED = {
     "Windows-1252": lambda text: text.encode("cp1252"),
     "no-break space": lambda text: text.replace("jump twice", "jump\xa0twice"),
     "zero-width": lambda text: text.replace("twice", "twice\u200b"),
-    "NFC": lambda text: unicodedata.normalize("NFD", text),
+    "NFD": lambda text: unicodedata.normalize("NFD", text),
 }
 
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_every_format_under_any_extension_and_encoding(read, form):
-    for name in ("a.txt", "a.csv", "a.tsv", "a.jsonl", "a"):
-        file = read(FORMATS[form], name)
-        assert (file.pairs, file.warnings()) == (PAIRS, []), name
+    for name in ("a.csv", "a.tsv", "a.jsonl", "a"):
+        assert read(FORMATS[form], name) == EXAMPLES, name
     for way, save in SAVED.items():
-        file = read(save(FORMATS[form]))
-        assert (file.pairs, file.warnings()) == (PAIRS, []), way
-
-
-@pytest.mark.parametrize("form", ["marked", "csv", "cogs", "jsonl"])
-@pytest.mark.parametrize("guess", GUESSED)
-def test_a_guess_gives_the_clean_result_and_says_so(read, form, guess):
-    file = read(GUESSED[guess](FORMATS[form]))
-    assert file.pairs == PAIRS
-    [warning] = file.warnings()
-    assert guess in warning and "data.txt, line " in warning
+        assert read(save(FORMATS[form])) == EXAMPLES, way
 
 
 @pytest.mark.parametrize(
@@ -107,59 +93,41 @@ def test_a_guess_gives_the_clean_result_and_says_so(read, form, guess):
         ("My data\n\n", "marked"),
         ("# made by make.py\n", "marked"),
         ("My data\n", "csv"),
-        ("My data, version 2\nExported,today\n,\n", "csv"),
+        ("My data, version 2\nExported on,2024-01-05\n", "csv"),
+        ("jump,JUMP\n,\n", "csv"),
         ('"My" data\n', "semicolons"),
         ("My data\t\n", "tsv, quoted"),
         ("My data\n", "cogs"),
     ],
 )
-def test_a_title_is_skipped_aloud(read, title, form):
-    file = read(title + FORMATS[form])
-    assert file.pairs == PAIRS
-    assert file.lines[-1] == (title + FORMATS[form]).count("\n")
-    [warning] = file.warnings()
-    assert "line 1" in warning and "skipped" in warning
+def test_a_title_is_skipped(read, title, form):
+    assert read(title + FORMATS[form]) == EXAMPLES
 
 
 def test_joined_files_repeat_their_header_and_mark(read):
-    file = read(FORMATS["csv"].encode("utf-8-sig") * 2)
-    assert file.pairs == PAIRS * 2
-    assert "line 8: skipped a repeat of the header" in file.warnings()[0]
-
-
-def test_json_numbers_stay_as_written(read):
-    file = read('{"input": [1.0, 1, 1e3, -0, 0.10, true], "output": 12345678901234567890.50}')
-    assert file.pairs == [(("1.0", "1", "1e3", "-0", "0.10", "true"), ("12345678901234567890.50",))]
+    assert read(FORMATS["csv"].encode("utf-8-sig") * 2) == EXAMPLES * 2
 
 
 @pytest.mark.parametrize(
-    ("text", "first"),
+    ("text", "prompt", "answer"),
     [
-        ('" a\tb\nc\td "\n', ('" a', "b")),
-        ("[ ( ) ]\t1\n{ }\t0\n", ("[ ( ) ]", "1")),
-        ('{"a": 1}\tone\n{"b": 2}\ttwo\n', ('{"a": 1}', "one")),
-        ("f(a,x,y,b);z\nb;z\n", ("f(a,x,y,b)", "z")),
-        ("IN: a,in,out,b OUT: c\n", ("a,in,out,b", "c")),
-        ("IN: out: a OUT: [IN:GET b ]\n", ("out: a", "[IN:GET b ]")),
-        ("IN: \\OUT: \\n OUT: \\\\IN:\n", ("OUT: \\n", "\\IN:")),
-        ("IN: a\tb\nc\td\n", ("IN: a", "b")),
-        ("x,y\na,b\n", ("a", "b")),
-        ("跳 👩\u200d🔬\tЖЯД\n", ("跳 👩\u200d🔬", "ЖЯД")),
+        ('" a\tb\nc\td "\n', '" a', "b"),
+        ("[ ( ) ]\t1\n{ }\t0\n", "[ ( ) ]", "1"),
+        ('{"a": 1}\tone\n{"b": 2}\ttwo\n', '{"a": 1}', "one"),
+        ("f(a,x,y,b);z\nb;z\n", "f(a,x,y,b)", "z"),
+        ("IN: a,in,out,b OUT: c\n", "a,in,out,b", "c"),
+        ("IN: out: a OUT: [IN:GET b ]\n", "out: a", "[IN:GET b ]"),
+        ("IN: \\OUT: \\n OUT: \\\\IN:\n", "OUT: \\n", "\\IN:"),
+        ("IN: a\tb\nc\td\n", "IN: a", "b"),
+        ("跳 👩\u200d🔬\tЖЯД\n", "跳 👩\u200d🔬", "ЖЯД"),
+        ('{"input": [1.0, 1e3, -0, true], "output": 0.10}', "1.0 1e3 -0 true", "0.10"),
+        ('input,output\n"a\nb",c\n', "a b", "c"),
+        ("id,x,y\n7,a b,c\n", "a b", "c"),
+        ("a b,c\nsolve x + 1,x = 1\n", "a b", "c"),
+        ("question,answer,source,length\na b,c,web,2\n", "a b", "c"),
+        ('{"idx": 0, "sentence": "a b", "label": "c", "depth": 2}', "a b", "c"),
+        ("a b\tc\tprimitive\nb a\tc d\tobj_to_subj\n", "a b", "c"),
     ],
 )
-def test_tokens_that_look_like_syntax(read, text, first):
-    assert tuple(" ".join(words) for words in read(text).pairs[0]) == first
-
-
-@pytest.mark.parametrize(
-    ("text", "warning"),
-    [
-        ("0,1\n1,0\n0,0\n", "line 1: read '0', '1' as an example"),
-        ('input,output\n"a,b\nc",d\n', "line 2: a quoted cell goes on over several lines"),
-        ('a\tb\n" a "\tb\n', "line 2: dropped the quotes"),
-        ("input,output\n\"['a', 'b']\",c\n", "line 2: a cell looks like a printed list"),
-    ],
-)
-def test_doubts_are_voiced(read, text, warning):
-    [found] = read(text).warnings()
-    assert warning in found
+def test_tokens_that_look_like_syntax_and_columns_beyond_doubt(read, text, prompt, answer):
+    assert read(text)[0] == (prompt, answer)

@@ -1,0 +1,34 @@
+"""What the reader of every format yields: rows of cells."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+SAMPLE_ROWS = 1000  # a file's layout is judged from this many rows
+
+
+class Row(NamedTuple):
+    """The cells that start on one line of a file.
+
+    `names` are those of its columns, and empty strings where the file has no header. A row with no `names` at
+    all is no example, but a title, a comment or a repeat of the header.
+    """
+
+    line: int
+    cells: list[Any]
+    names: tuple[str, ...] = ()
+    header: int = 0  # the line of the names, if that is not the row's own
+
+    @property
+    def width(self) -> int:
+        """The number of cells, without the empty ones that spreadsheets add at the end."""
+        return max((i + 1 for i, cell in enumerate(self.cells) if cell), default=0)
+
+    @property
+    def words(self) -> list[str]:
+        """The words of all its cells."""
+        return " ".join(map(str, self.cells)).split()
+
+
+def numbered(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yield each of `lines` that is not blank, with the number that an editor would show for it."""
+    return ((number, line) for number, line in enumerate(lines, start=1) if line.strip())
