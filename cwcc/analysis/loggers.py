@@ -1,128 +1,167 @@
-"""Send a sweep's finished runs to Weights & Biases or TensorBoard.
+"""Send each run to Weights & Biases or TensorBoard when it finishes.
 
-Runs are sent from the store once training is over, by the process that launched it. A curve therefore has
-the rows that its run inherited from a trunk, and a logger's failure cannot reach a worker. An empty file
-marks each run that has been sent, so a repeated command sends only what is missing.
+The process that launched a run sends it from the store. A curve therefore has the rows that its run inherited
+from a trunk, and a logger's failure cannot reach a worker. An empty file marks each run that has been sent,
+so a repeated command sends only what is missing.
 """
 
+import csv
 import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+import time
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from cwcc.errors import InputError, choice
+from cwcc.record import digest
 from cwcc.store import Run, Store
-from cwcc.sweep.text import count
+from cwcc.store.manifests import sweep_name
+from cwcc.sweep.sweep import Sweep
+from cwcc.tasks.wording import count
+
+_PATIENCE = 300  # seconds that failures may take in all, before the other runs are left to a later command
+_LONGEST_NAME = 128  # W&B's limit
+
+Curve = dict[int, dict[str, float]]  # the metrics at each evaluated step
 
 
-class FinishedRun(NamedTuple):
-    """All that a logger is told about a run."""
+class Labels(NamedTuple):
+    """What one sweep calls a run."""
 
-    run: Run
     name: str
     group: str
-    config: dict[str, Any]  # the run's config, with its `arm`, `sweep` and `tags`
-    curve: dict[int, dict[str, float]]  # the metrics at each evaluated step
+    config: dict[str, Any]  # its `arm`, `sweep` and `tags`
 
 
-@dataclass(frozen=True)
 class Logger:
     """A place that runs are sent to. This base class is `logger=none`, and sends nothing."""
 
-    kind: ClassVar[str] = "none"  # for the others, also the name of the package and of the extra
+    kind = "none"  # for the others, also the name of the package and of the extra
+    keys: tuple[str, ...] = ()
 
-    def send(self, sweep_directory: Path) -> None:
-        """Send the finished runs of the sweep in `sweep_directory` that have not been sent before.
+    def __init__(self, **settings: str) -> None:
+        self.settings = settings
+        self._labels: dict[str, dict[str, Labels]] = {}  # by run id, and then by group
+        self._groups: dict[str, str] = {}  # of unnamed sweeps, which keep their first round's, by command
+        self._places: list[str] = []
+        self._failures: dict[str, str] = {}
+        self._seconds_lost = 0.0
 
-        The outcome is one line on standard error. A failure is reported there, and never raised.
-        """
+    def start_runs(self, sweeps: Sequence[Sweep]) -> None:
+        """Note the runs that are about to be trained, before each round."""
         if self.kind == "none":
             return
-        root, sent = Path(sweep_directory).absolute().parents[1], 0
-        try:
-            marks = self._marks(root)
-            marks.mkdir(parents=True, exist_ok=True)
-            with FileLock(marks / ".lock"):  # two commands may share runs
-                for finished in _unsent_runs(root, Path(sweep_directory).name, marks):
-                    place = self._write(root, finished)
-                    (marks / finished.run.run_id).touch()
-                    sent += 1
-            line = f"sent {count(sent, 'new run')}" + (f" to {place}" if sent else "")
-        except Exception as error:
-            cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-            line = f"warning: sent {sent:,}, then failed: {cause}. The same command sends the other runs"
-        print(f"logger={self.kind}: {line}", file=sys.stderr)
+        from cwcc.analysis.tensorboard import member_names  # pandas is slow to import
 
-    def _marks(self, root: Path) -> Path:
+        for sweep in sweeps:
+            folder = sweep_name(
+                sweep.experiment, [(each.arm, each.spec) for each in sweep.members], sweep.name
+            )
+            group = sweep.name or sweep.experiment or self._groups.setdefault(sweep.command, folder)
+            names = member_names(sweep)
+            for member in sweep.members:
+                config = {"arm": member.arm, "sweep": folder, "tags": list(sweep.tags)}
+                labels = Labels(names[member.spec.run_id], group, config)
+                self._labels.setdefault(member.spec.run_id, {}).setdefault(group, labels)
+
+    def end_run(self, store: Store, run: Run) -> None:
+        """Send `run` if it is finished and was not sent before. A failure is kept for `close`, not raised."""
+        if not run.finished or self._seconds_lost > _PATIENCE:
+            return
+        for labels in self._labels.pop(run.run_id, {}).values():
+            began = time.monotonic()
+            try:
+                marks = self._marks(store.root.absolute(), labels.group)
+                marks.mkdir(parents=True, exist_ok=True)
+                with FileLock(marks / ".lock"):  # two commands may share runs
+                    if not (marks / run.run_id).exists():
+                        place = self._write(store.root.absolute(), run, labels, _curve(store, run))
+                        (marks / run.run_id).touch()
+                        self._places.append(place)
+                self._failures.pop(run.run_id, None)
+            except Exception as error:
+                self._failures[run.run_id] = " ".join(str(error).split()).rstrip(".") or repr(error)
+                self._seconds_lost += time.monotonic() - began
+
+    def send(self, directory: Path) -> None:
+        """Do nothing: `end_run` has sent the runs."""
+
+    def close(self) -> None:
+        """Say on standard error what was sent, and what was not."""
+        if self.kind == "none":
+            return
+        place = f" to {self._places[-1]}" if self._places else ""
+        print(f"logger={self.kind}: sent {count(len(self._places), 'new run')}{place}", file=sys.stderr)
+        if self._failures:
+            (run_id, cause), *others = self._failures.items()
+            more = " and others" if others or self._seconds_lost > _PATIENCE else ""
+            print(
+                f"logger={self.kind}: warning: failed to send run {run_id}{more}: {cause}. "
+                "The same command tries again",
+                file=sys.stderr,
+            )
+
+    def _marks(self, root: Path, group: str) -> Path:
         """Return the folder that marks the runs which this destination has."""
         raise NotImplementedError
 
-    def _write(self, root: Path, finished: FinishedRun) -> str:
+    def _write(self, root: Path, run: Run, labels: Labels, curve: Curve) -> str:
         """Send one run, and return where it went, in words."""
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
 class TensorBoardLogger(Logger):
     """Writes `dir/GROUP/RUN/`, by default under `tensorboard/` in the outputs directory."""
 
-    kind: ClassVar[str] = "tensorboard"
-    dir: str | None = None
+    kind, keys = "tensorboard", ("dir",)
 
     def _directory(self, root: Path) -> Path:
-        return Path(self.dir).expanduser() if self.dir else root / "tensorboard"
+        return Path(self.settings.get("dir") or root / "tensorboard").expanduser()
 
-    def _marks(self, root: Path) -> Path:
-        return self._directory(root) / ".sent"
+    def _marks(self, root: Path, group: str) -> Path:
+        return self._directory(root) / _shortened(re.sub(r"[^\w=,+-]", "_", group), 60) / ".sent"
 
-    def _write(self, root: Path, finished: FinishedRun) -> str:
+    def _write(self, root: Path, run: Run, labels: Labels, curve: Curve) -> str:
         from cwcc.analysis.tensorboard import write_events
 
-        group = re.sub(r"[^\w=,+-]", "_", finished.group)[:60]
-        write_events(self._directory(root) / group / finished.name, finished.curve, finished.config)
+        folder = self._marks(root, labels.group).with_name(labels.name)
+        write_events(folder, curve, run.config | labels.config)
         return str(self._directory(root))
 
 
-@dataclass(frozen=True)
 class WandbLogger(Logger):
     """Makes a Weights & Biases run with the same id for each run."""
 
-    kind: ClassVar[str] = "wandb"
-    project: str | None = None
-    entity: str | None = None
+    kind, keys = "wandb", ("project", "entity")
 
-    def __post_init__(self) -> None:
-        if self.project and not re.fullmatch(r"[^/\\#?%:]{1,128}", self.project):
-            raise InputError(
-                f"logger.project must have at most 128 characters and none of /\\#?%:, not {self.project!r}"
-            )
+    def __init__(self, project: str = "", entity: str = "") -> None:
+        project = project or os.environ.get("WANDB_PROJECT") or "cwcc"
+        super().__init__(entity=entity or os.environ.get("WANDB_ENTITY", ""), project=project)
+        if len(project) > _LONGEST_NAME or set(project) & set("/\\#?%:"):
+            raise InputError(f"logger.project may have 128 characters, and none of /\\#?%:, not {project!r}")
+        for variable in ("WANDB_SWEEP_ID", "WANDB_LAUNCH"):
+            if os.environ.get(variable):
+                raise InputError(f"logger=wandb: under {variable}, W&B gives all runs one id; unset it")
 
-    def _destination(self) -> dict[str, Any]:
-        return {
-            "entity": self.entity or os.environ.get("WANDB_ENTITY"),
-            "project": self.project or os.environ.get("WANDB_PROJECT") or "cwcc",
-        }
+    def _marks(self, root: Path, group: str) -> Path:
+        return root / "wandb" / ".sent" / quote("@".join(filter(None, self.settings.values())), safe="@")
 
-    def _marks(self, root: Path) -> Path:
-        name = "@".join(filter(None, self._destination().values()))
-        return root / "wandb" / ".sent" / quote(name, safe="@")
-
-    def _write(self, root: Path, finished: FinishedRun) -> str:
+    def _write(self, root: Path, run: Run, labels: Labels, curve: Curve) -> str:
         import wandb
 
         settings = wandb.Settings(
             silent=True,
             console="off",
-            finish_timeout=300,  # by default it waits for a lost connection for ever
+            finish_timeout=_PATIENCE,  # by default it waits for a lost connection for ever
             finish_timeout_raises=True,
+            sagemaker_disable=True,  # or the job's name replaces the id
             # This process and its machine did not train the run, so nothing is gathered about them.
             x_disable_stats=True,
             x_disable_meta=True,
@@ -131,13 +170,14 @@ class WandbLogger(Logger):
             disable_git=True,
         )
         remote = wandb.init(
-            **self._destination(),
+            entity=self.settings["entity"] or None,
+            project=self.settings["project"],
             dir=os.environ.get("WANDB_DIR") or root,
-            id=finished.run.run_id,
-            name=finished.name,
-            group=finished.group,
-            tags=[tag[:64] for tag in finished.config["tags"]] or None,  # W&B refuses longer ones
-            config=finished.config,
+            id=run.run_id,
+            name=_shortened(labels.name, _LONGEST_NAME),
+            group=_shortened(labels.group, _LONGEST_NAME),
+            tags=[_shortened(tag, 64) for tag in labels.config["tags"]] or None,
+            config=run.config | labels.config,
             resume="allow",  # an upload that was cut short goes on, and W&B drops the steps that it has
             reinit="create_new",  # a notebook's own W&B run is left alone
             settings=settings,
@@ -145,9 +185,9 @@ class WandbLogger(Logger):
         try:  # not `with`, which prints a traceback
             if remote.disabled:
                 raise RuntimeError("W&B is disabled, by WANDB_MODE or `wandb disabled`")
-            for step, row in finished.curve.items():
+            for step, row in curve.items():
                 remote.log(row, step=step, commit=True)
-            remote.summary.update(finished.run.metrics | {"status": finished.run.status})
+            remote.summary.update(run.metrics | {"status": run.status})
             if remote.offline:
                 return f"offline files; upload them with: wandb sync {shlex.quote(remote.settings.wandb_dir)}"
             return str(remote.project_url)
@@ -165,32 +205,26 @@ def make_logger(config: Mapping[str, Any]) -> Logger:
     """
     settings = dict(config)
     kind = choice("logger.kind", settings.pop("kind", None), LOGGERS)
-    known = [field.name for field in fields(LOGGERS[kind])]
     for key, value in settings.items():
-        if key not in known:
-            raise InputError(f"logger={kind} has no setting {key!r}; it has {', '.join(known) or 'none'}")
+        choice(f"a key of logger={kind}", key, LOGGERS[kind].keys)
         if isinstance(value, bool) or not isinstance(value, str | int | None):
             raise InputError(f"logger.{key} must be text, not {value!r}; put it in quotes")
+    if "://" in str(settings.get("dir")):
+        raise InputError(f"logger.dir is a local folder, not {settings['dir']}; copy it there afterwards")
     if kind != "none" and find_spec(kind) is None:
         raise InputError(f"logger={kind} needs the {kind} extra: pip install {kind}")
     return LOGGERS[kind](**{key: str(value) for key, value in settings.items() if value is not None})
 
 
-def _unsent_runs(root: Path, sweep: str, marks: Path) -> Iterator[FinishedRun]:
-    from cwcc.analysis.load import load_metrics, runs_frame, sweep_members
-    from cwcc.analysis.tensorboard import measurements, run_names
+def _shortened(text: str, length: int) -> str:
+    """Return `text` in at most `length` characters. Texts that differ stay different."""
+    return text if len(text) <= length else f"{text[: length - 9]}-{digest(text)[:8]}"
 
-    store = Store(root)
-    (manifest,) = (each for each in store.manifests() if each.name == sweep)
-    unsent = [run_id for run_id in manifest.run_ids if not (marks / run_id).exists()]
-    runs = {run.run_id: run for run in store.runs(unsent) if run.finished}
-    if not runs:
-        return
-    curves = load_metrics(root, sweep=sweep, keep_duplicates=True)
-    names = run_names(runs_frame(sweep_members(store, manifest, runs)))  # alike, whichever have finished
-    arms = {each.run_id: each.arm for each in reversed(manifest.members)}
-    group = manifest.label or manifest.experiment or sweep
-    for run_id, rows in curves.groupby("run_id", sort=False):
-        if run := runs.get(run_id):
-            config = run.config | {"arm": arms[run_id], "sweep": sweep, "tags": list(manifest.tags)}
-            yield FinishedRun(run, names[run_id], group, config, measurements(rows))
+
+def _curve(store: Store, run: Run) -> Curve:
+    content = store.read_metrics(run)
+    if content is None:
+        raise OSError("its metrics.csv is damaged")
+    rows = csv.DictReader(content.decode().splitlines())
+    values = [{name: float(value) for name, value in row.items() if value != "nan"} for row in rows]
+    return {int(row.pop("step")): row for row in values}

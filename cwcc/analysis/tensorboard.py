@@ -11,9 +11,11 @@ from typing import Any
 
 import pandas as pd
 
+from cwcc.analysis.columns import config_columns
 from cwcc.analysis.settings import essential, identify, require
 from cwcc.errors import InputError
 from cwcc.store.files import write_atomically
+from cwcc.sweep.sweep import Sweep
 
 _EVENTS = "events.out.tfevents.cwcc"  # one fixed name, so that a second export replaces the first
 
@@ -30,47 +32,52 @@ def run_names(frame: pd.DataFrame) -> dict[str, str]:
     The names are safe as names of folders.
     """
     runs, keys = identify(frame.drop_duplicates("run_id"))
+    shown = runs.set_index("run_id")[[*essential(runs, keys), "seed"]]
     names = {}
-    for run_id, *values in runs[["run_id", *(shown := [*essential(runs, keys), "seed"])]].to_numpy(object):
-        words = [
+    for run_id, row in shown.to_dict("index").items():
+        text = ",".join(
             f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in zip(shown, values, strict=True)
+            for key, value in row.items()
             if pd.notna(value)
-        ]
-        names[run_id] = re.sub(r"[^\w.=,+-]", "_", f"{','.join(words)[:200]},{run_id}", flags=re.ASCII)
+        )
+        names[run_id] = re.sub(r"[^\w.=,+-]", "_", f"{text[:200]},{run_id}", flags=re.ASCII)
     return names
 
 
-def measurements(rows: pd.DataFrame) -> dict[int, dict[str, float]]:
-    """Return one run's rows of `load_metrics` as `{step: {metric: value}}`, without the missing values."""
-    table = rows.drop_duplicates("step").loc[:, "step":].select_dtypes("number").set_index("step")
-    return {
-        step: {name: value for name, value in row.items() if pd.notna(value)}
-        for step, row in table.to_dict("index").items()
-    }
+def member_names(sweep: Sweep) -> dict[str, str]:
+    """Return `run_names` for the runs of a `sweep`, which need not have begun."""
+    rows = [
+        {"run_id": each.spec.run_id, "arm": each.arm} | config_columns(each.spec.to_dict())
+        for each in sweep.members
+    ]
+    return run_names(pd.DataFrame(rows))
 
 
 def write_events(
     directory: Path, curve: Mapping[int, Mapping[str, float]], config: Mapping[str, Any] | None = None
 ) -> None:
-    """Write one run's `curve`, as `measurements` gives it, in `directory`. A `config` is added as text."""
+    """Write one run's metrics at each step in `directory`. A `config` goes to the Text and HParams tabs."""
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
+    from tensorboard.plugins.hparams.api import hparams_pb
     from tensorboard.plugins.text.summary_v2 import text_pb
     from tensorboard.summary.writer.record_writer import RecordWriter
 
     events = [Event(file_version="brain.Event:2")]
-    if config:  # TensorBoard reads text as Markdown, which shows an indented block as it is
-        events.append(
-            Event(summary=text_pb("config", textwrap.indent(json.dumps(config, indent=2), " " * 4)))
-        )
+    if config:
+        text = textwrap.indent(json.dumps(config, indent=2), " " * 4)  # Markdown shows this as it is
+        columns = config_columns(config).items()
+        settings = {key: value for key, value in columns if pd.isna(value) is False}  # so no list either
+        events += [
+            Event(summary=text_pb("config", text)),
+            Event(summary=hparams_pb(settings, directory.name)),
+        ]
     for step, row in curve.items():
         scalars = [Summary.Value(tag=name, simple_value=value) for name, value in row.items()]
         events.append(Event(step=step, summary=Summary(value=scalars)))
     content = io.BytesIO()
-    writer = RecordWriter(content)
     for event in events:
-        writer.write(event.SerializeToString())
+        RecordWriter(content).write(event.SerializeToString())
     directory.mkdir(parents=True, exist_ok=True)
     write_atomically(directory / _EVENTS, content.getvalue())
 
@@ -80,14 +87,18 @@ def export_tensorboard(curves: pd.DataFrame, logdir: str | Path) -> list[Path]:
 
     Args:
         curves: A frame from `load_metrics`.
-        logdir: The folder to write in. A run that was exported there before is replaced.
+        logdir: The local folder to write in. A run that was exported there before is replaced.
     """
     require_tensorboard()
     require(curves, "run_id", "step")
+    if ":/" in str(logdir):
+        raise InputError(f"the TensorBoard export goes to a local folder, not to {logdir}")
     logdir, names = Path(logdir).expanduser(), run_names(curves)
-    earlier = {path.parent.name.rpartition(",")[2]: path for path in logdir.glob(f"*/{_EVENTS}")}
-    for run_id, rows in curves.groupby("run_id", sort=False):
-        write_events(logdir / names[run_id], measurements(rows))
-        if (old := earlier.get(run_id)) and old.parent.name != names[run_id]:  # more settings vary now
+    for old in logdir.glob(f"*/{_EVENTS}"):
+        run_id = old.parent.name.rpartition(",")[2]
+        if run_id in names:  # its name changes as more settings vary
             old.unlink()
+    for run_id, rows in curves.groupby("run_id", sort=False):
+        table = rows.drop_duplicates("step").loc[:, "step":].select_dtypes("number").set_index("step")
+        write_events(logdir / names[run_id], {step: row.dropna() for step, row in table.iterrows()})
     return [logdir / name for name in names.values()]

@@ -5,6 +5,7 @@ import json
 import socket
 import struct
 import sys
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -27,7 +28,7 @@ def tensorboard_runs(root):
     from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
     for path in root.glob("tensorboard/*/*/events.*"):
-        _, text, *events = LegacyEventFileLoader(str(path)).Load()
+        _, text, _, *events = LegacyEventFileLoader(str(path)).Load()
         rows = [{"step": e.step} | {each.tag: each.simple_value for each in e.summary.value} for e in events]
         config = json.loads(text.summary.value[0].tensor.string_val[0])
         yield path.parent.name[-16:], path.parent.parent.name, config, rows
@@ -82,71 +83,83 @@ def offline(tmp_path, monkeypatch):
             server.accept()
 
 
+@pytest.fixture
+def command(tmp_path, capsys):
+    """Trains into `tmp_path`, and returns the logger's lines."""
+
+    def run(*overrides):
+        assert main([*TINY, f"output_dir={tmp_path}", *overrides]) == 0
+        return [line for line in capsys.readouterr().err.splitlines() if line.startswith("logger=")]
+
+    return run
+
+
 @pytest.mark.extended
 @pytest.mark.parametrize(("kind", "read"), [("tensorboard", tensorboard_runs), ("wandb", wandb_runs)])
-def test_each_run_arrives_once_and_whole(offline, train, tmp_path, capsys, kind, read):
+def test_each_run_arrives_once_and_whole(offline, command, tmp_path, kind, read):
     pytest.importorskip(kind)
-    root = tmp_path / "outputs"
-    first = train(root, *SCAN, "seed=0")
-    unfinished = next(run for run in Store(root).runs() if run.steps_trained < 80)
-    (root / "runs" / unfinished.run_id / "result.json").unlink()
-    make_logger({"kind": kind}).send(first)
-    assert len(list(read(root))) == 3
+    command(*SCAN, "seed=0")
+    for seeds, sent in [("seed=0", 4), ("seed=0", 0), ("seed=0,1", 4)]:
+        [line] = command(*SCAN, seeds, f"logger={kind}", "tags=[first]")
+        assert f"sent {sent} " in line
 
-    for seeds in ("seed=0", "seed=0", "seed=0,1"):  # resumed, repeated, and widened
-        assert main([*TINY, *SCAN, seeds, f"output_dir={root}", f"logger={kind}", "tags=[first]"]) == 0
-    lines = [line for line in capsys.readouterr().err.splitlines() if line.startswith("logger=")]
-    assert [line.split()[1:3] for line in lines] == [["sent", count] for count in "3104"]
-
-    runs, arrived = {run.run_id: run for run in Store(root).runs()}, list(read(root))
+    runs, arrived = {run.run_id: run for run in Store(tmp_path).runs()}, list(read(tmp_path))
     assert sorted(run_id for run_id, *_ in arrived) == sorted(runs)
-    assert sum(config["tags"] == ["first"] for _, _, config, _ in arrived) == 5
     for run_id, group, config, rows in arrived:
-        assert group == "window_scan"
+        assert (group, config["tags"]) == ("window_scan", ["first"])
         assert config.items() >= runs[run_id].config.items() and config["arm"]
-        assert [row["step"] for row in rows] == list(range(0, 81, 16))
-        assert rows == [pytest.approx(row) for row in stored_curve(root, run_id)]
+        assert rows == [pytest.approx(row) for row in stored_curve(tmp_path, run_id)]
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("kind", ["tensorboard", "wandb"])
-def test_a_failure_is_one_line_and_the_runs_are_sent_later(offline, train, tmp_path, capsys, kind):
-    pytest.importorskip(kind)
-    sweep = train(tmp_path, "schedule=none", "optimizer=sgd", "optimizer.lr=0.1,1e20")  # one diverges
-    capsys.readouterr()
-    (tmp_path / kind).write_text("a file in the way")
-    make_logger({"kind": kind}).send(sweep)
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "failed" in line and str(tmp_path / kind) in line
-    (tmp_path / kind).unlink()
-    make_logger({"kind": kind}).send(sweep)
-    assert "sent 2 new runs" in capsys.readouterr().err
+def test_tensorboard_has_a_shared_run_in_each_group_with_its_hparams(command, tmp_path):
+    loader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data as parse
+
+    for name, strength in [("first", 0.001), ("second", 0.01)]:
+        command(
+            "schedule=none,constant", f"schedule.strength={strength}", f"name={name}", "logger=tensorboard"
+        )
+    found = {}
+    for path in tmp_path.glob("tensorboard/second/*/events.*"):
+        [content] = loader.EventAccumulator(str(path)).Reload().PluginTagToContent("hparams").values()
+        settings = parse(content).hparams
+        found[settings["schedule.kind"].string_value] = settings["schedule.strength"].number_value
+    assert found == {"none": 0, "constant": 0.01}
 
 
-@pytest.mark.extended
-def test_a_disabled_wandb_marks_nothing_as_sent(offline, train, tmp_path, capsys, monkeypatch):
-    pytest.importorskip("wandb")
-    monkeypatch.setenv("WANDB_MODE", "disabled")
-    make_logger({"kind": "wandb"}).send(train(tmp_path, "schedule=none"))
-    assert "W&B is disabled" in capsys.readouterr().err
-    assert not list(tmp_path.glob("wandb/.sent/*/[!.]*"))
+def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(command, tmp_path, monkeypatch):
+    calls = []
 
+    def init(**given):
+        calls.append((given, len(list(tmp_path.glob("runs/*/result.json")))))
+        return MagicMock(disabled=len(calls) == 1, offline=False)
 
-@pytest.mark.parametrize("kind", ["tensorboard", "wandb"])
-def test_a_missing_extra_is_refused(kind, monkeypatch):
-    monkeypatch.setitem(sys.modules, kind, None)
-    with pytest.raises(InputError, match=f"logger={kind} needs the {kind} extra"):
-        make_logger({"kind": kind})
+    monkeypatch.setitem(sys.modules, "wandb", MagicMock(init=init, __spec__=1))
+    words = "schedule=none", "steps=80,81,8000", "seed=0", "logger=wandb", f"name={'n' * 130}"
+    sent, failed = command(*words, "hydra.launcher.n_jobs=1")
+    first, finished = calls[0]
+    assert "sent 2 " in sent and first["id"] in failed and "disabled" in failed
+    assert len(first["group"]) == 128 and finished < 3
+    [sent] = command(*words)
+    assert "sent 1 " in sent and calls[-1][0]["id"] == first["id"]
 
 
 @pytest.mark.parametrize(
-    ("config", "cause"),
+    ("config", "named"),
     [
-        ({"kind": "mlflow"}, "logger.kind must be one of"),
-        ({"kind": "wandb", "dir": "logs"}, "no setting 'dir'; it has project, entity"),
-        ({"kind": "tensorboard", "dir": ["a", "b"]}, "logger.dir must be text"),
+        ({"kind": "mlflow"}, "logger.kind"),
+        ({"kind": "wandb", "dir": "logs"}, "project, entity"),
+        ({"kind": "wandb", "project": "a/b"}, "logger.project"),
+        ({"kind": "wandb"}, "WANDB_SWEEP_ID"),
+        ({"kind": "tensorboard", "dir": ["a", "b"]}, "logger.dir"),
+        ({"kind": "tensorboard", "dir": "s3://bucket/x"}, "local folder"),
+        ({"kind": "tensorboard"}, "tensorboard extra"),
     ],
 )
-def test_bad_settings_are_refused(config, cause):
-    with pytest.raises(InputError, match=cause):
+def test_bad_settings_are_refused(config, named, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorboard", None)
+    monkeypatch.setitem(sys.modules, "wandb", MagicMock(__spec__=1))
+    monkeypatch.setenv("WANDB_SWEEP_ID", "abc")
+    with pytest.raises(InputError, match=named):
         make_logger(config)
