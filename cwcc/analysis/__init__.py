@@ -18,6 +18,7 @@ _MODULES = {
         "with_early_diagnostics",
     ),
     "analysis.comparisons": ("paired_difference", "probability_of_improvement", "seeds_needed"),
+    "analysis.windows": ("window_edges", "window_sentence"),
     "analysis.summary": ("summary_table",),
     "analysis.models": ("load_dataset", "load_model", "replay"),
     "analysis.spectra": ("matrix_norms", "matrix_spectra"),
