@@ -105,6 +105,7 @@ class Runner:
 
     def __enter__(self) -> Self:
         self._exits = ExitStack()
+        self._exits.callback(self._logger.close)
         self._exits.enter_context(self._callbacks.around_command())
         return self
 
@@ -115,6 +116,7 @@ class Runner:
         """Train what the store lacks of `sweeps`. Raises `Unfinished` if a run fails or is interrupted."""
         request, listed = self._request, list(sweeps.values())
         self._callbacks.start_runs(listed)
+        self._logger.start_runs(listed)
         outcome = run_sweeps(listed, request.output_dir, request.launcher, on_run=self._end_run)
         self._steps_trained += outcome.steps_trained
         for name, directory in zip(sweeps, outcome.directories, strict=True):
@@ -123,12 +125,11 @@ class Runner:
                 self._looks.save(directory)
             elif (directory / LOOKS_FILE).exists():  # an earlier `seed=auto` had a round of these very runs
                 (directory / LOOKS_FILE).unlink()
-            if outcome.status != 130:
-                self._logger.send(directory)
         if outcome.status:
             raise Unfinished(outcome.status)
 
     def _end_run(self, store: Store, run: Run) -> None:
+        self._logger.end_run(store, run)  # first, since a callback may raise
         self._callbacks.end_run(store, run)
 
     def outcome(self, status: int) -> Outcome:
