@@ -3,20 +3,17 @@
 import io
 import math
 import warnings
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from cwcc.analysis.chance import run_chance
 from cwcc.analysis.columns import config_columns
-from cwcc.analysis.selection import Aliases, Directory, Found, Selection, open_stores, read_runs, select
-from cwcc.analysis.settings import Names
-from cwcc.spec import NUMERICS_VERSION
+from cwcc.analysis.selection import Choice, Directories, Found, Selection, open_stores, select
+from cwcc.errors import InputError
+from cwcc.spec import NUMERICS_VERSION, RunSpec
 from cwcc.store import Manifest, Run, Store
 
 METRICS = (
@@ -30,34 +27,47 @@ METRICS = (
     "weight_norm_sq",
 )
 PENDING = "pending"
-_FILES_AT_ONCE = 200
+_chances: dict[str, float] = {}  # by a task's settings, which fix its examples
 
 
 class LoadWarning(UserWarning):
     """A file was skipped, two copies of a run disagree, or the runs are of several numerics versions."""
 
 
-def _frame(found: Sequence[Found], rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """What says which run a row is, and then `rows`."""
-    frame = pd.DataFrame(
+def _chance(store: Store, run: Run) -> float:
+    """Return the test set's `chance`. It is worked out again, because old results hold a uniform guess's."""
+    if math.isnan(run.chance):
+        return math.nan
+    task = repr(run.config.get("task"))
+    if task not in _chances:
+        try:
+            _chances[task] = store.dataset(RunSpec.from_dict({"task": run.config["task"]})).chance
+        except (InputError, KeyError, TypeError) as error:  # the last two: a config from a later version
+            store.skipped.append(f"the test examples, so `chance` is as the run recorded it: {error}")
+    return _chances.get(task, run.chance)
+
+
+def _frame(found: Sequence[Found], table: pd.DataFrame, counts: Sequence[int] | int = 1) -> pd.DataFrame:
+    """Return `table`, which has `counts` rows for each run, led by the columns that say which run it is."""
+    runs = pd.DataFrame(
         {
             "run_id": run.run_id,
             **config_columns(run.config, run.realised),
             "status": run.status,
             "numerics": run.numerics,
-            "chance": run_chance(store, run),
-            **row,
+            "chance": _chance(store, run),
         }
-        for (store, run, *_), row in zip(found, rows, strict=True)
+        for store, run, *_ in found
     )
-    unset = [name for name in frame if "." in name and frame[name].isna().all()]
-    frame[unset] = math.nan  # a column of None would not line up with the NaN of other frames
+    unset = [name for name in runs if "." in name and runs[name].isna().all()]
+    runs[unset] = math.nan  # a column of None would not line up with the NaN of other frames
     if any(each.experiment or each.arm for each in found):
-        frame.insert(1, "experiment", [each.experiment for each in found])
-        frame.insert(2, "arm", [each.arm for each in found])
+        runs.insert(1, "experiment", [each.experiment for each in found])
+        runs.insert(2, "arm", [each.arm for each in found])
     if any(each.name for each in found):
-        frame.insert(1, "name", [each.name for each in found])
-    return frame
+        runs.insert(1, "name", [each.name for each in found])
+    runs = runs.take(runs.index.repeat(counts)).reset_index(drop=True)
+    return pd.concat([runs, table], axis=1)
 
 
 def runs_frame(found: Sequence[Found]) -> pd.DataFrame:
@@ -68,72 +78,44 @@ def runs_frame(found: Sequence[Found]) -> pd.DataFrame:
         | {"steps_trained": run.steps_trained, "cpu_seconds": run.cpu_seconds, "error": run.error}
         for _, run, *_ in found
     )
-    return _frame(found, rows)
+    return _frame(found, pd.DataFrame(rows))
 
 
-def _parse(text: bytes, columns: int, rows: int) -> NDArray[np.float64]:
-    table = np.loadtxt(io.BytesIO(text), delimiter=",", comments=None, ndmin=2)
-    if table.shape != (rows, columns) or not np.isfinite(table[:, 0]).all():
-        raise ValueError
-    return table
-
-
-def _read_tables(found: Sequence[Found]) -> list[tuple[list[str], NDArray[np.float64]] | None]:
-    """Each run's header and rows. Files with one header are parsed in one call, which is faster."""
-    tables: list[tuple[list[str], NDArray[np.float64]] | None] = [None] * len(found)
-    alike = defaultdict(list)
-    for index, (store, run, *_) in enumerate(found):
-        header, _, body = (store.read_metrics(run) or b"").partition(b"\n")
-        if body:
-            alike[header.strip()].append((index, body))
-    work = list(alike.items())
-    while work:
-        header, files = work.pop()
-        columns = header.decode(errors="replace").split(",")
-        counts = [body.count(b"\n") for _, body in files]
-        try:
-            if columns[0] != "step":
-                raise ValueError
-            table = _parse(b"".join(body for _, body in files), len(columns), sum(counts))
-        except ValueError:
-            if len(files) > 1:
-                work += [(header, [file]) for file in files]
-            else:
-                store, run = found[files[0][0]][:2]
-                store.skipped.append(f"{store.metrics_path(run.run_id)}: it is not a table of metrics")
-            continue
-        for (index, _), rows in zip(files, np.split(table, np.cumsum(counts)[:-1]), strict=True):
-            tables[index] = columns, rows
-    return tables
+def _curves(store: Store, run: Run) -> tuple[list[str], np.ndarray]:
+    """Return the header and the rows of a run's metrics.csv, or nothing if it is damaged."""
+    header, _, body = (store.read_metrics(run) or b"").partition(b"\n")
+    columns = header.decode(errors="replace").strip().split(",")
+    if body:
+        with suppress(ValueError):
+            rows = np.loadtxt(io.BytesIO(body), delimiter=",", comments=None, ndmin=2)
+            if columns[0] == "step" and rows.shape[1] == len(columns) and np.isfinite(rows[:, 0]).all():
+                return columns, rows
+        store.skipped.append(f"{store.metrics_path(run.run_id)}: it is not a table of metrics")
+    return [], np.empty((0, 0))
 
 
 def metrics_frame(found: Sequence[Found]) -> pd.DataFrame:
     """Return the frame of `load_metrics` for these runs."""
-    batches = (found[start : start + _FILES_AT_ONCE] for start in range(0, len(found), _FILES_AT_ONCE))
-    tables = [table or ([], np.empty((0, 0))) for batch in batches for table in _read_tables(batch)]
+    tables = [_curves(store, run) for store, run, *_ in found]
     columns = list(dict.fromkeys(["step", *METRICS, *(name for header, _ in tables for name in header)]))
     counts = [len(rows) for _, rows in tables]
     values = np.full((len(columns), sum(counts)), np.nan)
     for (header, rows), end in zip(tables, np.cumsum(counts), strict=True):
         values[[columns.index(name) for name in header], end - len(rows) : end] = rows.T
     del tables
-    owners = _frame(found, [{}] * len(found)).take(np.repeat(np.arange(len(found)), counts))
-    measured = pd.DataFrame(values[1:].T, columns=columns[1:], copy=False)
-    measured.insert(0, "step", values[0].astype(np.int64))
-    return pd.concat([owners.reset_index(drop=True), measured], axis=1)
+    return _frame(found, pd.DataFrame(values.T, columns=columns, copy=False).astype({"step": int}), counts)
 
 
 def groups_frame(found: Sequence[Found]) -> pd.DataFrame:
     """Return the frame of `load_groups` for these runs."""
     scores = [
-        (index, split, label, accuracy)
-        for index, each in enumerate(found)
-        for split, by_label in each.run.groups.items()
-        for label, accuracy in by_label.items()
+        (split, *item)
+        for each in found
+        for split, groups in each.run.groups.items()
+        for item in groups.items()
     ]
-    table = pd.DataFrame(scores, columns=["owner", "split", "group", "accuracy"])
-    owners = _frame(found, [{}] * len(found)).take(table.pop("owner").to_numpy(int))
-    return pd.concat([owners.reset_index(drop=True), table], axis=1)
+    counts = [sum(map(len, each.run.groups.values())) for each in found]
+    return _frame(found, pd.DataFrame(scores, columns=["split", "group", "accuracy"]), counts)
 
 
 def sweep_members(store: Store, manifest: Manifest, runs: Mapping[str, Run]) -> list[Found]:
@@ -151,26 +133,13 @@ def sweep_members(store: Store, manifest: Manifest, runs: Mapping[str, Run]) -> 
     ]
 
 
-def _paths(directories: Sequence[Directory | Iterable[Directory]]) -> list[Directory]:
-    given = directories or ["outputs"]
-    return [path for each in given for path in ([each] if isinstance(each, str | PathLike) else each)]
-
-
 def _warned(frame: pd.DataFrame, selection: Selection) -> pd.DataFrame:
     if notices := selection.notices():
         warnings.warn("\n".join(notices), LoadWarning, stacklevel=3)
     return frame
 
 
-def load_runs(
-    *directories: Directory | Iterable[Directory],
-    experiment: Names | None = None,
-    sweep: Directory | None = None,
-    keep_duplicates: bool = False,
-    name: Names = (),
-    tags: Names = (),
-    aliases: Aliases = None,
-) -> pd.DataFrame:
+def load_runs(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFrame:
     """Return a frame with a row for each run that has begun: its settings, `status` and last metrics.
 
     Choosing by experiment, sweep, name or tags adds the column `arm` for presets, and choosing by name adds
@@ -178,63 +147,42 @@ def load_runs(
 
     Args:
         *directories: Outputs directories, or sweeps' own directories. The default is `outputs`.
-        experiment: Keep only the runs of these presets, over all their sweeps.
-        sweep: Keep only the runs of this sweep: its directory, or the start of that directory's name.
-        keep_duplicates: Keep every copy of a run. By default, runs of the same settings and seed count once.
-        name: Keep only the sweeps that were started with one of these as `name=`.
-        tags: Keep only the sweeps that have all of these among their `tags=`.
-        aliases: Other names that `experiment` may use. `cwcc.analysis` passes labels such as E2a.
+        **choice: `experiment` keeps the runs of these presets, over all their sweeps. `sweep` keeps those of
+            one sweep: its directory, or the start of that directory's name. `name` keeps the sweeps that have
+            one of these names, and `tags` those that have all of these tags. `keep_duplicates=True` keeps
+            every copy of a run, where by default runs of the same settings and seed count once.
     """
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
+    selection = select(directories, **choice)
     return _warned(runs_frame(selection.found), selection)
 
 
-def load_metrics(
-    *directories: Directory | Iterable[Directory],
-    experiment: Names | None = None,
-    sweep: Directory | None = None,
-    keep_duplicates: bool = False,
-    name: Names = (),
-    tags: Names = (),
-    aliases: Aliases = None,
-) -> pd.DataFrame:
+def load_metrics(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFrame:
     """Return a frame with a row for each run and evaluated step. The arguments are as for `load_runs`."""
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
+    selection = select(directories, **choice)
     return _warned(metrics_frame(selection.found), selection)
 
 
-def load_groups(
-    *directories: Directory | Iterable[Directory],
-    experiment: Names | None = None,
-    sweep: Directory | None = None,
-    keep_duplicates: bool = False,
-    name: Names = (),
-    tags: Names = (),
-    aliases: Aliases = None,
-) -> pd.DataFrame:
-    """Return each run's final `accuracy` on each `group` of examples, such as an anchor pair.
+def load_groups(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFrame:
+    """Return each run's final `accuracy` on each `group` of examples, such as an anchor pair or a category.
 
     `split` is `train` or `ood`. The arguments are as for `load_runs`.
     """
-    selection = select(_paths(directories), experiment, sweep, keep_duplicates, name, tags, aliases)
+    selection = select(directories, **choice)
     return _warned(groups_frame(selection.found), selection)
 
 
-def load_sweeps(*directories: Directory | Iterable[Directory]) -> pd.DataFrame:
+def load_sweeps(*directories: Directories) -> pd.DataFrame:
     """Return a row for each `sweep` in `directories`, oldest first.
 
     It has the sweep's `experiment`, `command`, `name` and `tags`, and how many of its `runs` are `done`.
     """
-    stores, rows = open_stores(_paths(directories))[0], []
+    stores, _ = open_stores(directories)
     manifests = {manifest.name: manifest for store in stores for manifest in store.manifests()}
     run_ids = {run_id for manifest in manifests.values() for run_id in manifest.run_ids}
-    done = {
-        run.run_id for store in stores for run in read_runs(store, run_ids).values() if run.status == "done"
-    }
+    done = {run.run_id for store in stores for run in store.runs(run_ids) if run.status == "done"}
+    rows = []
     for each in sorted(manifests.values(), key=lambda manifest: manifest.created):
         counts = len(each.run_ids), len(done.intersection(each.run_ids))
         rows.append((each.name, each.experiment, *counts, each.created, each.command, each.label, each.tags))
-    frame = pd.DataFrame(
-        rows, columns=["sweep", "experiment", "runs", "done", "created", "command", "name", "tags"]
-    )
-    return _warned(frame, Selection([], stores, []))
+    columns = ["sweep", "experiment", "runs", "done", "created", "command", "name", "tags"]
+    return _warned(pd.DataFrame(rows, columns=columns), Selection([], stores, []))

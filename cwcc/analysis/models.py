@@ -33,7 +33,8 @@ def find_run(directory: Directory, run_id: str) -> tuple[Store, Run]:
     if len(matches) != 1:
         problem = "several runs that begin with" if matches else "no run"
         raise InputError(f"{store.root} has {problem} {run_id!r}; it has {listed(matches or present)}")
-    if (run := store.run(matches[0])) is None:
+    run = store.run(matches[0])
+    if run is None:
         raise InputError(f"run {matches[0]} cannot be read: {'; '.join(store.skipped) or 'it has no record'}")
     return store, run
 
@@ -106,7 +107,8 @@ def _models(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, "nn
 
 
 def _reached(run: Run, step: int) -> int:
-    if (step := whole("step", step)) > run.step:
+    step = whole("step", step)
+    if step > run.step:
         raise InputError(
             f"step={step} is past the end of run {run.run_id}: it is {run.status} at step {run.step}"
         )

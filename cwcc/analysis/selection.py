@@ -1,10 +1,14 @@
 """Which runs a request means: in which directories, of which experiment or sweep, and each one once."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
+
+import numpy as np
 
 from cwcc.analysis.columns import run_key
 from cwcc.analysis.labels import count, listed
@@ -15,7 +19,19 @@ from cwcc.store.files import names as listing
 from cwcc.store.manifests import MANIFEST
 
 Directory = str | PathLike[str]
-Aliases = Mapping[str, str] | None  # experiments' names, by other names in lower case
+Directories = Directory | Iterable[Directory]
+_SCORES = ("train_acc", "ood_acc", "train_loss", "ood_loss")  # copies must agree in these, losses to 1%
+
+
+class Choice(TypedDict, total=False):
+    """The ways to choose runs, which `load_runs` describes."""
+
+    experiment: Names | None
+    sweep: Directory | None
+    name: Names
+    tags: Names
+    keep_duplicates: bool
+    aliases: Mapping[str, str]  # experiments' names, by other names in lower case
 
 
 class Found(NamedTuple):
@@ -28,11 +44,12 @@ class Found(NamedTuple):
     name: str | None = None  # the sweep's, where runs were chosen by it
 
 
-def open_stores(directories: Iterable[Directory]) -> tuple[list[Store], list[str]]:
+def open_stores(directories: Sequence[Directories]) -> tuple[list[Store], list[str]]:
     """Return the stores in `directories`, and the names of any sweeps whose own directories were given."""
     stores: dict[Path, Store] = {}
     sweeps = []
-    for directory in directories:
+    given = ([each] if isinstance(each, str | PathLike) else each for each in directories or ["outputs"])
+    for directory in chain.from_iterable(given):
         path = Path(directory).expanduser()
         if (path / MANIFEST).is_file() and path.resolve().parent.name == "sweeps":
             sweeps.append(path.resolve().name)
@@ -43,9 +60,11 @@ def open_stores(directories: Iterable[Directory]) -> tuple[list[Store], list[str
     return list(stores.values()), sweeps
 
 
-def _of_experiment(manifests: list[Manifest], name: str, aliases: Aliases, place: str) -> list[Manifest]:
+def _of_experiment(
+    manifests: list[Manifest], name: str, aliases: Mapping[str, str], place: str
+) -> list[Manifest]:
     present = sorted({manifest.experiment for manifest in manifests if manifest.experiment})
-    name = name if name in present else (aliases or {}).get(name.lower(), name)
+    name = name if name in present else aliases.get(name.lower(), name)
     if name not in present:
         has = f"it has {', '.join(present)}" if present else "it has no sweep of any experiment"
         hint = f". If it is a preset, run it with: python -m cwcc.train +experiment={name}"
@@ -83,7 +102,8 @@ def read_runs(store: Store, run_ids: Iterable[str] | None = None) -> dict[str, R
     runs = {}
     for run_id in listing(store.root / "runs") if run_ids is None else run_ids:
         skipped = len(store.skipped)
-        if run := store.run(run_id):
+        run = store.run(run_id)
+        if run:
             runs[run_id] = run
         elif skipped == len(store.skipped) and store.metrics_path(run_id).exists():
             store.skipped.append(f"{store.run_directory(run_id) / 'result.json'}: it is missing")
@@ -91,13 +111,9 @@ def read_runs(store: Store, run_ids: Iterable[str] | None = None) -> dict[str, R
 
 
 def _disagree(first: Run, second: Run) -> bool:
-    def differ(name: str) -> bool:
-        a, b = first.metrics.get(name, math.nan), second.metrics.get(name, math.nan)
-        close = math.isclose(a, b, abs_tol=1e-9) if "acc" in name else math.isclose(a, b, rel_tol=0.01)
-        return not close and not (math.isnan(a) and math.isnan(b))
-
-    scores = ("train_acc", "ood_acc", "train_loss", "ood_loss")
-    return first.status != second.status or any(map(differ, scores))
+    ours, theirs = ([run.metrics.get(name, math.nan) for name in _SCORES] for run in (first, second))
+    close = np.isclose(ours, theirs, rtol=[0, 0, 0.01, 0.01], atol=1e-9, equal_nan=True)
+    return first.status != second.status or not close.all()
 
 
 def _describe(found: Found) -> str:
@@ -107,38 +123,40 @@ def _describe(found: Found) -> str:
     return f"{found.store.run_directory(run.run_id)} ({run.config.get('engine')}, {scores})"
 
 
+def _merit(found: Found) -> tuple[float, ...]:
+    run, config = found.run, found.run.config
+    progress = math.inf if run.finished else run.step
+    return (
+        progress,
+        run.numerics,
+        bool(config.get("revised")),
+        bool(config.get("metrics")),
+        config.get("engine") == "native",
+    )
+
+
 def each_once(found: list[Found]) -> tuple[list[Found], list[str]]:
     """Return the runs without their copies, and a line for each copy that disagrees with the one kept.
 
     The copy kept is finished, furthest, of the newest numerics, with custom metrics, and native.
     """
-
-    def merit(each: Found) -> tuple[bool, int, int, bool, bool]:
-        run = each.run
-        return (
-            run.finished,
-            0 if run.finished else run.step,
-            run.numerics,
-            bool(run.config.get("metrics")),
-            run.config.get("engine") == "native",
-        )
-
     # Custom metrics change no weight. A run with none is a copy of one with some; two sets are both kept.
     asked = [(run_key(each.run.config), each.run.config.get("metrics")) for each in found]
     measured = {key: metrics for key, metrics in asked if metrics}
-    keys = [(key, repr(metrics or measured.get(key))) for key, metrics in asked]
-    best: dict[object, Found] = {}
-    for key, each in zip(keys, found, strict=True):
-        if key not in best or merit(each) > merit(best[key]):
-            best[key] = each
-    kept, disagreements = {}, dict[str, None]()
-    for key, each in zip(keys, found, strict=True):
-        chosen = best[key]
-        kept[key, *each[2:]] = each._replace(store=chosen.store, run=chosen.run)
-        if each.run is not chosen.run and each.run.finished and _disagree(each.run, chosen.run):
-            line = f"two runs of the same settings and seed disagree: kept {_describe(chosen)}"
-            disagreements[f"{line}, and left out {_describe(each)}"] = None
-    return list(kept.values()), list(disagreements)
+    copies = defaultdict(list)
+    for (key, metrics), each in zip(asked, found, strict=True):
+        copies[key, repr(metrics or measured.get(key))].append(each)
+    kept, lines = [], []
+    for alike in copies.values():
+        best = max(alike, key=_merit)
+        kept += [Found(best.store, best.run, *place) for place in dict.fromkeys(each[2:] for each in alike)]
+        lines += [
+            f"two runs of the same settings and seed disagree: kept {_describe(best)}, "
+            f"and left out {_describe(each)}"
+            for each in alike
+            if each.run is not best.run and each.run.finished and _disagree(each.run, best.run)
+        ]
+    return kept, list(dict.fromkeys(lines))
 
 
 class Selection(NamedTuple):
@@ -152,7 +170,8 @@ class Selection(NamedTuple):
         """Return a line for each thing that the user should know about these runs."""
         skipped = dict.fromkeys(line for store in self.stores for line in store.skipped)
         lines = [*(f"skipped {line}" for line in skipped), *self.disagreements]
-        if len(versions := sorted({each.run.numerics for each in self.found})) > 1:
+        versions = sorted({each.run.numerics for each in self.found})
+        if len(versions) > 1:
             lines.append(
                 f"the runs are of numerics versions {' and '.join(map(str, versions))}. "
                 "cwcc's statistics and figures keep them apart; in your own, group by the column `numerics`"
@@ -170,47 +189,50 @@ class Selection(NamedTuple):
         return InputError(". ".join([f"no runs to read: {'; '.join(contents)}", *self.notices(), hint]))
 
 
+def _members(stores: list[Store], manifests: list[Manifest], named: bool) -> list[Found]:
+    """Return the begun runs of some sweeps, once for each arm, or each name, that they appear under."""
+    members = dict.fromkeys(
+        (each.run_id, manifest.experiment, each.arm, manifest.label if named else None)
+        for manifest in manifests
+        for each in manifest.members
+    )
+    begun = [(store, read_runs(store, {member[0] for member in members})) for store in stores]
+    return [
+        Found(store, runs[run_id], *place)
+        for run_id, *place in members
+        for store, runs in begun
+        if run_id in runs
+    ]
+
+
 def select(
-    directories: Sequence[Directory],
+    directories: Sequence[Directories],
     experiment: Names | None = None,
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
     name: Names = (),
     tags: Names = (),
-    aliases: Aliases = None,
+    aliases: Mapping[str, str] = {},
 ) -> Selection:
     """Return the runs that a call of `load_runs` with these arguments asks for."""
     stores, sweeps = open_stores(directories)
     place = " and ".join(str(store.root) for store in stores)
-    wanted: list[Directory] = [*sweeps] if sweep is None else [sweep]
+    wanted = sweeps if sweep is None else [str(sweep)]
     if experiment is None and not (wanted or name or tags):
         found = [Found(store, run) for store in stores for run in read_runs(store).values()]
     else:
-        manifests = [manifest for store in stores for manifest in store.manifests()]
+        chosen = [manifest for store in stores for manifest in store.manifests()]
         try:
             if experiment is not None:
-                manifests = [
-                    m for each in names(experiment) for m in _of_experiment(manifests, each, aliases, place)
+                chosen = [
+                    m for each in names(experiment) for m in _of_experiment(chosen, each, aliases, place)
                 ]
             if wanted:
-                manifests = [m for each in wanted for m in _of_sweep(manifests, each, place)]
-            manifests = labelled(manifests, name, tags, place)
-        except InputError as error:
-            skipped = [f" (skipped {line})" for store in stores for line in store.skipped]
-            raise InputError("".join([str(error), *skipped])) from None
-        members = dict.fromkeys(
-            (m.experiment, each.arm, m.label if name else None, each.run_id)
-            for m in manifests
-            for each in m.members
-        )
-        run_ids = list(dict.fromkeys(run_id for *_, run_id in members))
-        begun = [(store, read_runs(store, run_ids)) for store in stores]
-        found = [
-            Found(store, runs[run_id], *origin)
-            for *origin, run_id in members
-            for store, runs in begun
-            if run_id in runs
-        ]
+                chosen = [m for each in wanted for m in _of_sweep(chosen, each, place)]
+            chosen = labelled(chosen, name, tags, place)
+        except InputError as error:  # the sweep asked for may be one that is damaged
+            raise InputError("; ".join([str(error), *Selection([], stores, []).notices()])) from None
+        found = _members(stores, chosen, bool(name))
     found, disagreements = (found, []) if keep_duplicates else each_once(found)
     selection = Selection(found, stores, disagreements)
     if not found:

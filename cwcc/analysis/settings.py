@@ -12,7 +12,8 @@ Names = str | Iterable[str]
 
 TREATMENTS = ("schedule", "intervention")  # what a baseline does without
 PARTS = (*TREATMENTS, "model", "optimizer", "decay", "task")
-_TOP_LEVEL = ("steps", "batch_size", "eval_every")
+SEEDS = ("task.seed", "init_seed", "batch_seed")  # each follows `seed`, unless it was fixed
+_TOP_LEVEL = ("steps", "batch_size", "eval_every", *SEEDS[1:])
 # A data file's name changes no number: `task.digest` stands for its content.
 FILE_NAMES = ("task.train", "task.test")
 # Columns that are one setting between them.
@@ -76,16 +77,16 @@ def codes(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     return frame.groupby(list(columns), dropna=False, observed=True, sort=False).ngroup()
 
 
-def _blank_following_task_seeds(frame: pd.DataFrame) -> pd.DataFrame:
-    """`task.seed` is part of the seed where it follows `seed`, and a setting where it was fixed."""
-    equal = (frame["task.seed"] == frame["seed"]).fillna(False) | frame["task.seed"].isna()
+def _blank_following_seeds(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """One of `SEEDS` is part of the seed where it follows `seed`, and a setting where it was fixed."""
+    equal = (frame[name] == frame["seed"]).fillna(False) | frame[name].isna()
     if equal.all():
-        return frame.drop(columns="task.seed")
-    alike = codes(frame, varying(frame, setting_columns(frame.columns)))
-    following = equal.groupby(alike).transform("all")  # `alike` includes the task's seed
+        return frame.drop(columns=name)
+    settings = [key for key in setting_columns(frame.columns) if key not in SEEDS]
+    following = equal.groupby(codes(frame, [name, *varying(frame, settings)])).transform("all")
     if frame.loc[following, "seed"].nunique() < 2:
         return frame
-    return frame.assign(**{"task.seed": frame["task.seed"].mask(following)})
+    return frame.assign(**{name: frame[name].mask(following)})
 
 
 def _blank_implied_digests(frame: pd.DataFrame) -> pd.DataFrame:
@@ -112,8 +113,9 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
         frame[files] = frame[files].groupby(codes(frame, ["task.digest"])).transform("first")
     if "task.seed" in frame and "task.digest" in frame and "task.digest" not in by:
         frame = _blank_implied_digests(frame)
-    if "task.seed" in frame and "task.seed" not in by:
-        frame = _blank_following_task_seeds(frame)
+    for name in SEEDS:
+        if name in frame and name not in by:
+            frame = _blank_following_seeds(frame, name)
     arm = ["arm"] if "arm" in frame and frame["arm"].notna().any() else []
     keys = [*arm, *varying(frame, [*files, *setting_columns(frame.columns), NUMERICS])]
     backend = varying(frame, [*BACKEND, *frame.filter(regex=r"^metrics\.")])
