@@ -3,34 +3,25 @@
 import argparse
 import re
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from cwcc.cli import INTERRUPTED
 from cwcc.config.arguments import command_line, parse_arguments
 from cwcc.errors import InputError
-from cwcc.paper.values import EXPERIMENTS
+from cwcc.paper.values import EXPERIMENTS, PRESETS
 
-_BY_NAME = {word.lower(): name for name, about in EXPERIMENTS.items() for word in (name, about.label)}
-_EXAMPLES = """\
+_BY_NAME = {word.lower(): name for label, name in PRESETS.items() for word in (name, label)}
+_EXAMPLES = """
 examples:
-  cwcc reproduce --dry-run                   the cost of the whole paper
-  cwcc reproduce E2a E7 seed=auto            add seeds until their claims are settled
-  cwcc reproduce E2a steps=2000              a small version, marked as not the paper's
-  cwcc reproduce hydra/launcher=submitit_slurm
-
-The same command again resumes. It writes claims.csv, figures/, tables/ and report.html into output_dir."""
-
-_warn = partial(print, file=sys.stderr)
+  cwcc reproduce --dry-run            the cost of the whole paper
+  cwcc reproduce E2a E7 seed=auto     add seeds until their claims are settled
+  cwcc reproduce E2a steps=2000       a small version, marked as not the paper's"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments and help to `parser`."""
-    rows = (f"  {about.label:<5}{name:<15}{about.title}" for name, about in EXPERIMENTS.items())
-    parser.usage = "%(prog)s [EXPERIMENT ...] [key=value ...] [--dry-run] [--config-dir DIR]"
-    parser.epilog = "\n".join(["experiments:", *rows, "", _EXAMPLES])
+    rows = [f"  {about.label:<5}{name:<15}{about.title}" for name, about in EXPERIMENTS.items()]
+    parser.epilog = "\n".join(["experiments:", *rows, _EXAMPLES])
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
     add("words", nargs=argparse.REMAINDER, metavar="EXPERIMENT", help="all by default; then any overrides")
@@ -41,41 +32,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(print_help=parser.print_help)
 
 
-def _presets(words: Sequence[str]) -> list[str]:
-    names = [name for word in words for name in word.strip(",").split(",")]
-    for name in names:
-        if name.lower() not in _BY_NAME:
-            labels = ", ".join(about.label for about in EXPERIMENTS.values())
-            raise InputError(
-                f"unknown experiment {name!r}; choose from {labels}, and give settings as key=value"
-            )
-    wanted = {_BY_NAME[name.lower()] for name in names}
-    return [name for name in EXPERIMENTS if name in wanted or not words]
-
-
 def _as_training(given: argparse.Namespace) -> list[str]:
     """Return the same request as overrides for `python -m cwcc.train`."""
-    settings = [word for word in given.overrides if "=" in word or word.startswith("~")]
-    if any(re.match(r"[+~]*experiment\b", word) for word in settings):
-        raise InputError("name experiments as plain words, as in: cwcc reproduce E2a E7")
-    presets = _presets([word for word in given.overrides if word not in settings])
-    flags = [*(f"--config-dir={path}" for path in given.config_dir), f"--config-name={given.config_name}"]
-    return [f"+experiment={','.join(presets)}", *settings, *flags]
-
-
-def _finish(output_dir: Path, directories: Sequence[Path]) -> str:
-    from cwcc.paper.claims.publish import publish
-    from cwcc.paper.report import summarise
-
-    _warn("Drawing the figures and writing the report\n")
-    for directory in directories:
-        summarise(output_dir, directory)
-    return publish(output_dir, [directory.name for directory in directories], _warn)
+    settings, wanted = [], set()
+    for word in given.overrides:
+        if re.match(r"[+~]*experiment\b", word):
+            raise InputError("name experiments as plain words, as in: cwcc reproduce E2a E7")
+        if "=" in word or word.startswith("~"):
+            settings.append(word)
+            continue
+        for name in word.strip(",").split(","):
+            if name.lower() not in _BY_NAME:
+                raise InputError(f"unknown experiment {name!r}; choose from {', '.join(PRESETS)}")
+            wanted.add(_BY_NAME[name.lower()])
+    presets = ",".join(name for name in EXPERIMENTS if name in wanted or not wanted)
+    flags = [f"--config-dir={path}" for path in given.config_dir]
+    return [f"+experiment={presets}", *settings, *flags, f"--config-name={given.config_name}"]
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Train and judge the experiments in `arguments`, print the verdicts, and return the exit status."""
-    words = [*arguments.words, *(word for path in arguments.config_dir for word in ("--config-dir", path))]
+    words = [*arguments.words, *(f"--config-dir={path}" for path in arguments.config_dir)]
     given = parse_arguments(words)
     if given.help:
         arguments.print_help()
@@ -85,26 +62,22 @@ def run(arguments: argparse.Namespace) -> int:
     overrides = _as_training(given)
 
     from cwcc.config.request import read_request
-    from cwcc.paper.claims import training
-    from cwcc.paper.claims.warnings import warnings_before_training
+    from cwcc.paper.claims.training import train
 
     request = read_request(overrides)
     sweeps = [replace(sweep, command=command_line("cwcc reproduce", words)) for sweep in request.sweeps]
-    request = replace(request, sweeps=sweeps)
-    looks = training.claim_looks(request)
-    for notice in (*request.notices, *warnings_before_training(sweeps, looks)):
-        _warn(notice)
-    if arguments.dry_run or given.dry_run:
-        print(training.estimate(request, looks))
+    outcome = train(replace(request, sweeps=sweeps, dry_run=arguments.dry_run or given.dry_run))
+    if outcome is None:
         return 0
+    if outcome.status == INTERRUPTED:
+        return INTERRUPTED
 
-    outcome = training.train(request, looks)
-    if outcome.status != INTERRUPTED:
-        try:
-            verdicts = _finish(request.output_dir, outcome.directories)
-        except (InputError, OSError) as error:
-            # The input was good and the runs are stored, so this is not status 2.
-            _warn(f"error: the runs are stored, but not all was written about them: {error}")
-            return 1
-        print(verdicts)
+    from cwcc.paper.claims.publish import publish
+
+    print("Drawing the figures and writing the report\n", file=sys.stderr)
+    try:
+        print(publish(request.output_dir, outcome.directories))
+    except (InputError, OSError) as error:  # the input was good, so this is not status 2
+        print(f"error: the runs are stored, but not all was written about them: {error}", file=sys.stderr)
+        return 1
     return outcome.status

@@ -23,28 +23,34 @@ class Experiment(NamedTuple):
     title: str
     steps: int | None  # None where the paper does not say
     seeds: int | None
+    figure: str  # the name of its figure's file; the paper has none of E9
 
 
 EXPERIMENTS = {
-    "phase_diagram": Experiment("E1", "5.1", "Constant decay, by initial scale and strength", 15_000, 3),
-    "window_scan": Experiment("E2a", "5.2", "One window of decay, by onset", 20_000, 3),
-    "budget": Experiment("E2b", "5.3", "One budget of decay, by placement", 20_000, 3),
-    "condensation": Experiment("E3", "C.4", "Early diagnostics against final accuracy", 15_000, 8),
-    "grokking": Experiment("E4", "C.5", "Grokking on modular addition", None, None),
-    "gamma_scan": Experiment("E5", "C.1", "The window at three initial scales", 20_000, 3),
-    "onset_coarse": Experiment("E6", "5.4", "The early edge, in steps of 500", 20_000, 3),
-    "onset_fine": Experiment("E7", "5.4", "The early edge, in steps of 100", 20_000, 3),
-    "basin": Experiment("E8", "C.1", "Seeds that reason, by initial scale", 20_000, 12),
-    "scan_jump": Experiment("E9", "C.6", "SCAN, add_prim_jump", 12_000, None),
-    "depth": Experiment("E10", "C.2", "The window at four layers", 20_000, 3),
-    "optimizers": Experiment("E11", "C.3", "The window under AdamW and SGD", 20_000, 3),
+    "phase_diagram": Experiment(
+        "E1", "5.1", "Constant decay, by initial scale and strength", 15_000, 3, "figure_1"
+    ),
+    "window_scan": Experiment("E2a", "5.2", "One window of decay, by onset", 20_000, 3, "figure_2"),
+    "budget": Experiment("E2b", "5.3", "One budget of decay, by placement", 20_000, 3, "figure_3"),
+    "condensation": Experiment(
+        "E3", "C.4", "Early diagnostics against final accuracy", 15_000, 8, "figure_9"
+    ),
+    "grokking": Experiment("E4", "C.5", "Grokking on modular addition", None, None, "figure_10"),
+    "gamma_scan": Experiment("E5", "C.1", "The window at three initial scales", 20_000, 3, "figure_5"),
+    "onset_coarse": Experiment("E6", "5.4", "The early edge, in steps of 500", 20_000, 3, "figure_4"),
+    "onset_fine": Experiment("E7", "5.4", "The early edge, in steps of 100", 20_000, 3, "figure_4"),
+    "basin": Experiment("E8", "C.1", "Seeds that reason, by initial scale", 20_000, 12, "figure_6"),
+    "scan_jump": Experiment("E9", "C.6", "SCAN, add_prim_jump", 12_000, None, "scan_jump"),
+    "depth": Experiment("E10", "C.2", "The window at four layers", 20_000, 3, "figure_7"),
+    "optimizers": Experiment("E11", "C.3", "The window under AdamW and SGD", 20_000, 3, "figure_8"),
 }
+PRESETS = {about.label: name for name, about in EXPERIMENTS.items()}
 
 # Numbers that belong to no one setting.
 SPEARMAN = {"condensation": 0.25, "bridge": 0.15}  # E3: at a fifth of training, with final OOD accuracy
 CONDENSATION_BAND = (28.0, 36.0)  # E3: fitted to the runs that it describes
 GROK_STEP = {"constant": 700, "window": 3500}  # E4: at the strength that is best for constant decay
-LATE_WINDOW_IN_INTRODUCTION = 0.15  # contribution 1; section 5.2 gives 0.735 for the same window
+GROKKING_STRENGTHS = (0.01, 0.1, 0.3, 1.0, 3.0)  # E4
 
 _NONE, _CONSTANT = {"schedule.kind": "none"}, {"schedule.kind": "constant"}
 
@@ -76,7 +82,7 @@ _TABLE_2 = {
     "constant": ((0.77, 0.27), (0.52, 0.27)),
 }
 # λ: condensation at a fifth of training, final OOD accuracy.
-_TABLE_3 = {
+TABLE_3 = {
     0.0: (42.4, 0.137),
     3e-4: (38.2, 0.681),
     1e-3: (32.5, 0.925),
@@ -100,7 +106,7 @@ VALUES: dict[str, list[Value]] = {
     "budget": [Value({"arm": arm}, value) for arm, value in _BUDGET.items()],
     "condensation": [
         cell
-        for strength, (condensation, accuracy) in _TABLE_3.items()
+        for strength, (condensation, accuracy) in TABLE_3.items()
         for cell in _cells({"schedule.strength": strength}, early_condensation=condensation, ood_acc=accuracy)
     ],
     "grokking": [],

@@ -1,4 +1,4 @@
-"""The paper's claims as data, and the rules that turn tables of runs into verdicts."""
+"""The paper's claims as a table, and the rules that turn tables of runs into verdicts."""
 
 from cwcc.paper.claims.catalogue import CLAIMS
 from cwcc.paper.claims.verdicts import judge

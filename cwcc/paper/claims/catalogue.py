@@ -1,70 +1,81 @@
-"""Every claim in the order of the paper's experiments, and the questions that the late control asks."""
+"""The paper's claims, read from the table in claims.yaml."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import product
+from statistics import fmean
+from typing import Any
 
-from cwcc.paper.claims import appendix, main_text
-from cwcc.paper.claims.claim import Claim
-from cwcc.paper.claims.measures import Gap
-from cwcc.paper.claims.rules import Direction, equivalent
-from cwcc.search.margins import ERROR_RATE
+import yaml
 
-# The paper's values in docs/readings.md, and all of its Table 3, helped to choose our readings. A claim is
-# marked as calibration if it reads one of those quantities at the same settings, in whichever experiment.
-# These are the claims that read none of them.
-_INDEPENDENT = {
-    "E2b": ("narrow_ratio", "early_narrow_level", "middle_narrow_level", "late_narrow_level"),
-    "E4": ("both_grok", "constant_matches_window"),
-    "E5": ("large_gamma_level",),
-    "E8": ("large_gamma_share",),
-    "E9": ("no_exact_match", "decay_raises_tokens", "middle_matches_early", "none_tokens", "constant_tokens"),
-    "E10": ("early_matches_none",),
-    "E11": (
-        *("sgd_middle_beats_early", "sgd_middle_beats_constant"),
-        *("sgd_early_level", "sgd_middle_level", "sgd_late_level", "sgd_constant_level"),
-    ),
-}
+from cwcc.paper.claims.evidence import Cells
+from cwcc.paper.claims.measures import MEASURES, Measure
+from cwcc.paper.claims.rules import ERROR_RATE, RULES, Rule, accuracy_near
+from cwcc.paper.values import EXPERIMENTS, PRESETS, Value, stated
 
 
-def _marked(*claims: Claim) -> tuple[Claim, ...]:
-    independent = {f"{label}.{name}" for label, names in _INDEPENDENT.items() for name in names}
-    return tuple(replace(claim, calibration=claim.name not in independent) for claim in claims)
+@dataclass(frozen=True)
+class Claim:
+    """One statement of the paper. `measure` sets `cells` against `baseline`, and `rule` gives the verdict."""
+
+    name: str
+    experiment: str  # the preset
+    statement: str
+    measure: Measure
+    cells: Cells
+    baseline: Cells
+    rule: Rule
+    paper: float = math.nan  # NaN where the paper gives no number
+    section: str = ""
+    primary: bool = False
+    calibration: bool = False  # it rests on a value that chose a reading, so it is no independent test
+    given: "Claim | None" = None  # a claim that must hold too
 
 
-CLAIMS = _marked(
-    *main_text.phase_diagram(),
-    *main_text.window_scan(),
-    *main_text.budget(),
-    *appendix.condensation(),
-    *appendix.grokking(),
-    *appendix.gamma_scan(),
-    *main_text.onset_coarse(),
-    *main_text.onset_fine(),
-    *appendix.basin(),
-    *appendix.scan_jump(),
-    *appendix.depth(),
-    *appendix.optimizers(),
-)
+def _cells(grid: Mapping[str, list[Any]]) -> Cells:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())] if grid else []
+
+
+def _stated(experiment: str, cells: Cells) -> tuple[float, float]:
+    """Return the paper's mean accuracy over `cells`, and the largest deviation that it states for them."""
+    values = [stated(experiment, cell) or Value(cell) for cell in cells]
+    means = [(each.low + each.high) / 2 if math.isnan(each.value) else each.value for each in values]
+    return fmean(means or [0]), max((each.sd for each in values if each.sd > 0), default=0)
+
+
+def _read_claims() -> tuple[Claim, ...]:
+    claims: dict[str, Claim] = {}
+    for name, row in yaml.safe_load(files(__package__).joinpath("claims.yaml").read_bytes()).items():
+        experiment = PRESETS[name.partition(".")[0]]
+        cells, baseline = _cells(row["cells"]), _cells(row.get("baseline", {}))
+        mean, sd = _stated(experiment, cells)
+        paper = row.get("paper", mean - _stated(experiment, baseline)[0])
+        if "rule" in row or baseline:
+            kind, *arguments = row.get("rule", ["above"])
+            rule = RULES[kind](*arguments)
+        else:
+            rule = accuracy_near(paper, EXPERIMENTS[experiment].seeds or 1, row.get("sd", sd))
+        claims[name] = Claim(
+            name,
+            experiment,
+            row["statement"],
+            MEASURES[row.get("measure", "gap" if baseline else "level")],
+            cells,
+            baseline,
+            rule,
+            paper,
+            row.get("section", EXPERIMENTS[experiment].section),
+            row.get("primary", False),
+            row.get("calibration", True),
+            claims[row["given"]] if "given" in row else None,
+        )
+    return tuple(claims.values())
+
+
+CLAIMS = _read_claims()
+"""The paper's 71 claims. Each has a `name`, a `section`, the `paper`'s value, a `measure` and a `rule`."""
 
 # Each secondary claim has the whole error rate. The primary ones share it, however few of them were run.
 PRIMARY_ERROR_RATE = ERROR_RATE / sum(claim.primary for claim in CLAIMS)
-
-# The paper scores the late window as it closes, and the middle one 10,000 steps after. This control's table
-# is E2a's, with the late window again at 30,000 steps.
-LATE_CONTROL = "late_continued"
-_CONTINUED = [{"schedule.start": 15_000, "steps": 30_000}]
-LATE_CONTROL_CLAIMS = tuple(
-    Claim(
-        f"control.{name}",
-        LATE_CONTROL,
-        statement,
-        Gap(_CONTINUED, [{"schedule.start": start, "steps": 20_000}]),
-        rule,
-        math.nan,
-        section="",
-    )
-    for name, statement, start, rule in (
-        ("continuing_helps", "The late window scores higher 10,000 steps later", 15_000, Direction()),
-        ("late_matches_middle", "It then matches the window from step 5,000", 5000, equivalent()),
-    )
-)

@@ -1,16 +1,19 @@
 """The runs that one claim rests on, with an account of those that diverged or did not finish."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cwcc.analysis.outcomes import Thresholds
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import FINISHED
 
 Cell = Mapping[str, Any]  # one setting of an experiment, by the columns of its table
 Cells = Sequence[Cell]
+
+# These presets place their windows by shares of a run, so a shorter version has the same arms.
+_SCALED = ("window_scan", "gamma_scan", "depth")
 
 
 class Unanswerable(Exception):
@@ -21,98 +24,63 @@ class MissingSetting(Unanswerable):
     """The table lacks a setting or a column that the claim reads, so more seeds would not help."""
 
 
-def _named(cell: Cell) -> str:
-    return " ".join(f"{column}={value}" for column, value in cell.items())
-
-
 class Evidence:
-    """A table of runs, as one claim reads it.
+    """A table of the runs of the preset `experiment`, as one claim reads it."""
 
-    Where onsets are shares of a run, `nominal_steps` is the length that the cells' onsets assume.
-    """
-
-    def __init__(self, table: pd.DataFrame, nominal_steps: int | None = None) -> None:
-        self._table, self._nominal_steps = table.reset_index(drop=True), nominal_steps
-        self._read: set[int] = set()
-        self._remarks: list[str] = []
-        self.seeds = 0  # that went into the interval
-        # Each cell that was read, and how many of its runs have ended.
-        self.needs: list[tuple[Cell, int]] = []
+    def __init__(self, experiment: str, table: pd.DataFrame) -> None:
+        self._experiment, self._table = experiment, table.reset_index(drop=True)
+        self._read = pd.Series(False, self._table.index)
+        self.remarks: list[str] = []
+        self.needs: list[tuple[Cell, int]] = []  # each cell that was read, and its count of ended runs
 
     def _matches(self, column: str, value: Any) -> np.ndarray:
-        if column not in self._table:
-            return np.zeros(len(self._table), bool)
-        values = self._table[column]
+        values = self._table.get(column, pd.Series(np.nan, self._table.index))
         if isinstance(value, str):
-            return values.isin([value]).to_numpy(bool)
-        numbers = values.to_numpy(float, na_value=np.nan)
-        if column == "schedule.start" and self._nominal_steps:
-            return abs(numbers - value * self._table["steps"].to_numpy(float) / self._nominal_steps) < 1
-        return np.isclose(numbers, value, rtol=1e-6, atol=0)
+            return values.isin([value]).to_numpy()
+        if column == "schedule.start" and self._experiment in _SCALED:
+            scale = self._table["steps"] / EXPERIMENTS[self._experiment].steps
+            return abs(values.astype(float) - value * scale.astype(float)).to_numpy() < 1
+        return np.isclose(values.astype(float), value, rtol=1e-6, atol=0)
 
     def rows(self, cell: Cell) -> pd.DataFrame:
         """Return the rows of the table that have the settings in `cell`."""
         return self._table[np.all([self._matches(*wanted) for wanted in cell.items()], axis=0)]
 
-    def _ended_runs(self, cell: Cell) -> pd.DataFrame:
+    def _column(self, cell: Cell, metric: str) -> pd.Series:
         runs = self.rows(cell)
+        name = " ".join(f"{column}={value}" for column, value in cell.items())
         if runs.empty:
-            raise MissingSetting(f"no run has {_named(cell)}")
+            raise MissingSetting(f"no run has {name}")
         if runs["seed"].duplicated().any():
-            raise MissingSetting(f"a seed has several runs with {_named(cell)}; judge one setting at a time")
-        self._read.update(runs.index)
+            raise MissingSetting(f"a seed has several runs with {name}; judge one setting at a time")
+        self._read[runs.index] = True
         ended = runs[runs["status"].isin(FINISHED)].set_index("seed")
         self.needs.append((cell, len(ended)))
-        return ended
+        if metric.endswith("_acc"):
+            return ended[metric].mask(ended["status"] == "diverged", ended["chance"])
+        return ended[metric]
 
-    def values(self, cells: Iterable[Cell], metric: str = "ood_acc") -> pd.DataFrame:
+    def values(self, cells: Cells, metric: str = "ood_acc") -> pd.DataFrame:
         """Return `metric` as a table of seeds by cells, for the seeds that have a value in every cell.
 
         A diverged run scores what guessing does. To drop it would flatter its arm.
         """
         if metric not in self._table:
             raise MissingSetting(f"the runs have no {metric}")
-        columns = []
-        for cell in cells:
-            runs = self._ended_runs(cell)
-            column = runs[metric].astype(float)
-            if metric.endswith("_acc"):
-                column = column.mask(runs["status"] == "diverged", runs["chance"].astype(float))
-            columns.append(column)
+        columns = [self._column(cell, metric).astype(float) for cell in cells]
         return pd.concat(columns, axis=1, ignore_index=True).dropna().sort_index()
 
-    def use(self, values: pd.Series | pd.DataFrame) -> np.ndarray:
-        """Return the seeds' `values` without the missing ones, and count them. Every measure calls this."""
-        kept = values.dropna()
-        self.seeds = len(kept)
-        if not self.seeds:
-            raise Unanswerable("no seed has every value that the claim needs")
-        return kept.to_numpy(float)
-
-    def remark(self, text: str) -> None:
-        """Add `text` to the claim's notes."""
-        self._remarks.append(text)
-
     @property
-    def _runs_read(self) -> pd.DataFrame:
-        return self._table.loc[sorted(self._read)]
+    def runs(self) -> pd.DataFrame:
+        """The runs that have been read."""
+        return self._table[self._read]
 
-    @property
-    def mostly_diverged(self) -> bool:
-        """Whether half or more of the runs that were read, and have ended, diverged."""
-        status = self._runs_read["status"]
-        return bool(2 * (status == "diverged").sum() >= status.isin(FINISHED).sum())
-
-    def notes(self) -> list[str]:
-        """Return what a reader should know about the runs that were read, and then the remarks."""
-        runs = self._runs_read
+    def notes(self, seeds: int = 0) -> list[str]:
+        """Return what a reader should know about the runs, when so many `seeds` went into the interval."""
+        status, all_seeds = self.runs["status"], self.runs["seed"].nunique()
         counts = {
-            f"of {len(runs)} runs diverged (scored at chance)": (runs["status"] == "diverged").sum(),
-            f"of {len(runs)} runs failed or did not finish": (~runs["status"].isin(FINISHED)).sum(),
-            f"of {runs['seed'].nunique()} seeds left out": self.seeds and runs["seed"].nunique() - self.seeds,
+            f"of {len(status)} runs diverged (scored at chance)": status.eq("diverged").sum(),
+            f"of {len(status)} runs failed or did not finish": len(status) - status.isin(FINISHED).sum(),
+            f"of {all_seeds} seeds left out": all_seeds - seeds if seeds else 0,
         }
-        notes = [f"{count} {what}" for what, count in counts.items() if count]
-        fits = runs.loc[runs["status"] == "done"].get("train_acc", ())
-        if len(fits) and max(fits) < Thresholds.fitted:
-            notes.append("none of its runs fitted the training set, so it says little about generalization")
-        return notes + self._remarks
+        return [f"{count} {what}" for what, count in counts.items() if count] + self.remarks

@@ -1,181 +1,153 @@
-"""Statistics of accuracy. Each reduces a seed's runs to one value, and then takes an interval over seeds.
+"""The claims' statistics. Each reduces a seed's runs to a score, and then takes an interval over seeds.
 
-Accuracy is bimodal, so no interval here assumes a shape: a mean has the bounded bootstrap's, and a median
-the sign test's. Contrasts take the median, because the mean of 12 differences cannot be placed more closely
-than ±0.26, which is wider than any margin worth stating.
+Accuracy is bimodal, so its intervals assume no shape: a mean has the bounded bootstrap's, and a median the
+sign test's. Student's is kept for what has one mode.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cwcc.analysis.intervals import UNBOUNDED, Bounds, Interval, Vector, interval
-from cwcc.paper.claims.evidence import Cells, Evidence
+from cwcc.analysis.intervals import UNBOUNDED, Bounds, Interval, Vector, interval, spearman_interval
+from cwcc.paper.claims.evidence import Cells, Evidence, Unanswerable
+from cwcc.paper.values import CONDENSATION_BAND, GROKKING_STRENGTHS, TABLE_3
 
 REASONING = 0.5  # the bar of the paper's Table 1
-_FEWEST_FOR_STUDENT = 3
-
-Pooling = Literal["mean", "min", "max"]
 
 
-class Measure(Protocol):
-    """A statistic of a claim's runs. Called with the runs and a confidence, it returns its interval."""
+class Measure(NamedTuple):
+    """A statistic. Where a claim has a baseline, the baseline's score is subtracted within each seed."""
 
-    @property
-    def statistic(self) -> str:
-        """The statistic in words, for tables of verdicts."""
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval: ...
+    statistic: str  # in words
+    score: Callable[[Evidence, Cells], pd.Series | pd.DataFrame]  # a row for each seed
+    interval: Callable[..., Interval]  # of the scores, at a given `confidence=`
 
 
-def student(values: Vector, confidence: float, bounds: Bounds = UNBOUNDED) -> Interval:
-    """Return the mean with Student's interval, for values that have one mode.
-
-    With fewer than three values the interval is `bounds`, since two that agree say nothing of the spread.
-    """
-    if len(values) < _FEWEST_FOR_STUDENT:
-        return Interval(float(values.mean()), *bounds, "t")
-    return interval(values, confidence=confidence, bounds=bounds, method="t")
+def _pooled(evidence: Evidence, cells: Cells, how: str = "mean", metric: str = "ood_acc") -> pd.Series:
+    return evidence.values(cells, metric).agg(how, axis=1)
 
 
-def median(values: Vector, confidence: float, bounds: Bounds = UNBOUNDED) -> Interval:
-    """Return the median with the sign test's interval, for values that lie within `bounds`."""
-    return interval(values, "median", confidence=confidence, bounds=bounds, method="bounded")
-
-
-def bounded_mean(values: Vector, confidence: float, bounds: Bounds = (0, 1)) -> Interval:
-    """Return the mean with an interval that assumes only that the values lie within `bounds`."""
-    return interval(values, confidence=confidence, bounds=bounds, method="bounded")
-
-
-def _pooled(evidence: Evidence, cells: Cells, pooling: Pooling = "mean") -> pd.Series:
-    return getattr(evidence.values(cells), pooling)(axis=1)
-
-
-@dataclass(frozen=True)
-class Level:
-    """The mean OOD accuracy of `cells`."""
-
-    cells: Cells
-    statistic: str = "mean OOD accuracy"
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        return bounded_mean(evidence.use(_pooled(evidence, self.cells)), confidence)
-
-
-@dataclass(frozen=True)
-class Best:
-    """The highest OOD accuracy that a seed reaches in any of `cells`."""
-
-    cells: Cells
-    statistic: str = "median of a seed's best OOD accuracy"
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        return median(evidence.use(_pooled(evidence, self.cells, "max")), confidence, (0, 1))
-
-
-@dataclass(frozen=True)
-class Gap:
-    """The OOD accuracy of `cells` less that of `baseline`, within each seed.
-
-    `pooling` says for each side how a seed's several cells become one value.
-    """
-
-    cells: Cells
-    baseline: Cells
-    pooling: tuple[Pooling, Pooling] = ("mean", "mean")
-    statistic: str = "median paired difference in OOD accuracy"
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        ours = _pooled(evidence, self.cells, self.pooling[0])
-        gaps = ours - _pooled(evidence, self.baseline, self.pooling[1])
-        return median(evidence.use(gaps), confidence, (-1, 1))
-
-
-@dataclass(frozen=True)
-class Ratio:
-    """The OOD accuracy of `cells` divided by that of `baseline`, within each seed."""
-
-    cells: Cells
-    baseline: Cells
-    statistic: str = "median paired ratio of OOD accuracies"
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        # An accuracy under chance is luck, and would inflate the ratio.
-        floor = evidence.values(self.baseline, "chance").mean(axis=1)
-        ratios = _pooled(evidence, self.cells) / np.maximum(_pooled(evidence, self.baseline), floor)
-        return median(evidence.use(ratios), confidence, (0, math.inf))
+def _ratio(evidence: Evidence, cells: Cells) -> pd.Series:
+    """Divide the first cell's accuracy by the second's. One under chance is luck, and counts as chance."""
+    accuracy = evidence.values(cells)
+    return accuracy[0] / accuracy[1].clip(lower=evidence.values(cells, "chance")[1])
 
 
 def _reasons(evidence: Evidence, cells: Cells) -> pd.Series:
-    return (evidence.values(cells) > REASONING).mean(axis=1)
+    return evidence.values(cells).gt(REASONING).mean(axis=1)
 
 
-@dataclass(frozen=True)
-class Share:
-    """The share of seeds that reason in `cells`."""
+def _edge(evidence: Evidence, cells: Cells) -> pd.Series:
+    """Return each seed's first onset that reasons. It is missing for a seed that reasons at none."""
+    edges = evidence.values(cells, "schedule.start").where(evidence.values(cells) > REASONING).min(axis=1)
+    evidence.remarks.append(
+        f"at γ={cells[0]['model.gamma']}, {edges.count()} of {len(edges)} seeds have an onset above 0.5, "
+        f"with the median first at step {edges.dropna().median():g}"
+    )
+    return edges
 
-    cells: Cells
-    statistic: str = "share of seeds above 0.5"
 
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        return bounded_mean(evidence.use(_reasons(evidence, self.cells)), confidence)
+def _band_gap(evidence: Evidence, cells: Cells) -> pd.Series:
+    condensation, accuracy = _condensation(evidence, cells), evidence.values(cells)
+    inside = condensation.ge(CONDENSATION_BAND[0]) & condensation.le(CONDENSATION_BAND[1])
+    return accuracy.where(inside).mean(axis=1) - accuracy.mask(inside).mean(axis=1)
 
 
-@dataclass(frozen=True)
-class ShareGap:
-    """The share of seeds that reason in `cells`, less that in `baseline`.
+def _with_outcome(diagnostic: str, evidence: Evidence, cells: Cells) -> pd.DataFrame:
+    return pd.concat([evidence.values(cells, f"early_{diagnostic}"), evidence.values(cells)], axis=1)
 
-    This is a mean, because a change in a minority of seeds would leave a median where it was.
+
+def _log_grok_step(evidence: Evidence, cells: Cells) -> pd.Series:
+    steps = evidence.values(cells, "grok_step")[0]
+    if never := np.isinf(steps).sum():
+        evidence.remarks.append(f"{never} {cells[0]['arm']} runs never grokked (counted at their last step)")
+    return np.log(steps.clip(1, evidence.values(cells, "steps")[0]))
+
+
+def tuned_strength(evidence: Evidence) -> float:
+    """Return E4's strength whose constant runs grok first. A tie goes to the weakest.
+
+    Only seeds that have every strength take part. The other strengths ask for no more seeds, so under
+    `seed=auto` the first round makes the choice, and it stays.
     """
-
-    cells: Cells
-    baseline: Cells
-    statistic: str = "paired difference in the share of seeds above 0.5"
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        gaps = _reasons(evidence, self.cells) - _reasons(evidence, self.baseline)
-        return bounded_mean(evidence.use(gaps), confidence, (-1, 1))
-
-
-@dataclass(frozen=True)
-class EdgeShift:
-    """How much later the window opens in one scan of onsets than in another. Cells rise in onset."""
-
-    cells: Cells
-    baseline: Cells
-    statistic: str = "median paired difference in the first onset above 0.5"
-
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        def edge(cells: Cells) -> pd.Series:  # missing for a seed that reasons at no onset
-            onsets = evidence.values(cells, "schedule.start")
-            return onsets.where(evidence.values(cells) > REASONING).min(axis=1)
-
-        later, earlier = edge(self.cells), edge(self.baseline)
-        if never := int(later.isna().sum() + earlier.isna().sum()):
-            evidence.remark(f"{never} of {len(later) + len(earlier)} scans have no onset above 0.5")
-        shifts = evidence.use(later - earlier)
-        evidence.remark(f"median edges at steps {later.median():g} and {earlier.median():g}")
-        return median(shifts, confidence)
+    cells = [{"arm": "constant", "schedule.strength": strength} for strength in GROKKING_STRENGTHS]
+    steps = evidence.values(cells, "grok_step")
+    if steps.empty:
+        raise Unanswerable("no seed has every strength")
+    best = GROKKING_STRENGTHS[steps.median().argmin()]
+    evidence.needs.clear()
+    evidence.remarks.append(f"compared at λ={best:g}")
+    return best
 
 
-@dataclass(frozen=True)
-class Tokens:
-    """Token accuracy, or its difference from a baseline. It has one mode while no run composes."""
+def student(values: Vector, confidence: float, bounds: Bounds = UNBOUNDED) -> Interval:
+    """Return the mean with Student's interval. Two values that agree say nothing of the spread."""
+    if len(values) < 3:
+        return Interval(values.mean(), *bounds, "t")
+    return interval(values, confidence=confidence, bounds=bounds, method="t")
 
-    cells: Cells
-    baseline: Cells = ()
 
-    @property
-    def statistic(self) -> str:
-        """The statistic in words, for tables of verdicts."""
-        return f"mean {'paired difference in ' if self.baseline else ''}OOD token accuracy"
+def _geometric(logarithms: Vector, confidence: float) -> Interval:
+    estimate, low, high = np.exp(student(logarithms, confidence)[:3])
+    return Interval(estimate, low, high, "t")
 
-    def __call__(self, evidence: Evidence, confidence: float) -> Interval:
-        values = evidence.values(self.cells, "ood_token_acc").mean(axis=1)
-        if self.baseline:
-            values = values - evidence.values(self.baseline, "ood_token_acc").mean(axis=1)
-        return student(evidence.use(values), confidence, (-1 if self.baseline else 0, 1))
+
+def _misfit(condensation: Vector, confidence: float) -> Interval:
+    gaps = condensation - [stated for stated, _ in TABLE_3.values()]  # [seed, strength]
+    each = 1 - (1 - confidence) / len(TABLE_3)  # so that all the strengths' intervals hold at once
+    means, lows, highs = np.array([student(column, each)[:3] for column in gaps.T]).T
+    return Interval(abs(means).max(), max(0, *lows, *-highs), max(*highs, *-lows), "t")
+
+
+def _spearman(pairs: Vector, confidence: float) -> Interval:
+    x, y = np.hsplit(pairs, 2)  # each [seed, cell]
+    seeds = np.indices(x.shape)[0]
+    return spearman_interval(x.ravel(), y.ravel(), seeds.ravel(), confidence=confidence)
+
+
+def _mean(*bounds: float) -> Callable[..., Interval]:
+    return partial(interval, bounds=bounds)
+
+
+def _median(*bounds: float) -> Callable[..., Interval]:
+    return partial(interval, statistic="median", bounds=bounds)
+
+
+_lowest, _highest = partial(_pooled, how="min"), partial(_pooled, how="max")
+_tokens = partial(_pooled, metric="ood_token_acc")
+_condensation = partial(Evidence.values, metric="early_condensation")
+
+_GAP = "median paired difference in OOD accuracy"
+_RHO = "Spearman's ρ with final OOD accuracy, over all runs"
+
+MEASURES = {
+    "level": Measure("mean OOD accuracy", _pooled, _mean(0, 1)),
+    "lowest": Measure("median of a seed's lower final OOD accuracy", _lowest, _median(0, 1)),
+    "highest": Measure("median of a seed's best OOD accuracy", _highest, _median(0, 1)),
+    "gap": Measure(_GAP, _pooled, _median(-1, 1)),
+    "lowest_gap": Measure(_GAP, _lowest, _median(-1, 1)),
+    "highest_gap": Measure(_GAP, _highest, _median(-1, 1)),
+    "band_gap": Measure(f"{_GAP}, inside the band less outside", _band_gap, _median(-1, 1)),
+    "ratio": Measure("median paired ratio of OOD accuracies", _ratio, _median(0, math.inf)),
+    "share": Measure("share of seeds above 0.5", _reasons, _mean(0, 1)),
+    # This is a mean, because a change in a minority of seeds would leave a median where it was.
+    "share_gap": Measure("paired difference in the share of seeds above 0.5", _reasons, _mean(-1, 1)),
+    "edge_shift": Measure(
+        "median paired difference in the first onset above 0.5", _edge, _median(*UNBOUNDED)
+    ),
+    "tokens": Measure("mean OOD token accuracy", _tokens, partial(student, bounds=(0, 1))),
+    "token_gap": Measure(
+        "mean paired difference in OOD token accuracy", _tokens, partial(student, bounds=(-1, 1))
+    ),
+    "grok_step": Measure("geometric mean of the step of grokking", _log_grok_step, _geometric),
+    "delay": Measure(
+        "geometric mean of the window's step of grokking over the constant's", _log_grok_step, _geometric
+    ),
+    "misfit": Measure("largest distance of a mean condensation from the paper's", _condensation, _misfit),
+    "condensation_rho": Measure(_RHO, partial(_with_outcome, "condensation"), _spearman),
+    "bridge_rho": Measure(_RHO, partial(_with_outcome, "bridge"), _spearman),
+}

@@ -1,65 +1,100 @@
 """Everything that `cwcc reproduce` leaves in its outputs directory once the runs are in."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+from matplotlib.figure import Figure
+
 from cwcc.analysis.export import save_table, to_csv
+from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.labels import printable
+from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.selection import read_runs
-from cwcc.analysis.style import save_figure
+from cwcc.analysis.style import PALETTE, save_figure
 from cwcc.errors import InputError
-from cwcc.paper.claims import figures
+from cwcc.paper import tables
+from cwcc.paper.claims.overrides import overridden
 from cwcc.paper.claims.sweeps import PaperSweep, best_sweeps, judge_sweeps, paper_sweeps
-from cwcc.paper.claims.terminal import describe
-from cwcc.paper.report import write_report
+from cwcc.paper.claims.text import render
+from cwcc.paper.presets import preset_figure
+from cwcc.paper.report import summarise, write_report
+from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
 
-
-def _withdraw(stem: Path, *suffixes: str) -> None:
-    """Delete an older file of this name, which a reader would take for this sweep's."""
-    for suffix in suffixes:
-        stem.with_suffix(suffix).unlink(missing_ok=True)
+_TABLES = {"basin": tables.table_1, "optimizers": tables.table_2, "condensation": tables.table_3}
 
 
-def _write_figures_and_tables(root: Path, chosen: Mapping[str, PaperSweep]) -> Iterator[str]:
-    """Write the paper's figures and tables, and yield a warning for each that these runs cannot give."""
-    for name in dict.fromkeys(figures.FIGURES[each] for each in figures.FIGURES if each in chosen):
-        shown = [chosen[each] for each in figures.FIGURES if each in chosen and figures.FIGURES[each] == name]
-        try:
-            save_figure(figures.draw_sweeps(shown), root / "figures" / name)
-        except InputError as obstacle:
-            _withdraw(root / "figures" / name, ".png", ".pdf")
-            yield f"no {name}: {obstacle}"
-    for experiment, sweep in chosen.items():
-        write_atomically(root / "tables" / f"runs_{experiment}.csv", to_csv(sweep.table).encode())
-        if name := figures.TABLES.get(experiment, ""):
-            try:
-                save_table(figures.tabulate(sweep), root / "tables" / name)
-            except InputError as obstacle:
-                _withdraw(root / "tables" / name, ".csv", ".tex")
-                yield f"no {name}: {obstacle}"
+def draw(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], changed: str) -> Figure:
+    """Draw the paper's figure of `runs`. `curves` returns their metrics, and is called only if needed.
 
-
-def publish(root: Path, sweeps: Sequence[str], warn: Callable[[str], None]) -> str:
-    """Judge the named `sweeps` under `root`, write the files, and return what to print.
-
-    Other experiments that the directory holds keep their place in the files. `warn` is given each warning.
+    The figure carries the paper's values, unless `changed` says how the runs depart from the paper.
     """
-    store = Store(root)
-    present = paper_sweeps(store, store.manifests(), read_runs(store))
-    chosen = best_sweeps(present) | {sweep.experiment: sweep for sweep in present if sweep.name in sweeps}
+    with offscreen(), warnings.catch_warnings(action="ignore"):
+        figure = preset_figure(runs, curves, paper=not changed)
+    if changed:
+        text = textwrap.fill(f"Not the paper's settings: {changed}", 100)
+        figure.text(0.01, 0, text, va="top", size=8, color=PALETTE[1], parse_math=False)
+    return figure
+
+
+def _tell(line: str) -> None:
+    if line.startswith("warning"):
+        print(printable(line), file=sys.stderr)
+
+
+@contextmanager
+def _or_warn(stem: Path) -> Iterator[Path]:
+    """If these runs cannot give a file, delete an older one, which a reader would take for theirs."""
+    try:
+        yield stem
+    except InputError as obstacle:
+        for older in stem.parent.glob(f"{stem.name}.*"):
+            older.unlink()
+        _tell(f"warning: no {stem.name}: {obstacle}")
+
+
+def _write_figure(stem: Path, shown: Sequence[PaperSweep]) -> None:
+    members = [member for sweep in shown for member in sweep.members]
+    changed = overridden(text for sweep in shown for text in sweep.table["overridden"])
+    with _or_warn(stem):
+        save_figure(draw(runs_frame(members), lambda: metrics_frame(members), changed), stem)
+
+
+def _write_tables(folder: Path, sweep: PaperSweep) -> None:
+    folder.mkdir(exist_ok=True)
+    write_atomically(folder / f"runs_{sweep.experiment}.csv", to_csv(sweep.table).encode())
+    if sweep.experiment in _TABLES:
+        tabulate = _TABLES[sweep.experiment]
+        frame = metrics_frame if sweep.experiment == "condensation" else runs_frame
+        with _or_warn(folder / tabulate.__name__) as stem:
+            table = tabulate(frame(sweep.members), paper=not sweep.overridden)
+            save_table(table.assign(overridden=sweep.overridden) if sweep.overridden else table, stem)
+
+
+def publish(root: Path, directories: Sequence[Path]) -> str:
+    """Judge the sweeps in `directories`, write the files into `root`, and return what to print.
+
+    Other experiments that `root` holds keep their place in the files.
+    """
+    store, names = Store(root), [directory.name for directory in directories]
+    for directory in directories:
+        summarise(root, directory)
+    present = list(paper_sweeps(store, store.manifests(), read_runs(store)))
+    chosen = best_sweeps(present) | {sweep.experiment: sweep for sweep in present if sweep.name in names}
     verdicts = judge_sweeps(chosen)
     write_atomically(root / "claims.csv", to_csv(verdicts).encode())
-    (root / "tables").mkdir(exist_ok=True)
-    for problem in _write_figures_and_tables(root, chosen):
-        warn(printable(f"warning: {problem}"))
-
-    def tell(line: str) -> None:
-        if line.startswith("warning"):
-            warn(printable(line))
-
-    report = write_report(root, tell=tell)
-    written = {"Claims": root / "claims.csv", "Figures": root / "figures", "Tables": root / "tables"}
-    places = [f"{name + ':':<9}{printable(path)}" for name, path in (written | {"Report": report}).items()]
-    return "\n".join([describe(verdicts), "", *places])
+    by_figure: dict[str, list[PaperSweep]] = {}
+    for name, sweep in sorted(chosen.items()):
+        by_figure.setdefault(EXPERIMENTS[name].figure, []).append(sweep)
+        _write_tables(root / "tables", sweep)
+    for name, shown in by_figure.items():
+        _write_figure(root / "figures" / name, shown)
+    write_report(root, tell=_tell)
+    written = printable(f"Wrote claims.csv, figures/, tables/ and report.html in {root}")
+    return f"{render(verdicts, 'claims.txt')}\n\n{written}"

@@ -1,54 +1,71 @@
-"""Which sweeps of an outputs directory are judged. Sweeps are never merged, so a verdict has one source."""
+"""The paper's sweeps in an outputs directory, as tables. They are never merged: a verdict has one source."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from cwcc.analysis.load import sweep_members
+from cwcc.analysis.load import metrics_frame, runs_frame, sweep_members
 from cwcc.analysis.selection import Found
+from cwcc.analysis.statistics import grok_steps, with_early_diagnostics
 from cwcc.paper.claims.catalogue import CLAIMS
-from cwcc.paper.claims.run_table import run_table
-from cwcc.paper.claims.verdicts import judge, overridden
+from cwcc.paper.claims.overrides import departures, overridden
+from cwcc.paper.claims.verdicts import judge
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.search.looks import Looks
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import Unreadable
 
+# The columns of a table of runs.
+SETTINGS = """run_id arm seed steps model.gamma model.depth optimizer.kind schedule.kind schedule.start
+schedule.width schedule.strength overridden""".split()  # noqa: SIM905
+RESULTS = """status chance train_acc ood_acc ood_token_acc condensation bridge weight_norm_sq early_step
+early_condensation early_bridge grok_step engine steps_trained cpu_seconds""".split()  # noqa: SIM905
+
+
+def run_table(experiment: str, members: Sequence[Found]) -> pd.DataFrame:
+    """Return a row for each of `members`, which are the runs of a sweep of the preset `experiment`.
+
+    What the claims read from curves is in columns too, so the table can be judged without the stored runs.
+    """
+    runs = runs_frame(members)
+    runs["overridden"] = ["; ".join(departures(experiment, each.arm, each.run.config)) for each in members]
+    # E1 has no claim on early diagnostics, but it shares runs with E3, so its rows must serve there too.
+    if experiment in ("condensation", "phase_diagram"):
+        runs = with_early_diagnostics(runs, metrics_frame(members))
+    if experiment == "grokking":
+        steps = grok_steps(metrics_frame(members))
+        runs["grok_step"] = runs["run_id"].map(dict(steps[["run_id", "grok_step"]].to_numpy()))
+    return runs.filter(SETTINGS + RESULTS)
+
 
 class PaperSweep(NamedTuple):
-    """One sweep of one of the paper's experiments, with its runs and its table from `run_table`."""
+    """One sweep of one of the paper's experiments."""
 
     experiment: str
     name: str  # of its folder
     members: list[Found]
-    table: pd.DataFrame
+    table: pd.DataFrame  # from `run_table`
+    overridden: str  # the settings in which it departs from the paper
     looks: Looks | None  # those of `seed=auto`
 
-    @property
-    def overridden(self) -> str:
-        """The settings in which it departs from the paper, or nothing."""
-        return overridden(self.table)
 
-    @property
-    def finished(self) -> int:
-        """How many of its runs have finished."""
-        return sum(member.run.finished for member in self.members)
-
-
-def paper_sweeps(store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]) -> list[PaperSweep]:
-    """Return the sweeps among `manifests` that are the paper's, oldest first. `begun` has runs by id."""
-    found = []
+def paper_sweeps(
+    store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]
+) -> Iterator[PaperSweep]:
+    """Yield the sweeps among `manifests` that are the paper's, oldest first. `begun` has runs by id."""
     for manifest in sorted(manifests, key=lambda manifest: manifest.created):
-        if (name := manifest.experiment or "") in EXPERIMENTS and manifest.members:
-            members = sweep_members(store, manifest, begun)
-            try:
-                looks = Looks.load(store.root / "sweeps" / manifest.name)
-            except Unreadable as damage:  # judged without its looks, it would claim too much confidence
-                store.skip(damage)
-            else:
-                found.append(PaperSweep(name, manifest.name, members, run_table(name, members), looks))
-    return found
+        name = str(manifest.experiment)
+        if name not in EXPERIMENTS or not manifest.members:
+            continue
+        try:
+            looks = Looks.load(store.root / "sweeps" / manifest.name)
+        except Unreadable as damage:  # judged without its looks, it would claim too much confidence
+            store.skip(damage)
+            continue
+        members = sweep_members(store, manifest, begun)
+        table = run_table(name, members)
+        yield PaperSweep(name, manifest.name, members, table, overridden(table["overridden"]), looks)
 
 
 def best_sweeps(candidates: Iterable[PaperSweep]) -> dict[str, PaperSweep]:
@@ -56,14 +73,16 @@ def best_sweeps(candidates: Iterable[PaperSweep]) -> dict[str, PaperSweep]:
 
     One at the paper's settings is preferred, then the one with most finished runs, and then the newest.
     """
-    ranked = sorted(candidates, key=lambda sweep: (not sweep.overridden, sweep.finished))
-    return {sweep.experiment: sweep for sweep in ranked}
+
+    def merit(sweep: PaperSweep) -> tuple[bool, int]:
+        return not sweep.overridden, sum(member.run.finished for member in sweep.members)
+
+    return {sweep.experiment: sweep for sweep in sorted(candidates, key=merit)}
 
 
 def judge_sweeps(chosen: Mapping[str, PaperSweep]) -> pd.DataFrame:
     """Return the verdicts of `judge` on the `chosen` sweeps, with the `sweep` that each row comes from."""
     tables = {name: sweep.table for name, sweep in chosen.items()}
-    verdicts = judge(tables, looks={name: sweep.looks for name, sweep in chosen.items() if sweep.looks})
-    return verdicts.assign(
-        sweep=[chosen[c.experiment].name if c.experiment in chosen else "" for c in CLAIMS]
-    )
+    verdicts = judge(tables, looks={name: sweep.looks for name, sweep in chosen.items()})
+    verdicts["sweep"] = [chosen[c.experiment].name if c.experiment in chosen else "" for c in CLAIMS]
+    return verdicts

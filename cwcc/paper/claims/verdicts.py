@@ -6,31 +6,31 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from cwcc.paper.claims.catalogue import CLAIMS, PRIMARY_ERROR_RATE
-from cwcc.paper.claims.claim import Claim
+from cwcc.analysis.intervals import Vector
+from cwcc.analysis.outcomes import Thresholds
+from cwcc.paper.claims.catalogue import CLAIMS, PRIMARY_ERROR_RATE, Claim
 from cwcc.paper.claims.evidence import Cell, Evidence, MissingSetting, Unanswerable
-from cwcc.paper.claims.rules import INCONCLUSIVE, VERDICTS, Direction
+from cwcc.paper.claims.measures import tuned_strength
+from cwcc.paper.claims.overrides import overridden
+from cwcc.paper.claims.rules import ERROR_RATE, INCONCLUSIVE, REPRODUCED, VERDICTS, Direction
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.search.looks import Looks
-from cwcc.search.margins import ERROR_RATE
 
 NOT_RUN = "not run"
-WAITING = "it waits for its look"  # how `why_open` begins for a claim that has a look left
-# These presets place their windows by shares of a run, so a shorter version has the same arms.
-_SCALED = ("window_scan", "gamma_scan", "depth")
 
 
 @dataclass
 class Finding:
     """What a table of runs says about one claim. `verdict` is empty if the table says nothing."""
 
+    notes: list[str]
+    needs: list[tuple[Cell, int]] = field(default_factory=list)  # as in `Evidence`, with its premise's
     ours: float = math.nan
     low: float = math.nan
     high: float = math.nan
     seeds: int = 0
     verdict: str = ""
-    notes: list[str] = field(default_factory=list)
-    needs: list[tuple[Cell, int]] = field(default_factory=list)  # as in `Evidence`, with its premise's
+    agrees: bool = False  # whether the estimate alone meets the rule
     obstacle: str = ""  # what keeps it inconclusive, if that is not its own interval
     next_look: int | None = None  # the seed count of the look that it waits for
 
@@ -39,55 +39,88 @@ class Finding:
         """Whether no more seeds are needed: it has a firm verdict, or the sweep lacks one of its settings."""
         return self.verdict not in ("", INCONCLUSIVE) or not self.needs
 
-
-def error_rate(claim: Claim) -> float:
-    """Return the chance that the claim's interval may miss, over all of its looks."""
-    return PRIMARY_ERROR_RATE if claim.primary else ERROR_RATE
-
-
-def evidence_for(claim: Claim, table: pd.DataFrame) -> Evidence:
-    """Return `table`, ready to be read by the cells of `claim`."""
-    return Evidence(table, EXPERIMENTS[claim.experiment].steps if claim.experiment in _SCALED else None)
+    def limit(self, ceiling: str, obstacle: str) -> bool:
+        """Make the verdict no better than `ceiling`, and return whether that changed it."""
+        lowered = VERDICTS.index(ceiling) > VERDICTS.index(self.verdict)
+        if lowered:
+            self.verdict, self.obstacle = ceiling, obstacle
+        return lowered
 
 
-def _find(claim: Claim, table: pd.DataFrame, confidence: float) -> Finding:
-    evidence = evidence_for(claim, table)
-    premise = _find(claim.given, table, confidence) if claim.given else Finding()
+def _scores(claim: Claim, evidence: Evidence) -> Vector:
+    tuned = {"schedule.strength": tuned_strength(evidence)} if claim.experiment == "grokking" else {}
+    scores = claim.measure.score(evidence, [{**cell, **tuned} for cell in claim.cells])
+    if claim.baseline:
+        scores -= claim.measure.score(evidence, [{**cell, **tuned} for cell in claim.baseline])
+    return scores.dropna().to_numpy(float)
+
+
+def _unfit_to_judge(runs: pd.DataFrame, seeds: int) -> str:
+    """Return why no verdict can rest on these runs, whatever their interval, or nothing."""
+    done = runs[runs["status"] == "done"]
+    if seeds == 1:
+        return "one seed decides nothing"
+    if runs["status"].eq("diverged").sum() >= len(done):
+        return "too many diverged to judge"
+    if "train_acc" in done and done["train_acc"].max() < Thresholds.fitted:
+        return "none of its runs fitted the training set"
+    return ""
+
+
+def find(claim: Claim, table: pd.DataFrame, confidence: float) -> Finding:
+    """Return what all the runs in `table` say about `claim`."""
+    evidence = Evidence(claim.experiment, table)
+    premise = find(claim.given, table, confidence) if claim.given else Finding([])
     try:
-        ours, low, high, *_ = claim.measure(evidence, confidence)
+        scores = _scores(claim, evidence)
+        if not len(scores):
+            raise Unanswerable("no seed has every value that the claim needs")
+        ours, low, high, *_ = claim.measure.interval(scores, confidence=confidence)
+        if math.isnan(ours):
+            raise Unanswerable("the runs all have one value")
     except Unanswerable as reason:
         needs = [] if isinstance(reason, MissingSetting) else evidence.needs + premise.needs
-        return Finding(notes=[str(reason), *evidence.notes()], needs=needs)
-    verdict, needs = claim.rule.verdict(low, high), evidence.needs + premise.needs
-    finding = Finding(ours, low, high, evidence.seeds, verdict, evidence.notes(), needs)
-    if evidence.seeds == 1:
-        finding.verdict = INCONCLUSIVE
-        finding.notes.append("one seed decides nothing")
-    if evidence.mostly_diverged:
-        finding.verdict, finding.obstacle = INCONCLUSIVE, "diverged runs"
-        finding.notes.append("too many diverged to judge")
+        return Finding([str(reason), *evidence.notes()], needs)
+
+    finding = Finding(
+        evidence.notes(len(scores)), evidence.needs + premise.needs, ours, low, high, len(scores)
+    )
+    finding.verdict = claim.rule.verdict(low, high)
+    finding.agrees = claim.rule.verdict(ours, ours) == REPRODUCED
+    if obstacle := _unfit_to_judge(evidence.runs, len(scores)):
+        finding.verdict, finding.obstacle = INCONCLUSIVE, obstacle
+        finding.notes.append(obstacle)
     if claim.given:
-        ceiling = premise.verdict or INCONCLUSIVE
-        if VERDICTS.index(ceiling) > VERDICTS.index(finding.verdict):
-            finding.verdict, finding.obstacle = ceiling, "the claim that it rests on"
-            finding.notes.append(f"rests on {claim.given.name}, which is {ceiling} at this confidence")
+        finding.agrees &= premise.agrees
+        if finding.limit(premise.verdict or INCONCLUSIVE, "the claim that it rests on is open"):
+            finding.notes.append(
+                f"rests on {claim.given.name}, which is {finding.verdict} at this confidence"
+            )
     return finding
 
 
-def find_at_looks(claim: Claim, table: pd.DataFrame, looks: Looks) -> Finding:
+def confidence_of(claim: Claim, looks: Looks | None) -> float:
+    """Return the confidence of the claim's interval. Its looks share its error rate."""
+    rate = PRIMARY_ERROR_RATE if claim.primary else ERROR_RATE
+    return looks.confidence(rate) if looks else 1 - rate
+
+
+def find_at_looks(claim: Claim, table: pd.DataFrame, looks: Looks | None) -> Finding:
     """Return the finding at the look that settled `claim`, or else at the last look that `table` completes.
 
     Before the first look there is an estimate but no firm verdict, since that would be one more look.
     """
-    confidence = looks.confidence(error_rate(claim))
+    confidence = confidence_of(claim, looks)
+    if looks is None:
+        return find(claim, table, confidence)
 
     def look(count: int) -> Finding | None:
-        finding = _find(claim, table[table["seed"].isin(looks.seeds(count))], confidence)
+        finding = find(claim, table[table["seed"].isin(looks.seeds(count))], confidence)
         return finding if all(ended == count for _, ended in finding.needs) else None
 
     finding, next_look = looks.follow(look)
     if finding is None:
-        finding = _find(claim, table, confidence)
+        finding = find(claim, table, confidence)
         finding.verdict = finding.verdict and INCONCLUSIVE
     finding.next_look = next_look
     return finding
@@ -95,28 +128,44 @@ def find_at_looks(claim: Claim, table: pd.DataFrame, looks: Looks) -> Finding:
 
 def _why_open(claim: Claim, finding: Finding) -> str:
     if finding.next_look:
-        return f"{WAITING} at {finding.next_look} seeds"
+        return f"it waits for its look at {finding.next_look} seeds"
     if finding.verdict != INCONCLUSIVE:
         return ""
+    if finding.obstacle:
+        return f"it is open after the last look: {finding.obstacle}"
     tied = isinstance(claim.rule, Direction) and claim.rule.zero in (finding.low, finding.high)
-    cause = finding.obstacle or ("ties" if tied else "a value at the edge of its margin")
-    return f"it is open after the last look because of {cause}"
+    return (
+        f"it is open after the last look because of {'ties' if tied else 'a value at the edge of its margin'}"
+    )
 
 
-def overridden(table: pd.DataFrame) -> str:
-    """Return every setting in which some run of `table` departs from the paper, as `key=value,value`."""
-    values: dict[str, dict[str, None]] = {}
-    for text in table["overridden"].dropna().unique() if "overridden" in table else ():
-        for setting in filter(None, text.split("; ")):
-            key, _, value = setting.partition("=")
-            values.setdefault(key, {})[value] = None
-    return " ".join(f"{key}={','.join(each)}" for key, each in values.items())
+def _row(claim: Claim, table: pd.DataFrame, looks: Looks | None) -> dict[str, object]:
+    finding = Finding([NOT_RUN]) if table.empty else find_at_looks(claim, table, looks)
+    leans = "for" if finding.agrees else "against"
+    return {
+        "claim": claim.name,
+        "experiment": EXPERIMENTS[claim.experiment].label,
+        "paper": claim.paper,
+        **{name: getattr(finding, name) for name in ("ours", "low", "high", "seeds", "verdict")},
+        "overridden": overridden(table.get("overridden", ())),
+        "kind": claim.rule.kind,
+        "primary": claim.primary,
+        "calibration": claim.calibration,
+        "confidence": confidence_of(claim, looks),
+        "section": claim.section,
+        "statement": claim.statement,
+        "statistic": claim.measure.statistic,
+        "rule": str(claim.rule),
+        "note": "; ".join(finding.notes),
+        "why_open": _why_open(claim, finding) if looks else "",
+        "leans": leans if finding.verdict == INCONCLUSIVE else "",
+    }
 
 
 def judge(
     tables: Mapping[str, pd.DataFrame],
     claims: Iterable[Claim] = CLAIMS,
-    looks: Mapping[str, Looks] | None = None,
+    looks: Mapping[str, Looks | None] | None = None,
 ) -> pd.DataFrame:
     """Return a row for each of `claims`, with our estimate, its interval and the verdict.
 
@@ -126,32 +175,7 @@ def judge(
     `verdict` is empty where the runs are missing, and `note` says which. Where `overridden` is not empty, the
     verdict is about those settings and not about the paper.
     """
-    rows = []
-    for claim in claims:
-        table, its_looks = tables.get(claim.experiment, pd.DataFrame()), (looks or {}).get(claim.experiment)
-        confidence = its_looks.confidence(error_rate(claim)) if its_looks else 1 - error_rate(claim)
-        if table.empty:
-            finding = Finding(notes=[NOT_RUN])
-        else:
-            finding = find_at_looks(claim, table, its_looks) if its_looks else _find(claim, table, confidence)
-        about = EXPERIMENTS.get(claim.experiment)
-        rows.append(
-            {
-                "claim": claim.name,
-                "experiment": about.label if about else claim.experiment,
-                "paper": claim.paper,
-                **{name: getattr(finding, name) for name in ("ours", "low", "high", "seeds", "verdict")},
-                "overridden": overridden(table),
-                "kind": claim.rule.kind,
-                "primary": claim.primary,
-                "calibration": claim.calibration,
-                "confidence": confidence,
-                "section": claim.section,
-                "statement": claim.statement,
-                "statistic": claim.measure.statistic,
-                "rule": str(claim.rule),
-                "note": "; ".join(finding.notes),
-                "why_open": _why_open(claim, finding) if its_looks else "",
-            }
-        )
-    return pd.DataFrame(rows)
+    looks, nothing = looks or {}, pd.DataFrame()
+    return pd.DataFrame(
+        _row(claim, tables.get(claim.experiment, nothing), looks.get(claim.experiment)) for claim in claims
+    )
