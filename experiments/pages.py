@@ -1,7 +1,6 @@
 """Generated parts of a page of docs. Each stands between `<!-- begin NAME -->` and `<!-- end NAME -->`."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -10,28 +9,19 @@ from cwcc.errors import InputError
 from cwcc.store.files import write_atomically
 
 
-def _between_markers(name: str) -> re.Pattern[str]:
-    return re.compile(f"(?<=<!-- begin {name} -->\n).*?(?=<!-- end {name} -->)", re.DOTALL)
-
-
 def markdown(table: pd.DataFrame) -> str:
     """Return `table` as a Markdown table, without its index."""
-    rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
+    rows = [table.columns, ["---"] * table.shape[1], *table.fillna("").astype(str).to_numpy()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def require_blocks(page: Path, names: Iterable[str]) -> str:
-    """Return the text of `page`, or raise `InputError` if it lacks the markers of one of `names`."""
-    text = page.read_text("utf-8") if page.exists() else ""
-    for name in names:
-        if not _between_markers(name).search(text):
-            raise InputError(f"{page} needs the lines <!-- begin {name} --> and <!-- end {name} -->")
-    return text
 
 
 def write_blocks(page: Path, blocks: Mapping[str, str]) -> None:
     """Replace each named block of `page` with its text in `blocks`."""
-    text = require_blocks(page, blocks)
+    text = page.read_text("utf-8")
     for name, block in blocks.items():
-        text = _between_markers(name).sub(f"\n{block}\n\n".replace("\\", r"\\"), text)
+        before, begin, rest = text.partition(f"<!-- begin {name} -->")
+        _, end, after = rest.partition(f"<!-- end {name} -->")
+        if not end:
+            raise InputError(f"{page} lacks the markers of its block {name!r}")
+        text = f"{before}{begin}\n\n{block.strip()}\n\n{end}{after}"
     write_atomically(page, text.encode())

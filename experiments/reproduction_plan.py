@@ -1,126 +1,156 @@
-"""What the reproduction study trains, in which order, and when it stops. This was fixed before any run."""
+"""What the reproduction study trains, in which order, and when it stops. Each part precedes its runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from cwcc.paper.claims.catalogue import LATE_CONTROL
-from cwcc.paper.claims.training import ExperimentRuns, NextLook
+from cwcc.paper.claims.catalogue import CLAIMS, Claim
+from cwcc.paper.claims.training import Claims
+from cwcc.paper.claims.verdicts import confidence_of, find, find_at_looks
 from cwcc.search.looks import Looks
-from cwcc.search.rounds import Sweeps, Tables, Wanted, at_seeds
+from cwcc.search.rounds import Sweeps, Tables, at_seeds, only, run_ids
 from cwcc.sweep.sweep import Sweep
 from experiments.studies.lab import Lab
 
 # Each look has half of a claim's error rate. Twelve seeds would settle few claims about a level.
 LOOKS = Looks((24, 48), first_seed=3000)
 
-# E2a, E2b, E7, E8, E11, E3, E10, E4, E6, E1, E9, E5.
-ORDER = (
-    *("window_scan", "budget", "onset_fine", "basin", "optimizers", "condensation"),
-    *("depth", "grokking", "onset_coarse", "phase_diagram", "scan_jump", "gamma_scan"),
-)
+# E2a, E2b, E7, E8, E11, E3, E10, E6, E1, E9, E5, E4.
+ORDER = """window_scan budget onset_fine basin optimizers condensation depth onset_coarse phase_diagram
+scan_jump gamma_scan grokking""".split()  # noqa: SIM905
 
-# No new round of an experiment starts once either is reached. The controls are apart from this cap.
-# It is 24 million steps, or 12 hours, more than the first looks had cost before E5's.
+# 48 seeds cannot settle the abstract's headline. It has one new test in place of its second look.
+HEADLINE = "E2a.window_matches_constant"
+# These come before the other second looks, in this order, and that after them. None of them is skipped.
+FIRST = ["E8.basin_shrinks", HEADLINE, "E2a.early_matches_none", "E10.early_matches_none"]
+LAST = "E4.constant_matches_window"
+LEAST_CHANCE = 0.2  # of settling anything, for any other second look
+
+# No round of an experiment starts once either is reached. The controls are apart from this cap.
 MOST_ANCHOR_STEPS, MOST_CPU_HOURS = 67.4e6, 32.2
-# What a step costs, in default anchor steps, by the native engine's benchmark when this plan was fixed.
-_STEP_COSTS = {"depth": 2.3, "grokking": 5.4, "scan_jump": 4.2}
+_STEP_COSTS = {"depth": 2.3, "grokking": 5.4, "scan_jump": 4.2}  # in default anchor steps
 
-
-class Control(NamedTuple):
-    """A variant of E2a. Its runs are those of the preset under each list of overrides in `sweeps`."""
-
-    title: str
-    sweeps: Sequence[Sequence[str]]
-
-
-CONTROL_SEEDS = 12
+# Variants of E2a with one fixed count of seeds. Each has the preset's runs under each of these overrides.
 CONTROLS = {
-    "causal_mask": Control("E2a with the causal mask", [["model.causal=true"]]),
-    "as_printed": Control(
-        "E2a under Algorithm 1 as printed", [["decay.mode=decoupled", "decay.targets=all"]]
-    ),
-    LATE_CONTROL: Control(
-        "The late window, continued",
-        [
-            ["schedule=window", "schedule.start=5000,15000"],
-            ["schedule=window", "schedule.start=15000", "schedule.width=5000", "steps=30000"],
-        ],
-    ),
+    "causal_mask": ["model.causal=true"],
+    "as_printed": ["decay.mode=decoupled decay.targets=all"],
+    "late_continued": [
+        "schedule=window schedule.start=5000,15000",
+        "schedule=window schedule.start=15000 schedule.width=5000 steps=30000",
+    ],
 }
-PARTS = (*ORDER, *CONTROLS)
-
-
-class Cost(NamedTuple):
-    """What the experiments have cost, on all the machines that they were trained on."""
-
-    anchor_steps: float
-    cpu_hours: float
-
-    @property
-    def capped(self) -> bool:
-        """Whether the study has reached its cap."""
-        return self.anchor_steps >= MOST_ANCHOR_STEPS or self.cpu_hours >= MOST_CPU_HOURS
-
-
-def spent(tables: Tables) -> Cost:
-    """Return the cost of the runs in `tables`. A run that several experiments share counts once."""
-    parts = [tables[name].assign(cost=_STEP_COSTS.get(name, 1.0)) for name in ORDER if name in tables]
-    if not parts:
-        return Cost(0.0, 0.0)
-    runs = pd.concat(part[["run_id", "steps_trained", "cpu_seconds", "cost"]] for part in parts)
-    runs = runs.drop_duplicates("run_id")
-    return Cost((runs["steps_trained"] * runs["cost"]).sum(), runs["cpu_seconds"].sum() / 3600)
+VARIANTS = CONTROLS | {"headline": ["schedule=constant,window schedule.start=25% seed=range(5000,5096)"]}
+PARTS = [*ORDER, *VARIANTS]
 
 
 def possible_runs(lab: Lab, name: str) -> Sweep:
-    """Return every run that the experiment or control `name` may need."""
-    control = CONTROLS.get(name)
-    seeds = LOOKS.seeds(CONTROL_SEEDS if control else LOOKS.counts[-1])
-    words = [f"+experiment={'window_scan' if control else name}", f"seed=range({seeds.start},{seeds.stop})"]
-    sweeps = [lab.request(*words, *more).sweeps[0] for more in (control.sweeps if control else [[]])]
+    """Return every run that the part `name` may need."""
+    if name in ORDER:
+        return lab.sweep(f"+experiment={name} seed=range(3000,{3000 + LOOKS.counts[-1]})")
+    seeds = "seed=range(3000,3012)" if name in CONTROLS else ""
+    sweeps = [lab.sweep(f"+experiment=window_scan {seeds} {words}") for words in VARIANTS[name]]
     return replace(sweeps[0], members=tuple(member for sweep in sweeps for member in sweep.members))
 
 
-class Order:
-    """Chooses the study's next round among the sweeps in `plan`.
+def spent(tables: Tables) -> tuple[float, float]:
+    """Return the anchor steps and CPU-hours of the runs in `tables`. A shared run counts once."""
+    steps, hours = {}, {}
+    for name in tables.keys() - CONTROLS.keys():
+        runs = tables[name].set_index("run_id")
+        steps.update(runs["steps_trained"] * _STEP_COSTS.get(name, 1))
+        hours.update(runs["cpu_seconds"] / 3600)
+    return sum(steps.values()), sum(hours.values())
 
-    With `seeds`, every arm gets that many seeds and no more, in place of the study's own rounds.
+
+def capped(tables: Tables) -> bool:
+    """Return whether the study has reached its cap."""
+    steps, hours = spent(tables)
+    return steps >= MOST_ANCHOR_STEPS or hours >= MOST_CPU_HOURS
+
+
+def second_look_chances(experiment: str, table: pd.DataFrame, trials: int = 200) -> dict[str, float]:
+    """Return, for each claim that waits for its second look, the chance that those runs settle any claim.
+
+    A trial keeps the seeds of the first look, and draws the others from them with replacement.
+    """
+    first, last = LOOKS.counts
+    cells: dict[str, list[object]] = {}
+    claims: list[Claim] = []
+    for claim in CLAIMS:
+        if claim.experiment == experiment and claim.name not in (*FIRST, LAST):
+            finding = find_at_looks(claim, table, LOOKS)
+            if finding.next_look == last:
+                claims.append(claim)
+                cells[claim.name] = [cell for cell, _ in finding.needs]
+    if not claims:
+        return {}
+    seeds, random, rows = LOOKS.seeds(first), np.random.default_rng(0), []
+    for _ in range(trials):
+        drawn = pd.DataFrame({"seed": [*seeds, *random.choice(seeds, last - first)], "new": range(last)})
+        runs = drawn.merge(table).assign(seed=lambda runs: runs["new"])
+        rows.append({claim.name: find(claim, runs, confidence_of(claim, LOOKS)).settled for claim in claims})
+    settled = pd.DataFrame(rows)
+    served = {
+        name: [other for other in cells if all(c in cells[name] for c in cells[other])] for name in cells
+    }
+    return {name: settled[others].any(axis=1).mean() for name, others in served.items()}
+
+
+class Plan(Claims):
+    """The study's question, whose rounds come one at a time. `chances` does what `second_look_chances` does.
+
+    With `seeds`, every arm gets that many seeds and no more, in place of the looks.
     """
 
-    def __init__(self, plan: Sweeps, seeds: int | None = None) -> None:
-        self._plan, self._seeds = plan, seeds
-        self._experiments = {name: ExperimentRuns(plan[name], LOOKS) for name in ORDER if name in plan}
-        self._waiting: dict[tuple[str, int], list[NextLook]] = {}  # by experiment and the size of its table
+    def __init__(
+        self,
+        plan: Sweeps,
+        chances: Callable[[str, pd.DataFrame], Mapping[str, float]],
+        seeds: int | None = None,
+    ) -> None:
+        super().__init__(plan, LOOKS)
+        self._chances, self._seeds = chances, seeds
 
-    def _whole(self, name: str) -> set[str]:
-        """E4 picks its strength on the seeds that all its arms have, so those stay the paper's."""
-        if name in CONTROLS or (self._seeds and name != "grokking"):
-            return at_seeds(self._plan[name], LOOKS.seeds(self._seeds or CONTROL_SEEDS))
-        return self._experiments[name].first_round()
-
-    def _looks(self, tables: Tables) -> Iterator[tuple[str, set[str]]]:
-        """Every first look comes before any second one, and there the primary claims go first."""
-        rounds: dict[tuple[int, bool, int], set[str]] = {}
-        for name, runs in self._experiments.items():
-            if (key := (name, len(tables[name]))) not in self._waiting:
-                self._waiting[key] = list(runs.next_looks(tables[name]))
-            for look in self._waiting[key]:
-                deferred = look.seeds > LOOKS.counts[0] and not look.claim.primary
-                rounds.setdefault((look.seeds, deferred, ORDER.index(name)), set()).update(look.run_ids)
-        return ((ORDER[key[-1]], rounds[key]) for key in sorted(rounds))
+    def _looks(self, tables: Tables) -> Iterator[tuple[tuple[int, int, int], str, set[str]]]:
+        """Yield each look that is to be taken: its rank, its part and its runs."""
+        if "headline" in self.plan:
+            yield (
+                (LOOKS.counts[-1], FIRST.index(HEADLINE), 0),
+                "headline",
+                set(run_ids(self.plan["headline"])),
+            )
+        for name in self.plan.keys() & set(ORDER):
+            for claim, seeds, ids in self.next_looks(name, tables[name]):
+                if seeds == LOOKS.counts[0]:
+                    yield (seeds, 0, ORDER.index(name)), name, ids
+                elif (
+                    claim.name != HEADLINE
+                    and self._chances(name, tables[name]).get(claim.name, 1) >= LEAST_CHANCE
+                ):
+                    place = FIRST.index(claim.name) if claim.name in FIRST else len(FIRST)
+                    yield (seeds, place, ORDER.index(name)), name, ids
 
     def _rounds(self, tables: Tables) -> Iterator[tuple[str, set[str]]]:
-        if not spent(tables).capped:
-            yield from ((name, self._whole(name)) for name in self._experiments)
-            yield from () if self._seeds else self._looks(tables)
-        yield from ((name, self._whole(name)) for name in CONTROLS if name in self._plan)
+        if not capped(tables):
+            for name in (name for name in ORDER if name in self.plan):
+                # E4 picks its strength on the seeds that all its arms have, so those stay the paper's.
+                if self._seeds and name != "grokking":
+                    yield name, at_seeds(self.plan[name], LOOKS.seeds(self._seeds))
+                else:
+                    yield name, self.first_round(name)
+            if not self._seeds:
+                for _, name, ids in sorted(self._looks(tables), key=lambda look: look[0]):
+                    yield name, ids
+        for name in CONTROLS:
+            if name in self.plan:
+                yield name, at_seeds(self.plan[name], LOOKS.seeds(self._seeds or 12))
 
-    def choose(self, tables: Tables) -> Wanted:
+    def needs(self, tables: Tables) -> Sweeps:
         """Return the first round in the study's order that `tables` do not hold, or nothing at the end."""
-        for name, run_ids in self._rounds(tables):
-            if name not in tables or not run_ids <= set(tables[name]["run_id"]):
-                return {name: run_ids}
+        for name, ids in self._rounds(tables):
+            held = set(tables[name]["run_id"]) if name in tables else set()
+            if ids - held:
+                return {name: only(self.plan[name], ids | held)}
         return {}

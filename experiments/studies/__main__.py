@@ -1,36 +1,31 @@
 """Train what a study lacks, then rewrite its table of runs, its figure and the tables on its page.
 
-    python -m experiments.studies NAME [key=value ...] [--output-dir DIR] [--no-train]
+    python -m experiments.studies NAME [key=value ...] [--output-dir DIR] [--no-train] [--dry-run]
 
-Finished runs are added to experiments/results/runs/ when a round ends or is interrupted. Commit that file,
-and the same command continues from it on any machine. Overrides, such as a launcher, go to every run.
+Commit experiments/results/, and the same command continues from it on any machine, even after an interrupt.
 """
 
-import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from experiments import reproduction
-from experiments.studies import cliff, dense_scan, interventions, travel, triggered
-from experiments.studies.study import ROOT
+from experiments.studies import cliff, interventions, travel, triggered
+from experiments.studies.study import ROOT, run_command
 
-STUDIES = {
-    module.__name__.rpartition(".")[2]: module.STUDY
-    for module in (reproduction, cliff, dense_scan, triggered, travel, interventions)
-}
+STUDIES = {study.name: study for study in (cliff.STUDY, interventions.STUDY, travel.STUDY, triggered.STUDY)}
 
 
-def main(argv: Sequence[str] | None = None, root: Path = ROOT) -> int:
+def main(argv: Sequence[str], root: Path = ROOT) -> int:
     """Run the command line `argv` for the project at `root`, and return the exit status."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("name", choices=STUDIES)
-    parser.add_argument("overrides", nargs="*", metavar="key=value")
-    parser.add_argument("--output-dir", type=Path, default=Path("outputs"), metavar="DIR")
-    parser.add_argument("--no-train", action="store_true", help="only remake the page from the table of runs")
-    given = parser.parse_intermixed_args(argv)
-    return STUDIES[given.name].conduct(root, given.output_dir, given.overrides, train=not given.no_train)
+    name, *rest = argv or [""]
+    if name == "reproduction":
+        return reproduction.main(rest, root)
+    if name not in STUDIES:
+        print(f"{__doc__}\nNAME is one of: reproduction, {', '.join(STUDIES)}", file=sys.stderr)
+        return 0 if name in ("-h", "--help") else 2
+    return run_command(STUDIES[name], rest, root, __doc__)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

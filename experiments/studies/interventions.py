@@ -1,152 +1,103 @@
 """Is it decay? Choose each arm's dose on four seeds, then judge the preset `interventions` on fresh ones."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from cwcc.analysis.figures.canvas import figure_of, make_axes
-from cwcc.analysis.style import PALETTE
+from cwcc.analysis.outcomes import scores
+from cwcc.analysis.verdicts import compare
 from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
-from cwcc.search.rounds import settings_frame
+from cwcc.search.auto import Comparisons
+from cwcc.search.rounds import run_ids
 from experiments.studies.lab import Lab
-from experiments.studies.study import Study, accuracy
+from experiments.studies.study import Study, gain
 
-PRESET, FRESH_SEEDS = "+experiment=interventions", "seed_start=4000"
-REASONING = 0.5  # the paper's threshold of OOD accuracy
-MOST_CPU_SECONDS = 8 * 3600  # all the looks together have fewer than 20 million steps
-_MODERN = ("schedule=window", "optimizer.warmup=5%", "optimizer.lr_schedule=cosine")
-_OF_A_RUN = ["arm", "intervention.targets", "schedule.start", "seed", "train_acc", "ood_acc"]
-_MUON = ("optimizer=muon", *_MODERN[1:], "decay.mode=decoupled")
-
-
-class Doses(NamedTuple):
-    """The values of `key` that are tried for an arm, in a window at 25% of the run."""
-
-    overrides: tuple[str, ...]
-    key: str
-    values: tuple[float | str, ...]
-
-
-DOSES = {
-    "lr": Doses(("intervention=lr",), "intervention.strength", (0.1, 3, 10)),
-    "freeze": Doses(("intervention=freeze",), "intervention.targets", ("qk", "ov", "mlp")),
-    "weight_noise": Doses(("intervention=weight_noise",), "intervention.strength", (0.01, 0.03, 0.1)),
-    "label_noise": Doses(("intervention=label_noise",), "intervention.strength", (0.03, 0.1, 0.3)),
-    "norm_cap": Doses(("intervention=norm_cap",), "intervention.strength", (0.1, 0.25, 0.5)),
-    "decoupled": Doses((*_MODERN, "decay.mode=decoupled"), "schedule.strength", (0.5, 2, 8)),
-    "cautious": Doses((*_MODERN, "decay.mode=cautious"), "schedule.strength", (0.5, 2, 8)),
-    "muon": Doses(("schedule=window", *_MUON), "schedule.strength", (0.5, 2, 8)),
+PRESET, FRESH_SEEDS = "+experiment=interventions", "seed=auto seed_start=4000"
+_MODERN = "optimizer.warmup=5% optimizer.lr_schedule=cosine"
+_MUON = f"{_MODERN} optimizer=muon decay.mode=decoupled"
+# Each arm's trials, in the default window. The last word has the doses.
+TRIALS = {
+    "lr": "intervention=lr intervention.strength=0.1,3,10",
+    "freeze": "intervention=freeze intervention.targets=qk,ov,mlp",
+    "weight_noise": "intervention=weight_noise intervention.strength=0.01,0.03,0.1",
+    "label_noise": "intervention=label_noise intervention.strength=0.03,0.1,0.3",
+    "norm_cap": "intervention=norm_cap intervention.strength=0.1,0.25,0.5",
+    "decoupled": f"{_MODERN} decay.mode=decoupled schedule.strength=0.5,2,8",
+    "cautious": f"{_MODERN} decay.mode=cautious schedule.strength=0.5,2,8",
+    "muon": f"{_MUON} schedule.strength=0.5,2,8",
 }
+_REFERENCES = {"decoupled": "modern_none", "cautious": "modern_none", "muon": "muon_none"}
 
 
-def _scores(runs: pd.DataFrame) -> pd.Series:
-    """A diverged run scores what guessing does, as it does for `seed=auto`."""
-    return runs["ood_acc"].where(runs["status"] == "done", runs["chance"])
+def _dose_means(trials: pd.DataFrame) -> pd.Series:
+    return scores(trials, "ood_acc").groupby(trials["dose"], sort=False).mean()
 
 
-def _each_run(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs.assign(ood_acc=_scores(runs)).filter(_OF_A_RUN)
+def _trials(lab: Lab, arm: str) -> pd.DataFrame:
+    runs = lab.results(lab.sweep(f"{TRIALS[arm]} seed=range(4)"))
+    key = TRIALS[arm].split()[-1].partition("=")[0]
+    runs = runs.assign(arm=arm, dose=runs[key])
+    best = _dose_means(runs).idxmax()
+    chosen = runs.loc[runs["dose"] == best, "run_id"]
+    if arm != "muon" and not chosen.isin(run_ids(lab.sweep(f"{PRESET} seed=0"))).any():
+        raise InputError(f"the trials chose {key}={best} for {arm}; commit that in the preset first")
+    return runs
 
 
-def _try_doses(lab: Lab) -> Iterator[pd.DataFrame]:
-    for arm, (overrides, key, values) in DOSES.items():
-        runs = lab.runs(*overrides, f"{key}={','.join(map(str, values))}", "seed=range(4)")
-        means = _scores(runs).groupby(runs[key], sort=False).mean()
-        table = means.rename("ood_acc").rename_axis("dose").reset_index()
-        yield table.assign(
-            arm=arm,
-            chosen=table["dose"] == means.idxmax(),
-            cpu_seconds=runs["cpu_seconds"].sum() / len(means),
-        )
+def collect(lab: Lab) -> pd.DataFrame:
+    """Train the trials, and then the runs that `seed=auto` needs. Muon has one look of its own."""
+    trials = {arm: _trials(lab, arm) for arm in TRIALS}
+    dose = _dose_means(trials["muon"]).idxmax()
+    words = f"{_MUON} schedule=none,window schedule.start=0%,25% schedule.strength={dose} looks=[12]"
+    muon = lab.answer(Comparisons(lab.request(f"{words} {FRESH_SEEDS}")))
+    muon["arm"] = muon["schedule.kind"].map({"none": "muon_none", "window": "muon"})
+    judged = lab.answer(Comparisons(lab.request(f"{PRESET} looks=[12,24] {FRESH_SEEDS}")))
+    return pd.concat([*trials.values(), judged, muon])
 
 
-def _require_in_preset(lab: Lab, chosen: Mapping[str, object]) -> None:
-    settings = settings_frame(lab.request(PRESET).sweeps[0]).groupby("arm").first()
-    stale = [
-        arm for arm in chosen if arm in settings.index and settings.at[arm, DOSES[arm].key] != chosen[arm]
-    ]
-    if stale:
-        doses = ", ".join(f"{arm}: {DOSES[arm].key} {chosen[arm]}" for arm in stale)
-        raise InputError(
-            f"put the chosen doses in conf/experiment/interventions.yaml and commit them ({doses})"
-        )
-
-
-def collect(lab: Lab) -> Iterator[pd.DataFrame]:
-    """Yield the table of doses, and after each look that table with the answers and the judged runs."""
-    doses = pd.concat(_try_doses(lab), ignore_index=True)
-    yield doses
-    chosen = doses[doses["chosen"]].set_index("arm")["dose"].to_dict()
-    _require_in_preset(lab, chosen)
-
-    # Muon runs on the slow engine, so it has one look. It goes first, so that the cap cannot leave it out.
-    onsets = "schedule=none,window", "schedule.start=0%,25%", f"schedule.strength={chosen['muon']}"
-    ((muon, muon_runs),) = lab.settle(*_MUON, *onsets, "looks=[12]", FRESH_SEEDS)
-    known = [doses, muon.assign(arm="muon"), _each_run(muon_runs).assign(arm="muon")]
-    yield pd.concat(known)
-    for answers, runs in lab.settle(PRESET, "looks=[12,24]", FRESH_SEEDS):
-        yield pd.concat([*known, answers, _each_run(runs)])
-        if sum(table["cpu_seconds"].sum() for table in (doses, muon_runs, runs)) > MOST_CPU_SECONDS:
-            return
-
-
-def _judged(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """These are the judged runs and the answers, each with its setting's name. Muon's come last."""
-    rows = table.reindex(columns=table.columns.union([*_OF_A_RUN, "answer"]))[table["dose"].isna()]
-    rows = rows.sort_values("arm", key=lambda arms: arms == "muon", kind="stable")
-    names = []
-    for arm, frozen, onset in rows[_OF_A_RUN[:3]].to_numpy():
+def _settings(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    keys = ["arm", "intervention.targets", "schedule.start"]
+    for (arm, frozen, onset), rows in runs[runs["dose"].isna()].groupby(keys, sort=False, dropna=False):
         if arm == "decay_while_frozen":
-            names.append(f"decay, {frozen} frozen")
-        elif arm in ("decoupled", "cautious", "muon"):
-            names.append(f"{arm}, no decay" if pd.isna(onset) else f"{arm} from step {onset:,.0f}")
+            yield f"decay, {frozen} frozen", rows
         else:
-            names.append(arm)
-    rows = rows.assign(setting=names)
-    return rows[rows["seed"].notna()], rows[rows["answer"].notna()].set_index("setting")
+            yield f"{arm} from step {onset:,.0f}" if arm in _REFERENCES else arm, rows
 
 
-def _row(setting: str, runs: pd.DataFrame, answers: pd.DataFrame) -> dict[str, str]:
-    row = {
-        "setting": f"`{setting}`",
-        "seeds that reason": f"{(runs['ood_acc'] > REASONING).sum()} of {len(runs)}",
-        "training accuracy": accuracy(runs["train_acc"]),
-        "OOD accuracy": accuracy(runs["ood_acc"]),
-    }
-    if setting not in answers.index:
-        return row | {"median gain": "", "answer": "a reference"}
-    gain = [figure(answers.at[setting, name]) for name in ("difference", "low", "high")]
-    return row | {"median gain": "{} [{}, {}]".format(*gain), "answer": answers.at[setting, "answer"]}
-
-
-def tables(table: pd.DataFrame) -> dict[str, pd.DataFrame | str]:
+def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the page's tables: the doses that were tried, and the answers."""
-    tried = table[table["dose"].notna()]
-    texts = [
-        ("**{}: {}**" if row.chosen else "{}: {}").format(row.dose, figure(row.ood_acc))
-        for row in tried.itertuples()
-    ]
-    doses = tried.assign(doses=texts).groupby("arm", sort=False)["doses"].agg(", ".join).reset_index()
-    runs, answers = _judged(table)
-    rows = [_row(str(name), each, answers) for name, each in runs.groupby("setting", sort=False)]
-    return {"doses": doses, "answers": pd.DataFrame(rows) if rows else "No look has finished yet."}
+    doses = []
+    for arm, trials in runs.dropna(subset="dose").groupby("arm", sort=False):
+        means = _dose_means(trials)
+        tried = ", ".join(f"{dose}: {figure(mean)}" for dose, mean in means.items())
+        doses.append({"arm": arm, "doses": tried, "chosen": means.idxmax()})
+    settings, answers = dict(_settings(runs)), []
+    for name, rows in settings.items():
+        row = {
+            "setting": f"`{name}`",
+            "seeds that reason": f"{rows['ood_acc'].gt(0.5).sum()} of {len(rows)}",
+            "training accuracy": figure(rows["train_acc"].mean()),
+            "OOD accuracy": figure(scores(rows, "ood_acc").mean()),
+        }
+        if not name.endswith("none"):
+            arm = rows["arm"].iloc[0]
+            reference = settings[_REFERENCES.get(arm, "none")]
+            shares = 2 if arm == "muon" else 2 * 18  # its looks times their questions
+            row["gain"] = gain(rows, reference)
+            row["all at once"] = compare(rows, reference, confidence=1 - 0.05 / shares).verdict
+        answers.append(row)
+    return {"doses": pd.DataFrame(doses), "answers": pd.DataFrame(answers)}
 
 
-def draw(table: pd.DataFrame) -> Figure:
+def draw(runs: pd.DataFrame) -> Figure:
     """Draw a dot for each judged run's OOD accuracy, on a bar for its setting's mean."""
-    runs, _ = _judged(table)
-    (ax,) = make_axes(None, 1, (7, 1 + 0.25 * runs["setting"].nunique()), margin=0)
-    look = {"data": runs, "x": "ood_acc", "y": "setting", "color": PALETTE[0], "ax": ax}
-    sns.barplot(**look, errorbar=None, alpha=0.25)
-    sns.stripplot(**look, jitter=False, size=4, alpha=0.6)
-    ax.set(xlabel="OOD accuracy", ylabel="", xlim=(0, 1.02))
-    return figure_of(ax)
+    rows = pd.concat(rows.assign(setting=name) for name, rows in _settings(runs))
+    grid = sns.catplot(rows, x="ood_acc", y="setting", kind="bar", errorbar=None, alpha=0.25, height=6.5)
+    sns.stripplot(rows, x="ood_acc", y="setting", jitter=False, size=4, alpha=0.6, ax=grid.ax)
+    return grid.set(xlabel="OOD accuracy", ylabel="").figure
 
 
-STUDY = Study(
-    "docs/findings/interventions.md", "experiments/results/interventions.csv", collect, tables, draw
-)
+STUDY = Study("interventions", ["dose", "intervention.targets", "schedule.start"], collect, blocks, draw)

@@ -1,6 +1,6 @@
 """Training for a study. A run whose results are in the study's committed tables is never trained again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -8,22 +8,22 @@ import pandas as pd
 from cwcc.analysis.export import to_csv
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.selection import Found
-from cwcc.config.overrides import quoted
 from cwcc.config.request import Request, read_request
-from cwcc.search.auto import comparisons_of
-from cwcc.search.rounds import RoundRunner, Sweeps, Tables, Unfinished, in_rounds, only, settings_frame
+from cwcc.paper.claims.sweeps import RESULTS
+from cwcc.search.question import Question, ask, finished, in_rounds
+from cwcc.search.rounds import Sweeps, Tables, Unfinished, only, settings_frame
+from cwcc.store import Store
 from cwcc.store.files import write_atomically
 from cwcc.sweep.sweep import Sweep
 
-# From finished runs to more columns of results, with a row for each run in the same order.
+# From finished runs to a row of results for each, since another machine will lack their curves and weights.
 Measure = Callable[[Sequence[Found]], pd.DataFrame]
-
-_ALWAYS_KEPT = ("status", "chance", "train_acc", "ood_acc", "onset", "budget", "steps_trained", "cpu_seconds")
+KEPT = ["run_id", *RESULTS, "onset", "budget", "matrix_norm"]
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """Return a committed table."""
-    return pd.read_csv(path, dtype={"run_id": str})
+    """Return a committed table, or an empty one if there is no such file."""
+    return pd.read_csv(path, dtype={"run_id": str}) if path.exists() else pd.DataFrame({"run_id": []})
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -32,81 +32,69 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     write_atomically(path, to_csv(table).encode())
 
 
-class Lab:
-    """Gives a study the results of runs, and trains only those that it does not hold yet.
+def prune(log: Path, tables: Iterable[pd.DataFrame]) -> None:
+    """Take the runs that `tables` hold out of a lab's `log`."""
+    runs = read_table(log)
+    for table in tables:
+        runs = runs[~runs["run_id"].isin(table["run_id"])]
+    if len(runs):
+        write_table(log, runs)
+    else:
+        log.unlink(missing_ok=True)
 
-    `root` is the project's, `output_dir` is where runs go, and `overrides` (such as a launcher) go to every
-    run. `log` is a table with a row of results for each run. It is read now, and rewritten after each round.
-    Results are found by run id, so runs of other settings or of an earlier model are never taken for them.
+
+class Lab:
+    """Gives a study the results of runs, and trains only those that neither `tables` nor the file `log` has.
+
+    New results go into `log` after each round, even an interrupted one. They are found by run id, so runs of
+    other settings are never taken for them. `overrides`, such as a launcher, go to every run.
     """
 
-    def __init__(self, root: Path, output_dir: Path, overrides: Sequence[str], log: Path | None) -> None:
-        self.root, self._output_dir, self._overrides, self._log = root, output_dir, overrides, log
-        self._held = pd.DataFrame(index=pd.Index([], name="run_id", dtype=object))
-        if log and log.exists():
-            self.hold(read_table(log))
+    def __init__(self, log: Path, overrides: Sequence[str], tables: Iterable[pd.DataFrame] = ()) -> None:
+        self._log, self._overrides, self._tables = log, overrides, list(tables)
 
-    def words(self, *words: str) -> list[str]:
-        """Return the overrides `words`, followed by those of the lab."""
-        return [*words, *self._overrides, f"output_dir={quoted(str(self._output_dir))}"]
+    def request(self, words: str) -> Request:
+        """Return the request that the overrides in `words` make in this lab."""
+        return read_request([*words.split(), *self._overrides])
 
-    def request(self, *words: str) -> Request:
-        """Return the request that the overrides `words` make in this lab."""
-        return read_request(self.words(*words))
+    def sweep(self, words: str) -> Sweep:
+        """Return the sweep that the overrides in `words` describe."""
+        return self.request(words).sweeps[0]
 
-    def hold(self, results: pd.DataFrame) -> None:
-        """Take `results`, which has a `run_id` column, as known."""
-        # Rounded before any use, so that every machine decides from the same numbers and sees the same ties.
-        new = results.set_index("run_id").round(6).round({"cpu_seconds": 2})
-        both = pd.concat([self._held, new]) if len(self._held) else new
-        self._held = both[~both.index.duplicated()]
+    def _known(self) -> pd.DataFrame:
+        known = pd.concat([*self._tables, read_table(self._log)]).filter(KEPT)
+        return known.groupby("run_id").first()
 
-    def holds(self, run_id: str) -> bool:
-        """Return whether the results of that run are known."""
-        return run_id in self._held.index
+    def _train(self, sweep: Sweep, measure: Measure) -> None:
+        request = self.request("")  # for the launcher, logger, callbacks and --dry-run
+        outcome, _ = ask(request, Question({"": sweep}))
+        if outcome is None:
+            raise Unfinished(0)
+        runs = finished(Store(request.output_dir), sweep)
+        if runs:
+            # Rounded before any use, so that every machine decides from the same numbers.
+            new = measure(runs).filter(KEPT).round(6)
+            write_table(self._log, pd.concat([read_table(self._log), new]))
+        if outcome.status:
+            raise Unfinished(outcome.status)
 
-    def results(self, request: Request, sweep: Sweep, measure: Measure | None = None) -> pd.DataFrame:
-        """Return a row for each run of `sweep`, with its settings and results. This is one round.
+    def results(self, sweep: Sweep, measure: Measure = runs_frame) -> pd.DataFrame:
+        """Return a row for each run of `sweep`, with its settings and results.
 
-        `request` gives the launcher. `measure` reads from new runs whatever else the study needs of them,
-        because a later machine will have their rows but not their curves or weights.
-
-        A round that fails or is interrupted raises `Unfinished`. The runs that it did finish are logged
-        first, since on a slow machine one round can take many hours.
+        A round that fails or is interrupted raises `Unfinished`, and so does a dry run once it has a cost.
         """
         settings = settings_frame(sweep)
-        if missing := set(settings["run_id"]) - set(self._held.index):
-            runner, wanted = RoundRunner(request), only(sweep, missing)
-            try:
-                self._record(runner.train({"": wanted})[""], measure)
-            except Unfinished:
-                if finished := [each for each in runner.begun(wanted) if each.run.finished]:
-                    self._record(finished, measure)
-                raise
-        return settings.drop(columns=self._held.columns, errors="ignore").join(self._held, on="run_id")
+        missing = set(settings["run_id"]).difference(self._known().index)
+        if missing:
+            self._train(only(sweep, missing), measure)
+        known = self._known()
+        return settings.drop(columns=known.columns, errors="ignore").join(known, on="run_id")
 
-    def _record(self, finished: Sequence[Found], measure: Measure | None) -> None:
-        new = runs_frame(finished)[["run_id", *_ALWAYS_KEPT]]
-        self.hold(new.assign(**measure(finished)) if measure else new)
-        if self._log:
-            write_table(self._log, self._held.reset_index())
-
-    def runs(self, *words: str, measure: Measure | None = None) -> pd.DataFrame:
-        """Return `results` of the sweep that the overrides `words` describe."""
-        request = self.request(*words)
-        return self.results(request, request.sweeps[0], measure)
-
-    def settle(self, *words: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Run the sweep that `words` describe with `seed=auto`. After each look, yield its answers and runs.
-
-        The answers have the columns of answers.csv, and a `note`. Looks that the log holds train nothing.
-        """
-        request = self.request(*words, "seed=auto")
-        comparisons = comparisons_of(request)
-        (name,) = comparisons.plan
+    def answer(self, question: Question) -> pd.DataFrame:
+        """Train rounds until `question` is answered, and return all the runs that it read."""
 
         def train(sweeps: Sweeps) -> Tables:
-            return {name: self.results(request, sweeps[name])}
+            return {name: self.results(sweep) for name, sweep in sweeps.items()}
 
-        for tables in in_rounds(comparisons.plan, comparisons.choose, train, {}):
-            yield comparisons.answers(name, tables), tables[name]
+        *_, tables = in_rounds(question, train)
+        return pd.concat(tables.values())

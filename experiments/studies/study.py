@@ -1,106 +1,99 @@
-"""What a study is: a way to collect a table of runs, and the page and figure that are made from it."""
+"""What a study is: a table of runs, and the page and figure that are made from that table alone."""
 
+import argparse
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
 
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.intervals import interval
-from cwcc.analysis.settings import setting_columns
 from cwcc.analysis.style import save_figure, styled
-from cwcc.errors import InputError
-from cwcc.paper.claims.text import figure
+from cwcc.analysis.verdicts import compare
+from cwcc.config.overrides import quoted
+from cwcc.errors import InputError, Parser
+from cwcc.paper.claims.text import with_interval
 from cwcc.search.rounds import Unfinished
 from experiments.pages import markdown, write_blocks
-from experiments.studies.lab import Lab, read_table, write_table
+from experiments.studies.lab import Lab, prune, read_table, write_table
 
 ROOT = Path(__file__).parents[2]
-LOGS = "experiments/results/runs"
-_HOW_TO_CONTINUE = (
-    "This round is part of a study. To continue it, repeat the study's own command, and not the one above. "
-    "The runs that have finished are kept in {}."
-)
+RESULTS, PAGES = "experiments/results", "docs/findings"
+_EVERY_STUDY = ["run_id", "arm", "seed", "status", "chance", "train_acc", "ood_acc"]
 
 
 @dataclass(frozen=True)
 class Study:
-    """A study. `page` and `table` are paths from the project's root.
+    """A study, whose `name` is that of its table, its page and its figure.
 
-    `collect` trains in a `Lab`, and yields the study's table whenever there is one to publish. `tables` turns
-    that into the page's blocks, each a frame or Markdown text, and `draw` turns it into the page's figure.
+    `collect` trains in a `Lab` and returns a row for each run. The table keeps their scores and `columns`.
+    `blocks` turns the table into the tables of the page, and `draw` into its figure.
     """
 
-    page: str
-    table: str
-    collect: Callable[[Lab], Iterator[pd.DataFrame]]
-    tables: Callable[[Any], Mapping[str, pd.DataFrame | str]]
+    name: str
+    columns: Sequence[str]
+    collect: Callable[[Lab], pd.DataFrame]
+    blocks: Callable[[pd.DataFrame], Mapping[str, pd.DataFrame]]
     draw: Callable[[pd.DataFrame], Figure] | None = None
 
-    def log(self, root: Path) -> Path:
-        """Return the file in which the lab keeps each finished run, from which the study continues."""
-        return root / LOGS / f"{Path(self.page).stem}.csv"
-
-    def save(self, root: Path, runs: pd.DataFrame) -> None:
-        """Write the study's table."""
-        write_table(
-            root / self.table, runs.round({name: 6 for name in runs if name not in setting_columns(runs)})
-        )
-
-    def runs(self, root: Path) -> Any:
-        """Return what was saved, as `tables` and `draw` take it."""
-        return read_table(root / self.table)
-
-    def blocks(self, root: Path) -> dict[str, str]:
-        """Return the text of each generated block of the page."""
-        blocks = self.tables(self.runs(root)).items()
-        return {name: block if isinstance(block, str) else markdown(block) for name, block in blocks}
-
-    def publish(self, root: Path) -> None:
-        """Rewrite the page's blocks and its figure from what was saved."""
-        page = root / self.page
-        write_blocks(page, self.blocks(root))
+    def __call__(self, root: Path, given: argparse.Namespace) -> None:
+        """Train what the study lacks, and rewrite its table, page and figure in the project at `root`."""
+        table, log = root / RESULTS / f"{self.name}.csv", root / RESULTS / "runs" / f"{self.name}.csv"
+        if given.seeds is not None:
+            raise InputError("--seeds is for the reproduction study; give seed= instead")
+        if not given.no_train:
+            runs = self.collect(Lab(log, given.words, [read_table(table)]))
+            if given.dry_run:
+                return
+            write_table(table, runs.filter([*_EVERY_STUDY, *self.columns]))
+        runs = read_table(table)
+        prune(log, [runs])
+        blocks = {name: markdown(block) for name, block in self.blocks(runs).items()}
+        write_blocks(root / PAGES / f"{self.name}.md", blocks)
         if self.draw:
             with offscreen(), styled():
-                drawn = self.draw(self.runs(root))
-            save_png(drawn, page.parent / "figures" / f"{page.stem}.png")
-
-    def conduct(self, root: Path, output_dir: Path, overrides: Sequence[str], *, train: bool = True) -> int:
-        """Train what the study lacks, publish each table as it comes, and return the exit status."""
-        try:
-            published = False
-            for runs in self.collect(Lab(root, output_dir, overrides, self.log(root))) if train else ():
-                self.save(root, runs)
-                self.publish(root)
-                published = True
-            if not published:
-                self.publish(root)
-        except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
-            return 2
-        except Unfinished as stop:
-            print(_HOW_TO_CONTINUE.format(self.log(root)), file=sys.stderr)
-            return stop.status
-        print(f"Wrote {self.page}")
-        return 0
+                save_png(self.draw(runs), root, self.name)
 
 
-def save_png(drawn: Figure, path: Path) -> None:
-    """Save a figure for the docs, which keep no PDF."""
-    _, pdf = save_figure(drawn, path.with_suffix(""))
+def save_png(drawn: Figure, root: Path, name: str) -> None:
+    """Save a figure for the findings, which keep no PDF."""
+    _, pdf = save_figure(drawn, root / PAGES / "figures" / name)
     pdf.unlink()
 
 
-def typical_difference(differences: ArrayLike) -> str:
-    """Return the median of paired `differences` with the sign test's 95% interval, as a page shows it."""
-    return "{} [{}, {}]".format(*map(figure, interval(differences, "median")[:3]))
+def gain(runs: pd.DataFrame, references: pd.DataFrame) -> str:
+    """Return the mean paired difference with its 95% interval, and its verdict in bold if it has one."""
+    result = compare(runs, references)
+    text = with_interval(result.difference, result.low, result.high)
+    return f"{text} **{result.verdict}**" if result.settled else text
 
 
-def accuracy(values: pd.Series) -> str:
-    """Return the mean of `values`, as a page shows it."""
-    return figure(values.mean())
+def run_command(
+    study: Callable[[Path, argparse.Namespace], None],
+    argv: Sequence[str] | None,
+    root: Path,
+    about: str | None,
+) -> int:
+    """Conduct `study` as the command line `argv` asks, and return the exit status."""
+    parser = Parser(description=about, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("words", nargs="*", metavar="key=value", help="for every run, such as a launcher")
+    parser.add_argument("--output-dir", default="outputs", metavar="DIR")
+    parser.add_argument("--no-train", action="store_true", help="only remake the page from the tables")
+    parser.add_argument("--dry-run", action="store_true", help="print the cost of the next round")
+    parser.add_argument("--seeds", type=int, metavar="N", help="reproduction: give every arm N seeds")
+    try:
+        given = parser.parse_intermixed_args(argv)
+        given.words.append(f"output_dir={quoted(given.output_dir)}")
+        if given.dry_run:
+            given.words.append("--dry-run")
+        study(root, given)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except Unfinished as stop:
+        if stop.status:
+            print("To continue, repeat the study's own command, and not the one above.", file=sys.stderr)
+        return stop.status
+    return 0

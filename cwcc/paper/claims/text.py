@@ -8,9 +8,9 @@ import pandas as pd
 
 from cwcc.analysis.export import to_aligned
 from cwcc.analysis.labels import MISSING
-from cwcc.paper.claims.verdicts import NOT_RUN
 from cwcc.paper.values import EXPERIMENTS
 
+NOT_RUN = "not run"  # the note of a claim whose experiment has no table
 FEWEST_SEEDS = 6  # below this, the sign test's 95% interval is the whole range
 FEW_SEEDS = (
     f"Accuracy is bimodal, so a claim needs {FEWEST_SEEDS} seeds or more before it can be settled. "
@@ -43,7 +43,7 @@ def _summary(verdicts: pd.DataFrame) -> Iterator[str]:
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         if changed:
             labels = ", ".join(rows["experiment"].unique())
-            yield f"{labels}: {tally}. These are not verdicts on the paper. The runs depart from it in: {changed}"
+            yield f"{labels}: {tally}. These are not verdicts on the paper, but on runs with {changed}"
         else:
             yield f"At the paper's settings: {tally}."
     if missing.any():

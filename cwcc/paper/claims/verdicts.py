@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from cwcc.analysis.intervals import Vector
+from cwcc.analysis.intervals import Vector, interval
 from cwcc.analysis.outcomes import Thresholds
 from cwcc.paper.claims.catalogue import CLAIMS, PRIMARY_ERROR_RATE, Claim
 from cwcc.paper.claims.evidence import Cell, Evidence, MissingSetting, Unanswerable
-from cwcc.paper.claims.measures import tuned_strength
+from cwcc.paper.claims.measures import MEASURES, tuned_strength
 from cwcc.paper.claims.overrides import overridden
 from cwcc.paper.claims.rules import ERROR_RATE, INCONCLUSIVE, REPRODUCED, VERDICTS, Direction
+from cwcc.paper.claims.text import NOT_RUN, with_interval
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.search.looks import Looks
-
-NOT_RUN = "not run"
 
 
 @dataclass
@@ -85,9 +84,18 @@ def find(claim: Claim, table: pd.DataFrame, confidence: float) -> Finding:
     finding = Finding(
         evidence.notes(len(scores)), evidence.needs + premise.needs, ours, low, high, len(scores)
     )
-    finding.verdict = claim.rule.verdict(low, high)
+    finding.verdict = claim.rule.verdict(round(low, 9), round(high, 9))  # 0.05 - 0.2 is a gap of 0.15
     finding.agrees = claim.rule.verdict(ours, ours) == REPRODUCED
-    if obstacle := _unfit_to_judge(evidence.runs, len(scores)):
+    if claim.rule.kind == "equivalence" and claim.measure is MEASURES["gap"]:
+        # A median overlooks a change in a minority of seeds.
+        mean = interval(scores, confidence=confidence, bounds=(-1, 1))
+        finding.notes.append(f"the mean must hold too, and is {with_interval(*mean[:3])}")
+        finding.agrees &= claim.rule.verdict(mean.estimate, mean.estimate) == REPRODUCED
+        finding.limit(
+            claim.rule.verdict(mean.low, mean.high), "its mean is not shown to be within the margin"
+        )
+    obstacle = _unfit_to_judge(evidence.runs, len(scores))
+    if obstacle:
         finding.verdict, finding.obstacle = INCONCLUSIVE, obstacle
         finding.notes.append(obstacle)
     if claim.given:
