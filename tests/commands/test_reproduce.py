@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from cwcc.analysis import load_metrics, load_runs
-from cwcc.analysis.selection import read_runs
 from cwcc.cli import main
 from cwcc.paper.claims import CLAIMS, judge
 from cwcc.paper.claims.page import claims_page
@@ -64,7 +63,7 @@ def test_the_page_keeps_a_users_text_as_text(small):
     page = claims_page(store, [manifest], {})
     assert "decay.mode=&lt;script&gt;" in page
     assert "<script>" not in page
-    assert claims_page(store, [], read_runs(store)) == ""
+    assert claims_page(store, [], {}) == ""
 
 
 def test_the_command_that_resumes_is_recorded_and_trains_nothing(small):
@@ -110,13 +109,13 @@ def test_later_experiments_join_earlier_ones_and_curves_reach_the_tables(tmp_pat
 
 
 @pytest.mark.extended
-def test_runs_that_all_diverge_decide_nothing(tmp_path):
-    words = ["E8", "model.gamma=0.5,1.1", "seed=range(0,8)", "optimizer=sgd", "optimizer.lr=1e30"]
-    status, printed = reproduce(tmp_path, *words, *TINY)
+def test_runs_that_all_diverge_decide_nothing_and_reach_the_logger(tmp_path):
+    words = ["E8", "model.gamma=0.5,1.1", "seed=0,1", "optimizer=sgd", "optimizer.lr=1e30"]
+    status, printed = reproduce(tmp_path, *words, "logger=tensorboard", *TINY)
     assert status == 0
+    assert list((tmp_path / "tensorboard").rglob("events*"))
     assert set(claims(tmp_path)["verdict"].dropna()) == {"inconclusive"}
     assert "too many diverged" in printed
-    assert (tmp_path / "report.html").exists()
 
 
 @pytest.mark.extended

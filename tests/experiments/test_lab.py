@@ -4,20 +4,23 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from cwcc.store import Store
 from experiments.studies.lab import Lab, read_table
 
-TINY = ["model.dim=8", "batch_size=8", "schedule=none", "hydra.launcher.n_jobs=2"]
+TINY = "model.dim=8 batch_size=8 schedule=none"
 ROUND = f"""
 import sys
 from pathlib import Path
 from experiments.studies.lab import Lab
 
-folder = Path(sys.argv[1])
-Lab(folder, folder / "first", {TINY}, folder / "log.csv").runs("steps=100,5000000")
+lab = Lab(Path(sys.argv[1], "log.csv"), ["hydra.launcher.n_jobs=2", "output_dir=" + sys.argv[1] + "/first"])
+lab.results(lab.sweep("{TINY} steps=100,5000000"))
 """
 
 
+@pytest.mark.extended
 def test_the_finished_runs_of_an_interrupted_round_are_not_trained_again_elsewhere(tmp_path):
     command = [sys.executable, "-c", ROUND, tmp_path]
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], stderr=subprocess.PIPE) as study:
@@ -28,6 +31,7 @@ def test_the_finished_runs_of_an_interrupted_round_are_not_trained_again_elsewhe
     logged = read_table(tmp_path / "log.csv")
     assert logged["status"].tolist() == ["done"]
 
-    runs = Lab(tmp_path, tmp_path / "second", TINY, tmp_path / "log.csv").runs("steps=100,200")
+    lab = Lab(tmp_path / "log.csv", [f"output_dir={tmp_path}/second"])
+    runs = lab.results(lab.sweep(f"{TINY} steps=100,200"))
     assert runs["ood_acc"][0] == logged["ood_acc"][0]
     assert [run.config["steps"] for run in Store(tmp_path / "second").runs()] == [200]

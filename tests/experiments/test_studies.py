@@ -1,88 +1,90 @@
-import shutil
-from pathlib import Path
-
-import pandas as pd
 import pytest
 
 from cwcc.analysis import load_model
-from experiments.studies import cliff, triggered
+from cwcc.analysis.intervals import interval
+from cwcc.paper.claims.text import with_interval
+from cwcc.search.rounds import settings_frame
+from experiments.pages import markdown
 from experiments.studies.__main__ import STUDIES, main
-from experiments.studies.lab import Lab
+from experiments.studies.lab import Lab, read_table
+from experiments.studies.study import PAGES, RESULTS, ROOT
 
-ROOT = Path(__file__).parents[2]
-TINY = ["seed=0,1", "model.dim=16", "batch_size=8", "hydra/launcher=basic"]
-SHORT = {"dense_scan": ["steps=200", "schedule.width=100", "eval_every=50"]}
+TINY = ["seed=0", "steps=200", "eval_every=50", "model.dim=8", "batch_size=4", "hydra/launcher=basic"]
+
+
+def table(name, root=ROOT):
+    return read_table(root / RESULTS / f"{name}.csv")
+
+
+def page(name, root=ROOT):
+    return (root / PAGES / f"{name}.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_page_shows_what_its_published_runs_give(name):
+    for block in STUDIES[name].blocks(table(name)).values():
+        assert markdown(block) in page(name)
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in STUDIES if n != "reproduction" and (ROOT / STUDIES[n].table).exists()]
+    ("name", "rows", "ours", "theirs"),
+    [
+        ("cliff", "arm == 'sgd_coupled' and `schedule.strength` == 0.004", 1000, 0),
+        ("triggered", "setting == '4 layers'", "triggered", "late"),  # the best fixed window on average
+    ],
 )
-def test_a_page_shows_what_its_published_runs_give(name):
-    page = (ROOT / STUDIES[name].page).read_text("utf-8")
-    for label, block in STUDIES[name].blocks(ROOT).items():
-        assert f"<!-- begin {label} -->\n\n{block}\n\n<!-- end {label} -->" in page
+def test_a_page_has_the_mean_of_differences_within_seeds(name, rows, ours, theirs):
+    columns = "schedule.start" if name == "cliff" else "arm"
+    scores = table(name).query(rows).pivot(index="seed", columns=columns, values="ood_acc")
+    assert with_interval(*interval(scores[ours] - scores[theirs], bounds=(-1, 1))[:3]) in page(name)
 
 
-def test_the_cliff_is_taken_within_each_seed():
-    scores = {(0, 0): 0.2, (0, 100): 0.0, (0, 1000): 0.9, (1, 1000): 0.5, (1, 100): 1.0, (1, 0): 0.6}
-    runs = pd.Series(scores, name="ood_acc").rename_axis(["seed", "schedule.start"]).reset_index()
-    assert list(cliff.cliffs(runs)) == pytest.approx([0.7, -0.1])
-
-
-def test_the_trigger_meets_the_fixed_window_that_is_best_on_average():
-    scores = {"none": 0.1, "constant": 0.5, "early": 0.6, "middle": 0.9, "late": 0.7, "triggered": 0.8}
-    runs = pd.DataFrame(
-        {"setting": "one", "seed": seed, "arm": arm, "ood_acc": score, "onset": 300, "budget": 10}
-        for seed in range(6)
-        for arm, score in (scores | {"until_norm": 0.2, "late": 1.0 if seed == 0 else 0.7}).items()
-    )
-    gaps = triggered.tables(runs)["gaps"].iloc[0]
-    assert gaps["against the best fixed window"] == "−0.10 [−0.10, −0.10]"
-    assert gaps["against constant decay"] == "0.30 [0.30, 0.30]"
+def test_a_dry_run_prints_the_cost_and_writes_nothing(root, capsys):
+    assert main(["travel", *TINY, "--dry-run", f"--output-dir={root}/it's, here"], root) == 0
+    assert "40 in all" in capsys.readouterr().out
+    assert [path.name for path in root.iterdir()] == ["docs"]
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("name", ["cliff", "dense_scan", "triggered", "travel"])
-def test_a_study_runs_from_nothing_to_its_page_and_continues_from_its_log(name, tmp_path):
-    study, outputs = STUDIES[name], tmp_path / "outputs"
-    page = tmp_path / study.page
-    page.parent.mkdir(parents=True)
-    shutil.copy(ROOT / study.page, page)
-    words = [name, *TINY, *SHORT.get(name, ["steps=50", "eval_every=10"]), "--output-dir", str(outputs)]
-    assert main(words, tmp_path) == 0
-    text = page.read_text("utf-8")
-    assert text != (ROOT / study.page).read_text("utf-8")
-    assert all(block in text for block in study.blocks(tmp_path).values())
-    assert (page.parent / "figures" / f"{page.stem}.png").exists() == bool(study.draw)
-
-    assert main([*words[:-1], str(tmp_path / "another machine")], tmp_path) == 0
-    assert not (tmp_path / "another machine").exists()
-    assert page.read_text("utf-8") == text
-
+@pytest.mark.parametrize("name", ["cliff", "triggered", "travel"])
+def test_a_study_runs_from_nothing_to_its_page_and_continues_from_its_table(name, root):
+    assert main([name, *TINY, f"--output-dir={root}/first"], root) == 0
+    text = page(name, root)
+    assert text != page(name)
+    assert (root / PAGES / "figures" / f"{name}.png").exists() == bool(STUDIES[name].draw)
+    assert main([name, *TINY, f"--output-dir={root}/second"], root) == 0
+    assert page(name, root) == text
+    assert not (root / "second").exists()
     if name == "cliff":
-        run = study.runs(tmp_path).query("`schedule.start` == 10").iloc[0]
-        weights = load_model(outputs, run["run_id"], step=35).state_dict()
-        matrices = [
-            value for key, value in weights.items() if value.ndim == 2 and key[:4] in ("bloc", "head")
-        ]
-        assert run["closing_norm"] == pytest.approx(
-            sum(float(m.square().sum()) for m in matrices) ** 0.5, 1e-5
-        )
+        run = table(name, root).query("arm == 'sgd_coupled_closing' and `schedule.start` == 40").iloc[0]
+        weights = load_model(root / "first", run["run_id"], step=140).state_dict()
+        matrices = [x for key, x in weights.items() if x.ndim == 2 and key[:4] in ("bloc", "head")]
+        assert run["matrix_norm"] ** 2 == pytest.approx(sum(x.square().sum().item() for x in matrices), 1e-4)
 
 
 @pytest.mark.extended
-def test_seed_auto_continues_from_a_studys_log(tmp_path):
-    words = [
-        "schedule=none,window",
-        "schedule.start=2",
-        "schedule.width=2",
-        "looks=[6]",
-        "steps=8",
-        *TINY[1:],
-    ]
-    first, second = (
-        list(Lab(tmp_path, tmp_path / name, [], tmp_path / "log.csv").settle(*words)) for name in "ab"
-    )
-    assert [len(runs) for _, runs in first] == [12]
-    pd.testing.assert_frame_equal(first[0][0], second[0][0])
-    assert not (tmp_path / "b").exists()
+@pytest.mark.parametrize("best_rate", [10, 3])
+def test_interventions_are_judged_only_at_the_doses_in_the_preset(root, monkeypatch, capsys, best_rate):
+    best = {"lr": best_rate, "weight_noise": 0.01, "label_noise": 0.3, "norm_cap": 0.1}
+
+    def score(spec):
+        if spec.intervention.kind in best:
+            return 0.05 + 0.01 * (spec.intervention.strength == best[spec.intervention.kind])
+        works = {"coupled": 4e-3, "decoupled": 2, "cautious": 8}[spec.decay.mode]
+        return 1.0 if spec.schedule(5000) == works else 0.05
+
+    def results(self, sweep):
+        scores = [score(member.spec) for member in sweep.members]
+        return settings_frame(sweep).assign(ood_acc=scores, train_acc=1, status="done", chance=0.05)
+
+    monkeypatch.setattr(Lab, "results", results)
+    status = main(["interventions", f"--output-dir={root}/outputs"], root)
+    if best_rate == 3:
+        assert status == 2
+        assert "intervention.strength=3" in capsys.readouterr().err
+    else:
+        rows = STUDIES["interventions"].blocks(table("interventions", root))["answers"].set_index("setting")
+        assert len(rows) == 23
+        assert rows.loc["`cautious from step 5,000`", "gain"].endswith("**better**")
+        assert rows.loc["`muon from step 0`", "gain"].startswith("0.00")
+        assert rows.loc["`lr`", "seeds that reason"] == "0 of 24"

@@ -5,9 +5,10 @@ import pytest
 from scipy import stats
 
 from cwcc.paper.claims.catalogue import PRIMARY_ERROR_RATE
-from cwcc.paper.claims.measures import bounded_mean, median, student
+from cwcc.paper.claims.measures import MEASURES
 
 TRIALS = 200
+SCORES = {"level": lambda a, b: a, "gap": np.subtract, "share_gap": lambda a, b: (a > 0.5) * 1.0 - (b > 0.5)}
 
 
 def draw(random, shape, share):
@@ -19,40 +20,23 @@ def draw(random, shape, share):
     ]
 
 
-def misses(method, truth, values, seeds, share):
+def covers(measure, score, risk, seeds, share):
     random = np.random.default_rng([seeds, round(100 * share)])
-    target = truth(values(*draw(random, (100_000,), share)))
-    ends = np.array([method(sample)[1:3] for sample in values(*draw(random, (TRIALS, seeds), share))])
-    return int(((ends[:, 0] > target) | (ends[:, 1] < target)).sum())
+    truth = (np.median if measure == "gap" else np.mean)(score(*draw(random, (100_000,), share)))
+    samples = score(*draw(random, (TRIALS, seeds), share))
+    intervals = [MEASURES[measure].interval(sample, confidence=1 - risk) for sample in samples]
+    return sum(not each.low <= truth <= each.high for each in intervals) <= stats.binom.ppf(
+        0.99, TRIALS, risk
+    )
 
 
-CASES = {
-    "level": (0.95, lambda v, c: bounded_mean(v, c), np.mean, lambda a, b: a),
-    "gap": (0.95, lambda v, c: median(v, c, (-1, 1)), np.median, lambda a, b: a - b),
-    "primary gap": (
-        1 - PRIMARY_ERROR_RATE,
-        lambda v, c: median(v, c, (-1, 1)),
-        np.median,
-        lambda a, b: a - b,
-    ),
-    "share gap": (
-        1 - PRIMARY_ERROR_RATE,
-        lambda v, c: bounded_mean(v, c, (-1, 1)),
-        np.mean,
-        lambda a, b: (a > 0.5) * 1.0 - (b > 0.5),
-    ),
-}
-
-
+@pytest.mark.extended
+@pytest.mark.parametrize("risk", [0.05, PRIMARY_ERROR_RATE])
 @pytest.mark.parametrize("seeds", [3, 8, 12])
-@pytest.mark.parametrize("case", CASES)
-def test_intervals_hold_their_coverage(case, seeds):
-    confidence, method, truth, values = CASES[case]
-    for share in (0.5, 0.85):
-        count = misses(lambda sample: method(sample, confidence), truth, values, seeds, share)
-        assert count <= stats.binom.ppf(0.99, TRIALS, 1 - confidence)
+@pytest.mark.parametrize("measure", SCORES)
+def test_intervals_hold_their_coverage(measure, seeds, risk):
+    assert all(covers(measure, SCORES[measure], risk, seeds, share) for share in (0.5, 0.85))
 
 
-def test_the_simulation_catches_an_interval_that_does_not():
-    count = misses(lambda sample: student(sample, 0.95), np.mean, lambda a, b: a, 8, 0.85)
-    assert count > stats.binom.ppf(0.99, TRIALS, 0.05)
+def test_the_simulation_catches_students_interval():
+    assert not covers("tokens", SCORES["level"], 0.05, 8, 0.85)

@@ -1,36 +1,25 @@
 import pytest
 
-from cwcc.analysis.selection import Found
 from cwcc.config.request import read_request
-from cwcc.paper.claims import CLAIMS, judge
-from cwcc.paper.claims.overrides import departures
-from cwcc.paper.claims.run_table import run_table
+from cwcc.paper.claims import CLAIMS
+from cwcc.paper.claims.evidence import Evidence
+from cwcc.paper.claims.training import departed
 from cwcc.paper.values import EXPERIMENTS
-from cwcc.store import Run, Store
+from cwcc.search.rounds import settings_frame
 
 
 def sweeps(tmp_path, experiments, overrides=""):
     return read_request([f"+experiment={experiments}", f"output_dir={tmp_path}", *overrides.split()]).sweeps
 
 
-def departed(sweep):
-    return {text for m in sweep.members for text in departures(sweep.experiment, m.arm, m.spec.to_dict())}
-
-
 def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_needs(tmp_path):
     for sweep in sweeps(tmp_path, ",".join(EXPERIMENTS), "seed=1000"):
-        assert not departed(sweep)
-        pending = [Run(m.spec.run_id, "pending", m.spec.to_dict(), 0, 0, {}, [], 0.0) for m in sweep.members]
-        members = [
-            Found(Store(tmp_path), run, sweep.experiment, member.arm)
-            for run, member in zip(pending, sweep.members, strict=True)
-        ]
-        table = run_table(sweep.experiment, members).assign(status="done", chance=0.06, ood_token_acc=0.5)
-        varied = 28.0 + 4 * table.index
-        table = table.assign(ood_acc=0.6 + varied / 1000, grok_step=varied)
-        table = table.assign(early_condensation=varied, early_bridge=varied / 1000)
-        claims = [claim for claim in CLAIMS if claim.experiment == sweep.experiment]
-        assert set(judge({sweep.experiment: table}, claims)["verdict"]) == {"inconclusive"}
+        assert not any(departed(sweep))
+        runs = Evidence(sweep.experiment, settings_frame(sweep))
+        for claim in CLAIMS:
+            if claim.experiment == sweep.experiment:
+                counts = {len(runs.rows(cell)) for cell in claim.cells + claim.baseline}
+                assert counts == {5 if claim.experiment == "grokking" else 1}
 
 
 @pytest.mark.parametrize(
@@ -52,4 +41,4 @@ def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_nee
 )
 def test_a_departure_is_named(tmp_path, experiment, overrides, expected):
     (sweep,) = sweeps(tmp_path, experiment, f"seed=3 {overrides}")
-    assert departed(sweep) == set(expected.split())
+    assert set(" ".join(departed(sweep)).replace(";", "").split()) == set(expected.split())

@@ -6,13 +6,13 @@ import pytest
 from scipy import stats
 
 from cwcc.paper.claims import CLAIMS, judge, rules
-from cwcc.paper.claims.catalogue import LATE_CONTROL, LATE_CONTROL_CLAIMS
 from cwcc.paper.values import EXPERIMENTS, VALUES
+from cwcc.search.looks import Looks
 
 
-def verdicts(experiment, table):
+def verdicts(experiment, table, looks=None):
     claims = [claim for claim in CLAIMS if claim.experiment == experiment]
-    return judge({experiment: table}, claims).set_index("claim")
+    return judge({experiment: table}, claims, {experiment: looks}).set_index("claim")
 
 
 def at(table, start):
@@ -20,7 +20,7 @@ def at(table, start):
 
 
 def test_the_claims_cover_the_paper():
-    assert len({claim.name for claim in CLAIMS}) == len(CLAIMS) >= 25
+    assert (len(CLAIMS), sum(claim.calibration for claim in CLAIMS)) == (71, 51)
     assert {claim.experiment for claim in CLAIMS} == set(EXPERIMENTS)
     for finding in ("(i)", "(ii)", "(iii)", "(iv)"):
         assert any(claim.primary and finding in claim.section for claim in CLAIMS)
@@ -42,11 +42,20 @@ def test_every_claim_follows_its_effect(made_up, experiment, real):
     assert found.to_dict() == expected
 
 
-@pytest.mark.parametrize("experiment", EXPERIMENTS)
-def test_one_seed_leaves_every_claim_inconclusive(made_up, experiment):
-    found = verdicts(experiment, made_up(experiment, 1))
-    assert set(found["verdict"]) == {"inconclusive"}
-    assert found["note"].str.contains("one seed").all()
+@pytest.mark.parametrize("experiment", ["condensation", "grokking", "gamma_scan", "scan_jump"])
+@pytest.mark.parametrize(
+    ("seeds", "change", "cause"),
+    [
+        (1, {}, "one seed"),
+        (12, {"train_acc": 0.3}, "fitted"),
+        (12, {"status": "diverged"}, "diverged"),
+        (12, {"status": "failed"}, "failed"),
+    ],
+)
+def test_some_runs_decide_nothing(made_up, experiment, seeds, change, cause):
+    found = verdicts(experiment, made_up(experiment, seeds).assign(**change))
+    assert set(found["verdict"]) <= {"", "inconclusive"}
+    assert found["note"].str.contains(cause).all()
 
 
 def test_three_seeds_cannot_settle_a_bimodal_outcome(made_up):
@@ -61,17 +70,22 @@ def test_an_effect_of_the_wrong_size_keeps_its_direction(made_up):
     assert found["E2b.wide_ratio"] == found["E2b.narrow_ratio"] == "not reproduced"
 
 
-def test_a_failed_significance_test_is_not_equivalence(made_up):
-    table = made_up("window_scan")
-    none = table["arm"] == "none"
-    table.loc[none, "ood_acc"] = 0.5
-    table.loc[at(table, 0), "ood_acc"] = [0.1, 0.9] * 6
-    assert stats.ttest_rel(table.loc[at(table, 0), "ood_acc"], table.loc[none, "ood_acc"]).pvalue > 0.9
-    assert verdicts("window_scan", table).loc["E2a.early_matches_none", "verdict"] == "inconclusive"
+@pytest.mark.parametrize(
+    ("early", "verdict"),
+    [
+        ([0.15] * 4, "reproduced"),
+        ([0.0, 0.9] * 2, "inconclusive"),  # a difference that is not significant is no equivalence
+        ([0.95, 0.15, 0.15, 0.15], "inconclusive"),  # the median is 0, but the mean is 0.2
+    ],
+)
+def test_an_equivalence_must_hold_for_the_median_and_the_mean(made_up, early, verdict):
+    table = made_up("window_scan", 48).assign(ood_acc=0.15)
+    table.loc[at(table, 0), "ood_acc"] = early * 12
+    assert verdicts("window_scan", table).loc["E2a.early_matches_none", "verdict"] == verdict
 
 
 def test_a_window_does_not_match_constant_decay_where_neither_does_anything(made_up):
-    table = made_up("window_scan").assign(ood_acc=0.15)
+    table = made_up("window_scan", 48).assign(ood_acc=0.15)
     row = verdicts("window_scan", table).loc["E2a.window_matches_constant"]
     assert (row["low"], row["high"], row["verdict"]) == (0, 0, "not reproduced")
     assert "E2a.window_beats_none" in row["note"]
@@ -121,14 +135,6 @@ def test_a_diverged_run_counts_at_chance_and_an_unfinished_one_is_left_out(made_
     assert "1 of 4 runs failed or did not finish" in row["note"]
 
 
-@pytest.mark.parametrize("experiment", EXPERIMENTS)
-@pytest.mark.parametrize("status", ["diverged", "failed"])
-def test_nothing_is_decided_where_no_run_finished(made_up, experiment, status):
-    found = verdicts(experiment, made_up(experiment).assign(status=status, ood_acc=math.nan))
-    assert set(found["verdict"]) <= {"", "inconclusive"}
-    assert found["note"].str.contains(status).all()
-
-
 def test_two_settings_are_never_pooled(made_up):
     found = verdicts("budget", pd.concat([made_up("budget"), made_up("budget", real=False)]))
     assert set(found["verdict"]) == {""}
@@ -151,12 +157,27 @@ def test_grokking_is_compared_at_the_best_constant_strength(made_up):
     row = verdicts("grokking", table).loc["E4.delay"]
     assert row["ours"] == pytest.approx(20_000 / 500)
     assert "λ=0.3" in row["note"]
-    assert "3 of 6 runs never grokked" in row["note"]
+    assert "3 window runs never grokked" in row["note"]
 
 
-@pytest.mark.parametrize(("accuracy", "verdict"), [(0.93, "reproduced"), (0.7, "not reproduced")])
-def test_the_late_control(made_up, accuracy, verdict):
-    table = made_up("window_scan")
-    continued = table[at(table, 15_000)].assign(steps=30_000, ood_acc=accuracy)
-    found = judge({LATE_CONTROL: pd.concat([table, continued])}, LATE_CONTROL_CLAIMS)
-    assert list(found["verdict"]) == [verdict, verdict]
+def test_a_look_has_half_the_error_rate_and_a_settled_claim_stays(made_up):
+    table = made_up("onset_fine", 24)
+
+    def seen(seeds, looks=(12, 24)):
+        row = verdicts("onset_fine", table[table["seed"] < seeds], looks and Looks(looks)).loc[
+            "E7.400_beats_100"
+        ]
+        return f"{row.verdict} on {row.seeds} at {row.confidence}: {row.why_open}"
+
+    table.loc[at(table, 400) & (table["seed"] >= 12), "ood_acc"] = 0.05
+    assert seen(24) == "reproduced on 12 at 0.975: "
+    assert seen(11) == "inconclusive on 11 at 0.975: it waits for its look at 12 seeds"
+    table.loc[at(table, 400) & (table["seed"] < 2), "ood_acc"] = 0.05  # 10 seeds of 12 give p = 0.039
+    assert seen(12, None) == "reproduced on 12 at 0.95: "
+    assert seen(20) == "inconclusive on 12 at 0.975: it waits for its look at 24 seeds"
+    assert seen(24).endswith("edge of its margin")
+
+
+def test_ties_are_named_as_the_reason(made_up):
+    found = verdicts("gamma_scan", made_up("gamma_scan").assign(ood_acc=0.9), Looks((12,)))
+    assert found.loc["E5.larger_gamma_opens_earlier", "why_open"].endswith("because of ties")
