@@ -6,6 +6,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from cwcc.analysis.edges import find_edges
+from cwcc.analysis.outcomes import scores
+from cwcc.paper.claims.text import with_interval
 from cwcc.spec.schedules import Window
 from cwcc.sweep.sweep import Member
 from experiments.studies.lab import Lab
@@ -32,12 +35,8 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     answers = []
     for arm, rows in runs.assign(score=scores(runs, "ood_acc")).groupby("arm", sort=False):
         undecayed = rows[rows[ONSET].isna()].set_index("seed")["score"]
-        gains = (
-            rows.dropna(subset=ONSET)
-            .pivot(index="seed", columns=ONSET, values="score")
-            .sub(undecayed, axis=0)
-        )
-        edges = find_edges(gains.columns.to_numpy(), gains.to_numpy(), "ood_acc")
+        windows = rows.dropna(subset=ONSET).pivot(index="seed", columns=ONSET, values="score")
+        edges = find_edges(windows.columns, windows.sub(undecayed, axis=0), "ood_acc")
         answers.append(
             {
                 "arm": f"`{arm}`",
