@@ -2,10 +2,11 @@
 
 import json
 import math
+import pickle
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from cwcc.analysis.settings import BACKEND, FILE_NAMES, SEEDS
@@ -29,7 +30,8 @@ _RECORDS: dict[str, Mapping[Any, type]] = {
     "intervention.": INTERVENTIONS,
     "decay.": {None: DecaySpec},
 }
-_doses: dict[str, dict[str, float]] = {}  # ten thousand runs have only a few distinct ones
+_NESTED = (dict, list, tuple)
+_doses: dict[bytes, dict[str, float]] = {}  # by the settings that decide them
 
 
 @cache
@@ -47,10 +49,16 @@ def _flatten(config: Config, prefix: str = "") -> dict[str, Any]:
     columns = {}
     for key, value in {**config, **_originals(prefix, config.get("kind")), **config}.items():
         if isinstance(value, dict) and prefix in ("", "metrics."):
-            columns.update(_flatten(value, f"{prefix}{key}."))
+            columns.update(_flat_part(pickle.dumps(value), f"{prefix}{key}."))
         else:
-            columns[prefix + key] = json.dumps(value) if isinstance(value, list | tuple | dict) else value
+            columns[prefix + key] = json.dumps(value) if isinstance(value, _NESTED) else value
     return columns
+
+
+@lru_cache(maxsize=50_000)
+def _flat_part(part: bytes, prefix: str) -> dict[str, Any]:
+    """Ten thousand runs have only a few distinct parts. A part comes pickled, to be the cache's key."""
+    return _flatten(pickle.loads(part), prefix)
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -96,7 +104,7 @@ def config_columns(config: Config, realised: Config | None = None) -> dict[str, 
     to the run, these come from `realised`, the schedule that it turned out to be.
     """
     schedule = realised or config.get("schedule", {})
-    key = repr([schedule, *map(config.get, ("steps", "optimizer", "intervention", "decay"))])
+    key = pickle.dumps([schedule, *map(config.get, ("steps", "optimizer", "intervention", "decay"))])
     if key not in _doses:
         _doses[key] = _dose(config, schedule)
     return _settings(config) | _doses[key]
