@@ -1,210 +1,211 @@
 """`cwcc theory check|simulate|window [overrides]`: run the paper's stylized model and check it."""
 
 import argparse
-import os
-import sys
-import warnings
+import shlex
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
 
-from cwcc.errors import InputError, whole
+import pandas as pd
+from threadpoolctl import threadpool_limits
 
-if TYPE_CHECKING:
-    import pandas as pd
+from cwcc import analysis
+from cwcc.analysis.columns import config_columns
+from cwcc.analysis.windows import window_sentence
+from cwcc.config.request import read_spec
+from cwcc.errors import InputError, Parser, whole
+from cwcc.paper.theory import checks, scans
+from cwcc.paper.theory.model import Problem, Repaired, Stylized, anchor_task, require_scale
+from cwcc.paper.theory.predictions import Predictions, recipe
+from cwcc.paper.theory.simulations import Simulations
+from cwcc.record import digest
+from cwcc.spec import RunSpec
+from cwcc.spec.budget import budget
+from cwcc.spec.schedules import Window
+from cwcc.store import Store
+from cwcc.store.files import write_json
 
-_ACTIONS = {
-    "check": "measure each theorem and lemma in the paper's model, and give a verdict",
-    "simulate": "write a stylized model's trajectories and scans as CSV and figures",
-    "window": "apply the paper's recipe for the window to a config's initial embeddings",
-}
-_EXAMPLES = {
-    "check": "seed=1 model.gamma=0.5 model.dim=32 task.keys=8 task.anchors=4",
-    "simulate": "model.gamma=0.5 steps=10000 schedule=constant schedule.strength=1e-3",
-    "window": "model.gamma=0.5 optimizer.lr=1e-3 output_dir=outputs",
-}
+_PROBLEM_KEYS = "seed model.gamma model.dim task.keys task.anchors task.train_share task.seed"
+# Each model's class, title and default γ.
+_MODELS = {"paper": (Stylized, "Definition 1", 0.8), "repaired": (Repaired, "Our repair", 0.15)}
+_STRENGTH = 8e-4  # the Transformer's λ would swamp this loss
+_ONSETS = (0, 0.025, 0.05, 0.1, 0.25, 0.75)  # as shares of the run, crowded where the cliff is
+
+_SAME = ("steps", "batch_size", "task.", "model.", "optimizer.", "decay.", "intervention.")
+
+_ASSUMPTIONS = """
+The recipe assumes:
+  - plain gradient flow with time η·step: no Adam, momentum, warm-up or batch noise;
+  - that the token embeddings stay as they start, and the Transformer acts like the paper's Definition 1;
+  - σₑ from the K×K Gram matrix of the keys, since the paper's d×d one is singular;
+  - that reasoning grows at the rate c_r·γ²·σₑ. `cwcc theory check` tests that in the paper's own model.
+
+The paper can be read in other ways, which move the window:"""
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog} --help)")
+def numbers(text: str) -> list[float]:
+    """Return the numbers in a list such as `0,50,100`, in rising order."""
+    return sorted({float(word) for word in text.split(",")})
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments to `parser`."""
-    summaries = "; ".join(f"{name}: {summary}" for name, summary in _ACTIONS.items())
-    parser.add_argument("action", choices=_ACTIONS, help=summaries)
+    parser.add_argument("action", choices=_ACTIONS, help="see cwcc theory ACTION --help")
     # Subparsers cannot take overrides and flags in any order, so each action parses its own words.
-    words = parser.add_argument("words", nargs=argparse.REMAINDER, help="see cwcc theory ACTION --help")
-    words.required = False
-
-
-def _parser(action: str) -> argparse.ArgumentParser:
-    parser = _Parser(prog=f"cwcc theory {action}", description=_ACTIONS[action], allow_abbrev=False)
-    add = parser.add_argument
-    add("overrides", nargs="*", default=[], help=f"as for training: {_EXAMPLES[action]}")
-    if action != "simulate":
-        add("--delta", type=float, default=0.25, help="δ of Definition 3, between 0 and 0.5 (default 0.25)")
-    if action != "window":
-        add("--seeds", type=int, default=6, metavar="N", help="how many initialisations (default 6)")
-        add("--step", type=float, default=0.1, help="longest integration step, in units of N (default 0.1)")
-    if action == "check":
-        add("--csv", type=Path, metavar="FILE", help="also write the table here")
-    if action == "simulate":
-        add(
-            "--model",
-            choices=("paper", "repaired"),
-            default="paper",
-            help="Definition 1, or our repair of it",
-        )
-        add("--onsets", type=_numbers, metavar="A,B,…", help="the onsets to scan, in steps")
-        add("--gammas", type=_numbers, metavar="A,B,…", help="the values of γ to scan")
-        add("--out", type=Path, metavar="DIR", help="default: a directory under output_dir/theory")
-    return parser
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return sorted({float(word) for word in text.split(",")})
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"give numbers with commas between them, not {text!r}") from None
+    parser.add_argument("words", nargs=argparse.REMAINDER).required = False
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Carry out the action that `arguments` name, and return the exit status."""
-    options = _parser(arguments.action).parse_intermixed_args(arguments.words)
-    for word in options.overrides:
-        if "=" not in word:
-            raise InputError(f"{word!r} is not an override, such as model.gamma=0.5 or output_dir=outputs")
+    action = _ACTIONS[arguments.action]
+    parser = Parser(prog=f"cwcc theory {arguments.action}", description=action.__doc__)
+    add = parser.add_argument
+    add("overrides", nargs="*", default=[], help="as for training, such as model.gamma=0.5 task.keys=8")
+    if action is not _simulate:
+        add("--delta", type=float, default=0.25, help="δ of Definition 3, between 0 and 0.5 (default 0.25)")
+    if action is not _window:
+        add("--seeds", type=int, default=6, help="how many initialisations (default 6)")
+        add("--step", type=float, default=0.1, help="longest integration step, in units of N (default 0.1)")
+    if action is _check:
+        add("--csv", type=Path, help="also write the table to this file")
+    if action is _simulate:
+        add("--model", choices=_MODELS, default="paper", help="Definition 1, or our repair of it")
+        add("--onsets", type=numbers, help="the onsets to scan, such as 0,500,5000")
+        add("--gammas", type=numbers, help="the values of γ to scan")
+        add("--out", type=Path, help="the folder to write; by default, one under output_dir/theory")
+    options = parser.parse_intermixed_args(arguments.words)
     if "step" in options and not 0.01 <= options.step <= 0.2:
         raise InputError(f"--step must be from 0.01 to 0.2, not {options.step:g}")
-
-    from threadpoolctl import threadpool_limits
-
-    import cwcc.paper.theory.flow  # noqa: F401  (loads the BLAS libraries that are to be limited)
-
-    try:
-        with threadpool_limits(1):  # the matrices are too small to gain from threads
-            {"check": _check, "simulate": _simulate, "window": _window}[arguments.action](options)
-    except OSError as error:
-        raise InputError(f"{error.filename or 'a file'}: {error.strerror}") from error
+    typed = {word.partition("=")[0].lstrip("+~"): word for word in options.overrides}
+    options.output_dir = Path(typed.get("output_dir", "=outputs").partition("=")[2].strip("'\"")).expanduser()
+    with threadpool_limits(1):  # the matrices are too small to gain from threads
+        action(options, typed)
     return 0
 
 
+def _spec(typed: Mapping[str, str], defaults: Sequence[str] = ()) -> RunSpec:
+    """Return the run that the `typed` overrides describe on top of `defaults`, touching no directory."""
+    words = {word.partition("=")[0]: word for word in defaults} | dict(typed)
+    words.pop("output_dir", None)
+    return read_spec(list(words.values()))
+
+
+def _stylized(typed: Mapping[str, str], keys: str, defaults: Sequence[str] = ()) -> tuple[RunSpec, Problem]:
+    """Return a stylized model's settings and its problem. Only `keys`, or keys under them, may be typed."""
+    for key in typed:
+        if {key, key.split(".")[0]}.isdisjoint(keys.split()):
+            raise InputError(f"{key!r} has no effect here; this command reads {keys}")
+    spec = _spec(typed, ["model.heads=1", *defaults])  # these models have no heads, so any width will do
+    return spec, Problem.draw(anchor_task(spec), spec.transformer.dim, spec.seed)
+
+
 def _make_writable(directory: Path) -> None:
-    if directory.exists() and not directory.is_dir():
-        raise InputError(f"{directory} is a file, not a directory")
-    directory.mkdir(parents=True, exist_ok=True)
-    if not os.access(directory, os.W_OK):
-        raise InputError(f"cannot write to {directory}")
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=directory).close()
+    except OSError as error:
+        raise InputError(f"cannot write to {directory}: {error.strerror}") from None
 
 
-def _write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    from cwcc.store.files import write_atomically
-
-    write_atomically(path, frame.to_csv(index=False, float_format="%.6g", lineterminator="\n").encode())
+def _show(table: pd.DataFrame) -> None:
+    print(table.to_string(index=False, float_format="{:.3g}".format))
 
 
-def _check(options: argparse.Namespace) -> None:
-    from cwcc.paper.theory import settings, tables
-    from cwcc.paper.theory.check import check
-    from cwcc.paper.theory.predictions import Predictions
-    from cwcc.paper.theory.problem import Problem
-    from cwcc.paper.theory.recipe import anchor_task
-    from cwcc.paper.theory.simulations import Simulations
-
-    spec = settings.stylized_spec(options.overrides, settings.PROBLEM_KEYS, {})
-    problem = Problem.draw(anchor_task(spec), spec.transformer.dim, spec.seed)
+def _check(options: argparse.Namespace, typed: Mapping[str, str]) -> None:
+    """Measure each theorem and lemma in the paper's model, and give a verdict."""
+    spec, problem = _stylized(typed, _PROBLEM_KEYS)
     paper = Predictions.of(problem, options.delta)
     sims = Simulations(problem, paper, spec.transformer.gamma, options.seeds, options.step)
     sims.require_measurable()
-    if path := options.csv and options.csv.expanduser():
+    path = options.csv and options.csv.expanduser()
+    if path:
         if path.is_dir():
             raise InputError(f"--csv must name a file, and {path} is a directory")
         _make_writable(path.parent)
-    print(
-        f"Definition 1 with K = {len(problem.keys)}, P = {problem.trained}, d = {problem.dim}, "
-        f"δ = {paper.delta:g}, σₑ = {paper.sigma_e:.3g}, {sims.seeds} seeds and γ = {sims.gamma:g}; "
-        f"γ → 0 is {', '.join(f'{gamma:g}' for gamma in sims.ladder)}.\n",
-        flush=True,
-    )
-    findings = check(sims)
-    print(tables.findings_text(findings))
+    print(f"Definition 1 with P = {problem.trained}, σₑ = {paper.sigma_e:.3g} and {sims.seeds} seeds.")
+    print(f"γ → 0 is tested at {sims.ladder}.\n", flush=True)
+    table = checks.check(sims)
     if path:
-        _write_csv(tables.findings_frame(findings), path)
+        table.to_csv(path, index=False, float_format="%.6g")
+    _show(table.rename(columns={"predicted_low": "from", "predicted_high": "to"}))
+    print("\nA claim holds if the 95% interval [low, high] is inside the predicted range [from, to], and")
+    print("fails if it is outside. More --seeds narrow an unclear one.")
 
 
-def _simulate(options: argparse.Namespace) -> None:
-    from cwcc.analysis.style import save_figure
-    from cwcc.paper.theory import figures, settings, simulate, tables
-    from cwcc.paper.theory.flow import LARGEST_GAMMA
-    from cwcc.paper.theory.problem import Problem, require_scale
-    from cwcc.paper.theory.recipe import anchor_task
-    from cwcc.paper.theory.repaired import Repaired
-    from cwcc.paper.theory.stylized import Stylized
-    from cwcc.record import digest
-    from cwcc.spec.schedules import Window
-    from cwcc.store.files import write_json
-
-    spec = settings.flow_spec(options.overrides, options.model)
-    task, gamma, quarter = anchor_task(spec), spec.transformer.gamma, max(spec.steps // 4, 1)
-    kind, name = {"paper": (Stylized, "Definition 1"), "repaired": (Repaired, "Our repair")}[options.model]
-    onsets = options.onsets or sorted({int(share * spec.steps) for share in simulate.ONSETS})
-    gammas = options.gammas or [*(float(f"{share * gamma:.3g}") for share in simulate.GAMMAS[:-1]), gamma]
-    default_window = Window(quarter, quarter, settings.FLOW_STRENGTH)
-    window = spec.schedule if isinstance(spec.schedule, Window) else default_window
-    flow: dict[str, Any] = {
-        "gamma": require_scale("model.gamma", gamma, LARGEST_GAMMA),
-        "seeds": whole("--seeds", options.seeds, least=1),
-        "onsets": [whole("--onsets", onset) for onset in onsets],
-        "gammas": [require_scale("--gammas", value, LARGEST_GAMMA) for value in gammas],
-        "steps": spec.steps,
-        "lr": spec.optimizer.lr,
-        "step": options.step,
-    }
-    problem = Problem.draw(task, spec.transformer.dim, spec.seed)
-    simulation = simulate.Simulation(kind, problem, schedule=spec.schedule, window=window, **flow)
-    record = flow | {"model": options.model, "seed": spec.seed, "dim": problem.dim, "task": task.to_dict()}
-    record |= {"schedule": spec.schedule.to_dict(), "window": window.to_dict()}
-    default = settings.output_dir(options.overrides) / "theory" / f"{options.model}-{digest(record)[:8]}"
-    directory = (options.out or default).expanduser()
+def _simulate(options: argparse.Namespace, typed: Mapping[str, str]) -> None:
+    """Write a stylized model's trajectories and scans as CSV and figures."""
+    kind, name, gamma = _MODELS[options.model]
+    defaults = [f"model.gamma={gamma}", "optimizer.lr=1"]  # the Transformer's η would barely start this flow
+    if typed.get("schedule", "window").endswith("window") and "schedule.budget" not in typed:
+        defaults.append(f"schedule.strength={_STRENGTH}")
+    spec, problem = _stylized(typed, f"{_PROBLEM_KEYS} steps optimizer.lr schedule output_dir", defaults)
+    gamma, quarter = spec.transformer.gamma, max(spec.steps // 4, 1)
+    window = spec.schedule if isinstance(spec.schedule, Window) else Window(quarter, quarter, _STRENGTH)
+    onsets = options.onsets or sorted({int(share * spec.steps) for share in _ONSETS})
+    gammas = options.gammas or [float(f"{sixths / 6 * gamma:.3g}") for sixths in (3, 4, 5, 6)]
+    onsets = [whole("--onsets", onset) for onset in onsets]
+    model = partial(kind, problem, seeds=options.seeds)
+    flows = scans.Scans(
+        model, gamma, spec.schedule, window, onsets, gammas, spec.steps, spec.optimizer.lr, options.step
+    )
+    for each in gammas:
+        require_scale("--gammas", each)
+    record = {key: getattr(options, key) for key in ("model", "seeds", "step")}
+    record |= {"onsets": onsets, "gammas": gammas, "config": spec.to_dict()}
+    directory = (
+        options.out or options.output_dir / "theory" / f"{options.model}-{digest(record)[:8]}"
+    ).expanduser()
     _make_writable(directory)
 
-    title = f"{name}, γ = {gamma:g}, {options.seeds} seed{'s' * (options.seeds > 1)}"
+    title = f"{name}, γ = {gamma:g}, mean and range of {options.seeds} seeds"
     print(f"{title}. The scans use {window.width:,} steps at λ = {window.strength:g}.\n", flush=True)
-    frames = simulation.frames()
+    frames = flows.frames()
     write_json(directory / "settings.json", record)
     for stem, frame in frames.items():
-        _write_csv(frame, directory / f"{stem}.csv")
-    chance = 1 / task.keys
-    save_figure(figures.trajectories(frames["trajectories"], title, chance), directory / "trajectories")
-    save_figure(
-        figures.scans(frames["window_scan"], frames["gamma_scan"], title, chance), directory / "scans"
-    )
-    print(f"{tables.scans_text(frames)}\n\nCSV files and figures are in {directory}")
+        frame.to_csv(directory / f"{stem}.csv", index=False, float_format="%.6g")
+    trajectories, *finals = frames.values()
+    with analysis.styled():
+        analysis.save_figure(scans.trajectories_figure(trajectories, title), directory / "trajectories")
+        analysis.save_figure(scans.scans_figure(*finals, title, 1 / len(problem.keys)), directory / "scans")
+    _show(scans.summary(pd.concat(finals)))
+    print(f"\nCSV files and figures are in {directory}")
 
 
-def _window(options: argparse.Namespace) -> None:
-    from cwcc.analysis import load_runs
-    from cwcc.paper.theory import settings, tables
-    from cwcc.paper.theory.measured import measured_window
-    from cwcc.paper.theory.recipe import readings
-    from cwcc.store import Store
-
-    spec, directory = settings.config_spec(options.overrides), settings.output_dir(options.overrides)
-    found = readings(spec, options.delta)
-    measured = None
-    if directory.is_dir() and Store(directory).runs():
-        with warnings.catch_warnings(record=True) as skipped:
-            runs = load_runs(directory)
-        for warning in skipped:
-            print(f"warning: {warning.message}", file=sys.stderr)
-        measured = measured_window(runs, spec)
-    typed = [word for word in options.overrides if settings.key_of(word).split(".")[0] != "schedule"]
-    print(tables.recipe_text(spec, options.delta, found, typed), end="\n\n")
-    if measured:
-        print(tables.measured_text(measured, found[0]))
+def _window(options: argparse.Namespace, typed: Mapping[str, str]) -> None:
+    """Apply the paper's recipe for the window to a config's initial embeddings."""
+    spec = _spec(typed)
+    readings = recipe(spec, options.delta)
+    start, end = readings.loc[0, ["t₁", "t₂"]]
+    print(f"Recipe of A.5 for seed {spec.seed} and δ = {options.delta:g}:")
+    print(f"  t₁ = step {start:,}\n  t₂ = step {end:,}\n")
+    width = min(end, spec.steps) - start
+    if width > 0:
+        words = [word for key, word in typed.items() if not key.startswith("schedule")]
+        words += ["schedule=window", f"schedule.start={start}", f"schedule.width={width}"]
+        words.append(f"schedule.budget={budget(spec) or budget(RunSpec()):g}")
+        print("To decay on [t₁, min(t₂, steps)), with the config's budget since the recipe gives no λ:")
+        print(f"  python -m cwcc.train {shlex.join(words)}")
     else:
-        lack = (
-            "holds no finished scan of onsets for this config" if directory.is_dir() else "is not a directory"
-        )
-        print(f"No measured window: {directory} {lack}. To make one, train with +experiment=window_scan.")
+        print("There is no window to apply: t₁ does not come before both t₂ and the last step.")
+    print(_ASSUMPTIONS)
+    _show(readings)
+    print(f"\n{_measured(spec, options.output_dir)}")
+
+
+def _measured(spec: RunSpec, directory: Path) -> str:
+    """Return where the window is in the stored runs that differ from `spec` only in schedule and seed."""
+    sentences = []
+    if directory.is_dir() and Store(directory).runs():
+        runs = analysis.load_runs(directory)
+        for column, value in config_columns(spec.to_dict()).items():
+            if column.startswith(_SAME) and column != "task.seed" and value is not None:
+                runs = runs[runs.get(column, pd.Series(index=runs.index)) == value]
+        if len(runs):
+            sentences = [window_sentence(row) for _, row in analysis.window_edges(runs).iterrows()]
+    if sentences:
+        return "\n".join(["Measured:", *sentences])
+    return f"No measured window: {directory} has no onset scan of this config, such as +experiment=E2a."
+
+
+_ACTIONS = {"check": _check, "simulate": _simulate, "window": _window}

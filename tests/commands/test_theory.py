@@ -1,13 +1,17 @@
 import json
+import math
 import shlex
-import subprocess
-import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import cwcc
 from cwcc.cli import main
 from cwcc.config.request import read_spec
+from cwcc.paper.theory.predictions import recipe
+from cwcc.spec import ModelSpec, RunSpec
+from cwcc.spec.weights import initial_weights
 
 SMALL = ["task.keys=4", "task.anchors=3", "model.dim=9"]
 
@@ -50,16 +54,19 @@ def test_check_prints_the_table_that_it_writes(capsys):
     assert main(["theory", "check", SMALL[0], "--csv", "new/table.csv", *SMALL[1:], "--seeds", "2"]) == 0
     lines = capsys.readouterr().out.splitlines()
     for row in pd.read_csv("new/table.csv").itertuples():
-        assert any(
-            line.startswith(row.claim) and row.quantity in line and row.verdict in line for line in lines
-        )
+        assert any(row.claim in line and row.quantity in line and row.verdict in line for line in lines)
 
 
 @pytest.mark.parametrize(
     ("model", "schedule", "strength"),
     [
         ("paper", ["schedule=piecewise", "schedule.points=[[7,0.05],[9,0]]"], 0.05),
-        ("repaired", ["schedule.start=7", "schedule.width=2", "schedule.budget=1"], 0.5),
+        pytest.param(
+            "repaired",
+            ["schedule.start=7", "schedule.width=2", "schedule.budget=1"],
+            0.5,
+            marks=pytest.mark.extended,
+        ),
     ],
 )
 def test_simulate_writes_tables_and_figures(model, schedule, strength, tmp_path):
@@ -88,12 +95,28 @@ def test_the_printed_overrides_train_the_printed_window(capsys):
     assert "No measured window" in out
 
 
+def test_a_recipe_past_the_last_step_gives_no_window(capsys):
+    assert main(["theory", "window", "steps=1000"]) == 0
+    assert "no window to apply" in capsys.readouterr().out
+
+
+def test_the_recipe_reads_the_runs_own_embeddings():
+    spec = RunSpec(seed=3, model=ModelSpec(dim=32, gamma=0.5))
+    keys = initial_weights(spec.model, spec.task.build(), 3)["token.weight"][:16].astype(float)
+    sigma = np.linalg.svd(keys / np.linalg.norm(keys, axis=1)[:, None], compute_uv=False)[-1] ** 2
+    opens = math.log(10) / sigma / 3e-3
+    assert recipe(spec, 0.1).loc[0, ["t₁", "t₂"]].tolist() == [round(opens), round(opens * 32 / 0.5**2)]
+
+
 @pytest.mark.extended
-def test_window_finds_a_real_scan(capsys):
+def test_window_finds_the_scan_of_its_own_config_only(capsys):
     config = ["steps=20", "model.dim=16", "output_dir=runs"]
-    scan = ["-m", *config, "schedule.start=0,10", "schedule.width=5"]
-    subprocess.run([sys.executable, "-m", "cwcc.train", *scan], check=True, capture_output=True)
-    assert main(["theory", "window", *config]) == 0
-    out = capsys.readouterr().out
-    assert "Measured, with windows of 5 steps" in out
-    assert out.count("0 of 1") == 2
+    cwcc.run(*config, "schedule=none,window", "schedule.start=0,10")
+    for other, said in (
+        ([], "Measured:"),
+        (["model.gamma=0.5"], "No measured"),
+        (["optimizer=sgd"], "No measured"),
+    ):
+        capsys.readouterr()
+        assert main(["theory", "window", *config, *other]) == 0
+        assert said in capsys.readouterr().out

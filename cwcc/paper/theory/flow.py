@@ -1,16 +1,14 @@
 """Gradient flow θ̇ = −∇L(θ) − λ(t)·θ, for all seeds at once, by SciPy's adaptive Runge–Kutta 3(2)."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.integrate import RK23
 
-from cwcc.errors import InputError, whole
-from cwcc.paper.theory.problem import Array, Problem, require_scale
+from cwcc.errors import InputError
+from cwcc.paper.theory.model import Array, Model
 from cwcc.spec.schedules import Piece, Schedule
 
 # The longest step, in units of N flow time: the lookup path of orthonormal keys relaxes in one such unit.
@@ -19,45 +17,7 @@ _TOLERANCE = 1e-4  # relative, at STEP
 # Without decay the lookup path alone shrinks the residual at `Model.slowest_rate` or faster.
 # After this many e-folds under 0.1% of it is left, and the state is held until decay next acts.
 SETTLING = 7.0
-# Larger weights make the flow stiff, and lie far outside a theory of small γ.
-LARGEST_GAMMA = 2.0
 _MOST_STEPS = 50_000
-_MOST_WEIGHTS = 5e7
-
-
-class Model(ABC):
-    """A lookup path plus a reasoning path. The state is [seeds, n]: the weights that the loss can move."""
-
-    slowest_rate: float  # of the lookup path, under the loss of equation 4
-
-    def __init__(self, problem: Problem, gamma: float, seeds: int) -> None:
-        self.problem = problem
-        self.gamma = require_scale("model.gamma", gamma, LARGEST_GAMMA)
-        self.seeds = whole("--seeds", seeds, least=1)
-        if (weights := seeds * len(problem.pairs) * problem.dim**2) > _MOST_WEIGHTS:
-            raise InputError(
-                f"{seeds} seeds have {weights:.2g} weights, and the limit is {_MOST_WEIGHTS:.0g}: "
-                "lower --seeds, model.dim or task.anchors"
-            )
-
-    def _start_from(self, **blocks: Array) -> None:
-        self.initial = np.concatenate([block.reshape(self.seeds, -1) for block in blocks.values()], axis=1)
-        edges = pairwise(np.cumsum([0, *(block[0].size for block in blocks.values())]))
-        self.slices = {name: slice(*edge) for name, edge in zip(blocks, edges, strict=True)}
-        self._shapes = [block.shape for block in blocks.values()]
-
-    def blocks(self, state: Array) -> list[Array]:
-        """Views of the state, in the order given to `_start_from`."""
-        parts = zip(self.slices.values(), self._shapes, strict=True)
-        return [state[:, part].reshape(shape) for part, shape in parts]
-
-    @abstractmethod
-    def gradient(self, state: Array) -> Array:
-        """∇L of the data term of equation 4, shaped like the state."""
-
-    @abstractmethod
-    def metrics(self, state: Array, kept: float) -> dict[str, Array]:
-        """A value for each seed. `kept` = exp(−∫λ) scales the weights that only decay reaches."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +88,8 @@ def states(
         def velocity(time: float, flat: Array, piece: Piece = piece) -> Array:
             weights = flat.reshape(shape)
             pull = model.gradient(weights)
-            if strength := piece.strength + piece.slope * (time - piece.start):
+            strength = piece.strength + piece.slope * (time - piece.start)
+            if strength:
                 pull += strength * weights
             pull *= moving
             return pull.ravel()
@@ -143,7 +104,8 @@ def states(
             atol=tolerance * model.gamma / math.sqrt(model.problem.dim),
         )
         while solver.status == "running":
-            if failure := solver.step():
+            failure = solver.step()
+            if failure:
                 raise ArithmeticError(f"the flow could not be integrated past {solver.t:g}: {failure}")
             state = solver.y.reshape(shape)
             reached = solver.t if solver.status == "running" else end

@@ -1,21 +1,18 @@
 """The simulations that the checks read: Definition 1 on one problem, over seeds and a ladder of γ."""
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cwcc.errors import InputError, whole
 from cwcc.paper.theory.flow import SETTLING, STEP, Trajectory, integrate, require_feasible, states
+from cwcc.paper.theory.model import Array, Problem, Stylized
 from cwcc.paper.theory.predictions import Predictions
-from cwcc.paper.theory.problem import Array, Problem
-from cwcc.paper.theory.stylized import Stylized
-from cwcc.paper.theory.verdicts import slopes
 from cwcc.spec.schedules import NoDecay, Schedule, Window
 
-# The fewest seeds with which a unanimous result excludes a share of one half.
-SEEDS = 6
 _FINEST = 0.01  # flows count as settled at a tenth of this
 
 
@@ -32,46 +29,32 @@ class Simulations:
     problem: Problem
     paper: Predictions
     gamma: float = 0.8
-    seeds: int = SEEDS
+    seeds: int = 6  # the fewest with which a unanimous result excludes a share of one half
     step: float = STEP
     kind: type[Stylized] = Stylized
-    _models: dict[float, Stylized] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.model = cache(lambda gamma: self.kind(self.problem, gamma, self.seeds))
+        self.ladder = self.gamma / 4, self.gamma / 8, self.gamma / 16  # where γ → 0 is tested
+        paper, end = self.paper, self.paper.t2(self.gamma)
+        # t₁ for a lookup that is P times slower than σₑ, which is also inside the window as printed.
+        self.onset = min(paper.t1 * self.problem.trained, (paper.t1 + end) / 2)
+        self.stop = end + paper.reasoning_half_time(self.gamma) + 1  # the T of Lemma 14
+        # λΔ from what contracts m by δ, log(1/δ), up to Lemma 14's log(1/δ)/μ_m.
+        self.budgets = np.geomspace(-math.log(paper.delta), paper.t1, 3)
 
     def require_measurable(self) -> None:
         """Raise `InputError` if the checks would have too few seeds, or would take hours."""
         whole("--seeds", self.seeds, least=2)
         if self.paper.delta < _FINEST:
             raise InputError(f"--delta must be at least {_FINEST} to be measured, not {self.paper.delta:g}")
-        model = self.model(self.gamma)
+        strongest = window(self.onset, self.stop, self.budgets[-1])
         remedy = "raise model.gamma, model.dim or --step"
-        require_feasible(
-            model, window(self.onset, self.stop, self.budgets[-1]), self.stop, 1, self.step, remedy
-        )
-
-    def model(self, gamma: float) -> Stylized:
-        """Return the model at the initial scale `gamma`."""
-        if gamma not in self._models:
-            self._models[gamma] = self.kind(self.problem, gamma, self.seeds)
-        return self._models[gamma]
-
-    @property
-    def ladder(self) -> tuple[float, ...]:
-        """Where statements about γ → 0 are tested."""
-        return self.gamma / 4, self.gamma / 8, self.gamma / 16
+        require_feasible(self.model(self.gamma), strongest, self.stop, 1, self.step, remedy)
 
     def horizon(self, gamma: float) -> float:
         """A time by which both paths have finished, whether the paper's rates or the loss's own apply."""
         return 2 * SETTLING / min(self.paper.reasoning_rate(gamma), self.model(gamma).slowest_rate)
-
-    @property
-    def onset(self) -> float:
-        """t₁ for a lookup that is P times slower than σₑ, which is also inside the window as printed."""
-        return min(self.paper.t1 * self.problem.trained, (self.paper.t1 + self.paper.t2(self.gamma)) / 2)
-
-    @property
-    def budgets(self) -> tuple[float, ...]:
-        """λΔ from what contracts m by δ, log(1/δ), up to Lemma 14's log(1/δ)/μ_m."""
-        return tuple(np.geomspace(self.paper.e_folds, self.paper.t1, 3))
 
     def flow(self, gamma: float, schedule: Schedule, times: Array | list[float]) -> Trajectory:
         """Return the trajectory at the initial scale `gamma` under `schedule`, sampled at `times`."""
@@ -86,11 +69,6 @@ class Simulations:
             times = np.geomspace(first, last, math.ceil(16 * math.log10(last / first)))
             runs[gamma] = self.flow(gamma, NoDecay(), np.append(0.0, times))
         return runs
-
-    @property
-    def stop(self) -> float:
-        """The T of Lemma 14: a reasoning half-time after the window's end."""
-        return self.paper.t2(self.gamma) + self.paper.reasoning_half_time(self.gamma) + 1
 
     @cached_property
     def cut_short(self) -> list[Trajectory]:
@@ -110,6 +88,13 @@ class Simulations:
         path = states(model, NoDecay(), times, step=self.step, only=block, unit=unit)
         speeds = [np.linalg.norm(model.gradient(state)[:, model.slices[block]], axis=1) for state, _ in path]
         return -slopes(times, np.log(speeds))
+
+
+def slopes(x: ArrayLike, y: ArrayLike) -> Array:
+    """The least-squares slope of each column of y [points, seeds] on x [points]."""
+    points = np.asarray(x, dtype=np.float64)
+    centred = points - points.mean()
+    return centred @ np.asarray(y) / (centred @ centred)
 
 
 def settling_times(run: Trajectory, metric: str, gap: float) -> Array:

@@ -1,6 +1,6 @@
 import pytest
 
-from cwcc.paper.theory.problem import Problem
+from cwcc.paper.theory.model import Problem
 from cwcc.tasks.anchor import Anchor
 
 

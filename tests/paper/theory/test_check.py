@@ -1,22 +1,19 @@
 """Every row of `cwcc theory check` can hold and can fail."""
 
-import csv
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import stats
 
-from cwcc.paper.theory import steering, timescales
-from cwcc.paper.theory.check import check
+from cwcc.paper.theory import checks
+from cwcc.paper.theory.checks import check, judge
 from cwcc.paper.theory.flow import STEP, Trajectory
+from cwcc.paper.theory.model import Problem, Stylized
 from cwcc.paper.theory.predictions import Predictions
-from cwcc.paper.theory.problem import Problem
 from cwcc.paper.theory.simulations import Simulations, fitted_rates
-from cwcc.paper.theory.stylized import Stylized
-from cwcc.paper.theory.verdicts import Estimate, Finding, Range, mean
 from cwcc.spec.schedules import Window
 from cwcc.tasks.anchor import Anchor
 
@@ -27,8 +24,8 @@ def simulations_of(problem, kind=Simulations, **settings):
     return kind(problem, Predictions.of(problem), **settings)
 
 
-def verdicts(findings):
-    return {(row.claim, row.quantity): row.verdict for row in findings}
+def verdicts(table):
+    return {(row.claim, row.quantity): row.verdict for row in table.itertuples()}
 
 
 def scripted(times, m, r, accuracy, state):
@@ -45,7 +42,7 @@ class AsThePaperSays(Simulations):
         m, r = 1 - np.exp(-np.outer([self.paper.sigma_e, self.paper.reasoning_rate(gamma)], times))
         decays = isinstance(schedule, Window)
         if decays and abs(schedule.start - self.onset) <= 1:
-            return scripted(times, 0 * m, model.best_reasoning_fit().mass * r, 1.0, 1.0)
+            return scripted(times, 0 * m, model.best_reasoning_fit()[0] * r, 1.0, 1.0)
         return scripted(times, model.lookup_mass * m, 1e-3 * r, 0.0, 1 + decays * gamma**2)
 
 
@@ -55,7 +52,7 @@ class Contrary(Simulations):
     def flow(self, gamma, schedule, times):
         times, model = np.asarray(times, float), self.model(gamma)
         m, r = 1 - np.exp(-np.outer([10 * gamma * self.paper.sigma_e, 10 * self.paper.sigma_e], times))
-        masses = 0.5 * model.lookup_mass * m, 0.6 * model.best_reasoning_fit().mass * r
+        masses = 0.5 * model.lookup_mass * m, 0.6 * model.best_reasoning_fit()[0] * r
         return scripted(times, *masses, 0.0, 1.0 + isinstance(schedule, Window))
 
 
@@ -74,47 +71,48 @@ def real(small):
     return verdicts(check(simulations_of(small)))
 
 
+@pytest.mark.extended
 def test_every_row_holds_in_one_world_and_fails_in_another(small, real):
     paper = Predictions.of(small)
     wrong_rates = Simulations(small, replace(paper, sigma_e=paper.sigma_e / 2, c_r=2 * paper.c_r))
     one_map = replace(small, answers=np.tile(small.answers[0], (16, 1)))
     one_anchor = replace(small, anchors=np.tile(small.anchors[0], (4, 1)))
     orthonormal = replace(small, keys=np.eye(4, 16))
-    worlds = [
-        check(simulations_of(small, AsThePaperSays)),
-        check(simulations_of(small, Contrary)),
-        timescales.lemma_7(wrong_rates),
-        timescales.equation_20(wrong_rates),
-        timescales.lemmas_9_and_16(wrong_rates),
-        timescales.definition_1(simulations_of(one_map)),
-        timescales.lemmas_9_and_16(simulations_of(one_anchor)),
-        timescales.equation_20(Simulations(small, paper, kind=IgnoresGamma)),
-        timescales.lemma_11(Simulations(small, paper, kind=IgnoresGamma)),
-        steering.lemma_14_fixed_point(Simulations(small, paper, kind=TwiceTheGradient)),
-        steering.lemma_14_fixed_point(simulations_of(orthonormal)),
-        timescales.equation_20(simulations_of(orthonormal)),
+    whole = [check(simulations_of(small, kind)) for kind in (AsThePaperSays, Contrary)]
+    parts = [
+        checks.lemma_7(wrong_rates),
+        checks.equation_20(wrong_rates),
+        checks.lemmas_9_and_16(wrong_rates),
+        checks.definition_1(simulations_of(one_map)),
+        checks.lemmas_9_and_16(simulations_of(one_anchor)),
+        checks.equation_20(Simulations(small, paper, kind=IgnoresGamma)),
+        checks.lemma_11(Simulations(small, paper, kind=IgnoresGamma)),
+        checks.lemma_14_fixed_point(Simulations(small, paper, kind=TwiceTheGradient)),
+        checks.lemma_14_fixed_point(simulations_of(orthonormal)),
+        checks.equation_20(simulations_of(orthonormal)),
     ]
     seen = defaultdict(set)
-    for world in [real, *map(verdicts, worlds)]:
+    for world in [real, *map(verdicts, [*whole, *map(judge, parts)])]:
         for row, verdict in world.items():
             seen[row].add(verdict)
     assert {row: found for row, found in seen.items() if not found >= {"holds", "fails"}} == {}
 
 
+@pytest.mark.extended
 def test_every_statement_has_a_row(real):
     theorems = {f"Theorem {number}" for number in ("2", "4.1", "4.2", "4.3", "6")}
     lemmas = {f"Lemma {number}" for number in (7, 9, 11, 12, 13, 14, 15, 16, 17)}
     assert {claim for claim, _ in real} >= theorems | lemmas | {"Corollary 5"}
 
 
+@pytest.mark.extended
 def test_halving_the_step_changes_no_verdict(small, real):
     assert verdicts(check(simulations_of(small, step=STEP / 2))) == real
 
 
 @pytest.mark.extended
 def test_the_published_verdicts_come_back_at_half_the_step():
-    with (RESULTS / "theory_check.csv").open(encoding="utf-8") as file:
-        published = {(row["claim"], row["quantity"]): row["verdict"] for row in csv.DictReader(file)}
+    published = verdicts(pd.read_csv(RESULTS / "theory_check.csv"))
     assert verdicts(check(simulations_of(Problem.draw(Anchor(), 64, 0), step=STEP / 2))) == published
 
 
@@ -131,12 +129,7 @@ def test_the_cross_block_has_the_norm_of_the_explicit_jacobian(tiny):
         model.gradient(model.initial + 1e-6 * row) - model.gradient(model.initial) for row in identity[cut:]
     ]
     expected = np.linalg.norm(np.concatenate(columns)[:, :cut] / 1e-6, ord=2)
-    assert timescales.cross_norms(model, rounds=100)[0] == pytest.approx(expected, rel=1e-3)
-
-
-def test_the_interval_of_a_mean_is_students():
-    values = [0.3, 1.1, 0.7, 0.9]
-    assert mean(values)[1:] == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+    assert checks.cross_norms(model, rounds=100)[0] == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -150,4 +143,4 @@ def test_the_interval_of_a_mean_is_students():
     ],
 )
 def test_a_verdict_compares_the_interval_with_the_range(low, high, verdict):
-    assert Finding("", "", Range(1, 2), Estimate(low, low, high)).verdict == verdict
+    assert judge([("Lemma 1", "", (1, 2), (low, low, high))])["verdict"][0] == verdict

@@ -7,7 +7,7 @@ from scipy.linalg import expm
 
 from cwcc.paper.theory import flow
 from cwcc.paper.theory.flow import integrate, states
-from cwcc.paper.theory.stylized import Stylized
+from cwcc.paper.theory.model import Stylized
 from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
 
 

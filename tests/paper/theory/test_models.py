@@ -6,9 +6,7 @@ import torch
 from scipy.integrate import solve_ivp
 
 from cwcc.paper.theory.flow import integrate
-from cwcc.paper.theory.problem import Problem
-from cwcc.paper.theory.repaired import Repaired
-from cwcc.paper.theory.stylized import Stylized
+from cwcc.paper.theory.model import Problem, Repaired, Stylized
 from cwcc.spec.schedules import NoDecay, Piecewise, Window
 from cwcc.tasks.anchor import Anchor
 
@@ -87,10 +85,10 @@ def test_no_reasoning_path_beats_the_best_fit(tiny):
         pull = model.gradient(state)
         model.blocks(pull)[0][:] = 0
         state -= 0.3 * pull
-    fit, metrics = model.best_reasoning_fit(), model.metrics(state, 1.0)
-    np.testing.assert_allclose(1 - 2 * metrics["train_loss"], fit.share, rtol=1e-4)
-    assert (metrics["r_span"] >= fit.mass * 0.999).all()
-    assert metrics["r_span"].min() < fit.mass * 1.1
+    (mass, share), metrics = model.best_reasoning_fit(), model.metrics(state, 1.0)
+    np.testing.assert_allclose(1 - 2 * metrics["train_loss"], share, rtol=1e-4)
+    assert (metrics["r_span"] >= mass * 0.999).all()
+    assert metrics["r_span"].min() < mass * 1.1
 
 
 def test_the_repairs_gradient_is_autograds(tiny):
