@@ -20,22 +20,6 @@ markdown_extensions:
   - toc:
       permalink: true
 
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [.]
-          options:
-            heading_level: 3
-            show_root_heading: true
-            show_root_full_path: false
-            show_bases: false
-            show_source: false
-            merge_init_into_class: true
-            docstring_section_style: list
-            docstring_options: {returns_multiple_items: false, returns_named_value: false}
-
 nav:
   - index.md
   - Tutorial: tutorial.md
@@ -67,7 +51,6 @@ nav:
       - findings/interventions.md
       - findings/travel.md
       - findings/triggered.md
-      - findings/predictor.md
       - findings/theory.md
       - findings/intervals.md
   - glossary.md
