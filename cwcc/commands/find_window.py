@@ -4,45 +4,43 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from dataclasses import replace
+from typing import Any
 
 from cwcc.config.arguments import command_line, parse_arguments
-from cwcc.errors import InputError
+from cwcc.config.specs import scalar
+from cwcc.errors import InputError, Parser, number
 from cwcc.sweep.text import printable
 
-if TYPE_CHECKING:
-    from cwcc.search.probes import Probes
-    from cwcc.search.window_question import Question
-
 _SETTINGS = {
-    "level": ("P", "an edge is where the chance of reasoning crosses P (0.5)"),
-    "confidence": ("P", "the chance that everything reported holds at once (0.95)"),
+    "level": ("P", "an edge is where the gain crosses this share of its plateau (0.5)"),
+    "confidence": ("P", "the chance that each interval holds (0.95)"),
     "accuracy": ("A", "a run reasons if its held-out accuracy is above A (0.5, or more if guessing is easy)"),
     "recovery": ("STEPS", "steps that every probe trains after its window (25%% of steps)"),
-    "resolution": ("STEPS", "the spacing of onsets (0.5%% of steps)"),
+    "resolution": ("STEPS", "the finest spacing of onsets (0.5%% of steps)"),
 }
 _EXAMPLES = """\
-Overrides are those of training. By default the seeds are 0 to 15 and schedule.width is 25%.
+Overrides are those of training, with seed=auto by default.
 
 examples:
-  cwcc find-window --dry-run                          the most that it will train
+  cwcc find-window --dry-run                          the first round, and the most that can follow
   cwcc find-window task=chain --json
+  cwcc find-window model.gamma=0.5,0.8,1.1            a window for each, and how they differ
   cwcc find-window intervention=lr                    move that window, and leave the schedule alone
-  cwcc find-window schedule.width=2000 'seed=range(32)' hydra/launcher=submitit_slurm
+  cwcc find-window schedule.width=2000 seed_start=100 hydra/launcher=submitit_slurm
 
 The same command again resumes."""
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(message)
+_PLAN = (
+    "Searching onsets 0 to {range[1]:,}, at least {resolution:,} apart. Each probe has a window of {width:,} "
+    "steps, then {recovery:,} to recover. At most {most_steps:,} steps."
+)
 
 
 def _add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     for name, (metavar, text) in _SETTINGS.items():
         add(f"--{name}", metavar=metavar, help=text)
-    add("--json", action="store_true", help="print the result as JSON, and nothing else, on standard output")
+    add("--json", action="store_true", help="print a line of JSON for each setting, and nothing else")
     add("--dry-run", action="store_true", help="print the first round and the most that can follow")
     add("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="more presets and groups")
     add("--config-name", "-cn", metavar="NAME", help="another primary config file")
@@ -59,28 +57,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(print_help=parser.print_help)
 
 
-def _say(lines: Sequence[str]) -> None:
-    print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+def _search(words: Sequence[str], flags: dict[str, Any], command: str, dry_run: bool, as_json: bool) -> int:
+    from cwcc.analysis.outcomes import Thresholds
+    from cwcc.search.answer import save
+    from cwcc.search.probes import read_probes
+    from cwcc.search.question import ask
+    from cwcc.search.window import FindWindow
 
+    level = number("--level", flags.get("level", 0.5), positive=True, below=1)
+    confidence = number("--confidence", flags.get("confidence", 0.95), below=1)
+    if confidence < 0.5:
+        raise InputError(f"--confidence must be at least 0.5, not {confidence}")
+    thresholds = Thresholds(number("--accuracy", flags["accuracy"], below=1) if "accuracy" in flags else None)
+    request, settings = read_probes(words, flags.get("recovery"), flags.get("resolution", "0.5%"), confidence)
+    plans = [probes.to_dict() | {"level": level} for probes in settings]
+    if dry_run and as_json:
+        print(*map(json.dumps, plans), sep="\n")
+        return 0
+    print(*map(_PLAN.format_map, plans), sep="\n", file=sys.stdout if dry_run else sys.stderr)
 
-def _plan(question: "Question", probes: "Probes", *, as_json: bool) -> str:
-    from cwcc.search.answer import describe, settings
-    from cwcc.search.edges import Probe
-    from cwcc.sweep.estimate import dry_run
-
+    question = FindWindow(settings, level, thresholds, command)
+    outcome, answers = ask(replace(request, dry_run=dry_run), question)
+    if outcome is None or answers is None:
+        return outcome.status if outcome else 0
+    records = [answer.to_dict(words, answers[0]) for answer in answers]
+    texts = [answer.text(record) for answer, record in zip(answers, records, strict=True)]
     if as_json:
-        return json.dumps(settings(question))
-    first = [Probe(onset, seed) for onset in (None, *question.onsets.survey) for seed in question.seeds]
-    cost = dry_run([probes.search_sweep(first)], question.request.output_dir, question.request.launcher)
-    return f"{describe(question)}\n\nThe first round, which decides the others:\n\n{cost}"
+        for record in records:
+            print(json.dumps(record | {"steps_trained": outcome.steps_trained}))
+    else:
+        print(printable("\n\n".join([*texts, f"Trained {outcome.steps_trained:,} steps."])))
+    directory = outcome.directories[0]
+    save(directory, answers, [record | {"text": text} for record, text in zip(records, texts, strict=True)])
+    print(printable(f"Answer and figure: {directory}/window.json and window.png"), file=sys.stderr)
+    return 0
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Run the search that `arguments` describe, print its answer, and return the exit status."""
     # The remainder begins at the first override, and may hold more of our flags.
-    flags = _Parser(add_help=False, allow_abbrev=False)
-    _add_flags(flags)
-    _, words = flags.parse_known_args(arguments.words, arguments)
+    parser = Parser(prog="cwcc find-window", add_help=False, allow_abbrev=False)
+    _add_flags(parser)
+    _, words = parser.parse_known_args(arguments.words, arguments)
     given = parse_arguments(words)
     if given.help:
         arguments.print_help()
@@ -88,28 +106,16 @@ def run(arguments: argparse.Namespace) -> int:
     if given.shows:
         raise InputError("--cfg and --info go with training: python -m cwcc.train --cfg job")
     words += [f"--config-dir={path}" for path in arguments.config_dir]
-    words += [f"--config-name={arguments.config_name}"] if arguments.config_name else []
-    typed = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
-    ours = [*(f"--{name}={value}" for name, value in typed.items()), *["--json"] * arguments.json]
-
-    from cwcc.search.find_window import find_window
-    from cwcc.search.probes import Probes
-    from cwcc.search.rounds import Unfinished
-    from cwcc.search.window_question import read_question
-
-    question = read_question(words, **typed)
-    probes = Probes(question, command_line("cwcc find-window", [*words, *ours]))
-    if question.request.notices:
-        _say(question.request.notices)
-    if arguments.dry_run:
-        print(_plan(question, probes, as_json=arguments.json))
-        return 0
+    if arguments.config_name:
+        words.append(f"--config-name={arguments.config_name}")
+    typed = {name: text for name, text in vars(arguments).items() if name in _SETTINGS and text is not None}
+    ours = [f"--{name}={text}" for name, text in typed.items()]
+    if arguments.json:
+        ours.append("--json")
+    command = command_line("cwcc find-window", [*words, *ours])
+    flags = {name: scalar(text) for name, text in typed.items()}
     try:
-        answer = find_window(question, probes)
-    except Unfinished as stop:
-        return stop.status
+        return _search(words, flags, command, arguments.dry_run, arguments.json)
     except OSError as error:
-        _say([f"error: {error}"])
+        print(printable(f"error: {error}"), file=sys.stderr)
         return 1
-    print(json.dumps(answer.to_dict()) if arguments.json else printable(str(answer)))
-    return 0

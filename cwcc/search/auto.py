@@ -1,21 +1,27 @@
-"""`seed=auto` for a user's sweep: the entry points, answers.csv, and what is printed."""
+"""`seed=auto`: add seeds until each setting is better than its reference, worse, or no different."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from cwcc.analysis.export import to_aligned, to_csv
 from cwcc.analysis.labels import count, describe, listed, short_name, value_text
 from cwcc.analysis.load import runs_frame
+from cwcc.analysis.metric import Metric
+from cwcc.analysis.references import pairs
 from cwcc.analysis.results import ANSWERS_FILE
 from cwcc.analysis.settings import essential
+from cwcc.analysis.verdicts import ERROR_RATE, UNSETTLED, Comparison, can_settle, compare
 from cwcc.config.request import Request
-from cwcc.search.comparisons import Comparisons as Pairs
+from cwcc.errors import InputError
 from cwcc.search.looks import Looks
-from cwcc.search.margins import ERROR_RATE, MATCH
 from cwcc.search.question import Question, ask, finished
-from cwcc.search.rounds import Sweeps, Tables, by_name, only
+from cwcc.search.rounds import Sweeps, Tables, at_seeds, by_name, metric_for, only, settings_frame
 from cwcc.store import Store
 from cwcc.store.files import read_bytes, write_atomically
 from cwcc.sweep.launch import Outcome
@@ -23,77 +29,139 @@ from cwcc.sweep.sweep import Sweep
 from cwcc.sweep.text import printable
 
 
-def asked_looks(request: Request) -> Looks:
-    """Return the looks of a request that has `seed=auto`."""
-    assert request.auto
-    return Looks(request.auto.looks, request.auto.seed_start)
+class Pair(NamedTuple):
+    """A setting and its reference, each as the ids of its runs in order of seed."""
+
+    settings: dict[str, object]
+    metric: Metric
+    runs: list[str]
+    references: list[str]
 
 
-def comparisons_of(request: Request) -> Pairs:
-    """Return the questions of a request that has `seed=auto`. Raises `InputError` if one has no reference."""
-    assert request.auto
-    return Pairs(by_name(request.sweeps), asked_looks(request), request.auto.reference)
+class Look(Comparison):
+    """One look at one question."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether to stop. More seeds do not help where there is no verdict, as when no run fits."""
+        return self.verdict != UNSETTLED
 
 
-def _introduction(comparisons: Pairs, asked: Looks) -> Iterator[str]:
-    looks, rate, questions = comparisons.looks, comparisons.error_rate, count(comparisons.count, "question")
-    for skipped in asked.counts[: -len(looks.counts)]:
-        yield f"note: {count(skipped, 'seed')} cannot settle any of {questions}, so that look is left out"
-    needed = {seeds: looks.must_agree(seeds, rate) for seeds in looks.counts}
-    if all(needed.values()):
-        shares = listed([f"{agreeing} of {seeds}" for seeds, agreeing in needed.items()])
-        yield f"seed=auto: {questions}. One is settled if enough seeds differ the same way: {shares}."
-    else:
-        enough = next(seeds for seeds in range(1, 99) if Looks((seeds,)).must_agree(seeds, rate))
-        yield f"warning: no look is large enough to settle {questions}; give looks=[{enough}] or more"
+def _pairs(sweep: Sweep, reference: str | None) -> Iterator[Pair]:
+    metric = metric_for(sweep)
+    for settings, runs, references in pairs(settings_frame(sweep), reference):
+        if set(runs["seed"]) - set(references["seed"]):
+            raise InputError(
+                f"seed=auto has no reference for ({describe(settings)}): add one, as in "
+                "schedule=none,window or intervention=none,lr, or give reference=ARM"
+            )
+        ids = (list(side.sort_values("seed")["run_id"]) for side in (runs, references))
+        yield Pair({"arm": runs["arm"].iloc[0]} | settings, metric, *ids)
+
+
+class Comparisons(Question):
+    """The questions of a request with `seed=auto`: one for each setting that is no reference.
+
+    They share one error rate equally, so that all the answers hold at once.
+    """
+
+    looks: Looks
+
+    def __init__(self, request: Request) -> None:
+        assert request.auto
+        super().__init__(by_name(request.sweeps), Looks.of(request))
+        self.reference = request.auto.reference
+        self.pairs = {name: list(_pairs(sweep, self.reference)) for name, sweep in self.plan.items()}
+        every = [pair for each in self.pairs.values() for pair in each]
+        if not every:
+            raise InputError("seed=auto has nothing to compare with its reference; try schedule=none,window")
+        self.error_rate = ERROR_RATE / len(every)
+        self.notices = [f"seed=auto: {count(len(every), 'question')}"]
+        # A look that is left out passes its share on. That is sound, as no result has a part in the choice.
+        while not can_settle(self.looks.counts[0], every[0].metric, self.looks.confidence(self.error_rate)):
+            first, *others = self.looks.counts
+            self.notices.append(f"note: {count(first, 'seed')} cannot settle any question")
+            if not others:
+                break
+            self.looks = replace(self.looks, counts=tuple(others))
+
+    def _look(self, pair: Pair, runs: pd.DataFrame, seeds: int) -> Look | None:
+        sides = pair.runs[:seeds], pair.references[:seeds]
+        if not {*sides[0], *sides[1]} <= set(runs.index):
+            return None
+        confidence = self.looks.confidence(self.error_rate)
+        return Look(*compare(runs.loc[sides[0]], runs.loc[sides[1]], pair.metric, confidence))
+
+    def _follow(self, name: str, tables: Tables) -> Iterator[tuple[Pair, Look | None, int | None]]:
+        runs = tables[name].drop_duplicates("run_id").set_index("run_id")
+        for pair in self.pairs[name]:
+            yield pair, *self.looks.follow(partial(self._look, pair, runs))
+
+    def needs(self, tables: Tables) -> Sweeps:
+        """Return all the runs of the first look, and those of each later look that a question came to."""
+        needed = {}
+        for name, sweep in self.plan.items():
+            wanted = at_seeds(sweep, self.looks.seeds(self.looks.counts[0]))
+            if name in tables:
+                wanted.update(tables[name]["run_id"])
+                for pair, _, seeds in self._follow(name, tables):
+                    if seeds:
+                        wanted.update(pair.runs[:seeds], pair.references[:seeds])
+            needed[name] = only(sweep, wanted)
+        return needed
+
+    def read(self, store: Store, sweep: Sweep) -> pd.DataFrame:
+        """Return the frame of `load_runs` for `sweep`."""
+        return runs_frame(finished(store, sweep))
+
+    def answers(self, name: str, tables: Tables) -> pd.DataFrame:
+        """Return a row for each question of the sweep `name` that has had a look, as answers.csv has it."""
+        return pd.DataFrame(self._row(pair, last) for pair, last, _ in self._follow(name, tables) if last)
+
+    def _row(self, pair: Pair, last: Look) -> dict[str, object]:
+        return pair.settings | {
+            "reference": self.reference or "none",
+            "difference": last.difference,
+            "low": last.low,
+            "high": last.high,
+            "seeds": last.seeds,
+            "answer": last.verdict if last.settled else f"unsettled at {last.seeds} seeds",
+            "metric": pair.metric.name,
+            "margin": pair.metric.margin,
+            "looks": str(list(self.looks.counts)),
+            "note": last.note,
+        }
+
+    def conclude(self, tables: Tables) -> list[pd.DataFrame]:
+        """Return the answers of each sweep."""
+        return [self.answers(name, tables) for name in self.plan]
+
+
+def _save(path: Path, answers: pd.DataFrame) -> None:
+    """Add `answers` to the file. Other references and looks may have ended on the same runs."""
+    before = read_bytes(path)
+    files = filter(None, [before, to_csv(answers).encode()])
+    tables = [pd.read_csv(io.BytesIO(file), dtype=str, keep_default_na=False) for file in files]
+    after = pd.concat(tables).fillna("").drop_duplicates().to_csv(index=False).encode()
+    if after != before:  # so that a finished sweep needs no write
+        write_atomically(path, after)
 
 
 def _readable(answers: pd.DataFrame) -> Iterator[str]:
     """The table has only the settings that tell its rows apart. Each note follows it once."""
     settings = answers.loc[:, :"reference"].drop(columns="reference").dropna(axis=1, how="all")
     shown = essential(answers, list(settings)) or list(settings)[:1]
-    columns = {short_name(key): [value_text(value, key) for value in answers[key]] for key in shown}
-    ends = [f"[{row.low:.2f}, {row.high:.2f}]" for row in answers.itertuples()]
-    results = answers[["reference", "difference"]].assign(interval=ends).join(answers[["seeds", "answer"]])
-    yield to_aligned(pd.DataFrame(columns, index=answers.index).join(results))
+    table = pd.DataFrame({short_name(key): [value_text(x, key) for x in answers[key]] for key in shown})
+    table[["reference", "difference"]] = answers[["reference", "difference"]]
+    table["interval"] = [f"[{row.low:.2f}, {row.high:.2f}]" for row in answers.itertuples()]
+    yield to_aligned(table.join(answers[["seeds", "answer"]]))
     for note, rows in answers[answers["note"] != ""].groupby("note", sort=False):
         names = [f"({describe(row)})" for row in rows[shown].to_dict("records")]
-        yield f"warning: {listed(names, most=3)}: {note}"
-
-
-def _explanation(answers: pd.DataFrame) -> Iterator[str]:
-    yield (
-        "The difference is the median over seeds of a setting's OOD accuracy less its reference's. "
-        f'"No different" means within {MATCH}.'
-    )
+        yield f"note: {listed(names, most=3)}: {note}"
+    metric, margin = answers.loc[0, ["metric", "margin"]]
+    yield f"The difference is the mean over seeds of a setting's {metric} less its reference's."
     yield f"All the intervals hold at once with {1 - ERROR_RATE:.0%} confidence, allowing for the looks."
-    if answers["answer"].str.startswith("unsettled").any():
-        yield "An unsettled difference is near a margin, or varies too much between seeds to tell."
-
-
-class Comparisons(Question):
-    """The questions of a request with `seed=auto`. Raises `InputError` if a setting has no reference."""
-
-    def __init__(self, request: Request) -> None:
-        self._inner = comparisons_of(request)
-        super().__init__(self._inner.plan, self._inner.looks)
-        self.notices = list(_introduction(self._inner, asked_looks(request)))
-        self.answers = self._inner.answers
-
-    def needs(self, tables: Tables) -> Sweeps:
-        """Return all the runs of the first look, and those of every later look that a question came to."""
-        wanted = self._inner.choose(tables)
-        for name, table in tables.items():
-            wanted[name].update(table["run_id"])
-        return {name: only(sweep, wanted[name]) for name, sweep in self.plan.items()}
-
-    def read(self, store: Store, sweep: Sweep) -> pd.DataFrame:
-        """Return the frame of `load_runs` for `sweep`."""
-        return runs_frame(finished(store, sweep))
-
-    def conclude(self, tables: Tables) -> list[pd.DataFrame]:
-        """Return the answers of each sweep."""
-        return [self.answers(name, tables) for name in self.plan]
+    yield f'"No different" means within {margin:g}.' if margin else '"No different" needs a margin=.'
 
 
 def add_seeds(request: Request) -> tuple[Outcome | None, str]:
@@ -105,12 +173,9 @@ def add_seeds(request: Request) -> tuple[Outcome | None, str]:
     outcome, answers = ask(replace(request, notices=[*request.notices, *question.notices]), question)
     if outcome is None or answers is None:
         return outcome, ""
-    lines = []
-    for name, table, directory in zip(question.plan, answers, outcome.directories, strict=True):
-        path, content = directory / ANSWERS_FILE, to_csv(table.drop(columns="note")).encode()
-        if read_bytes(path) != content:  # so that a finished sweep needs no write
-            write_atomically(path, content)
-        if len(answers) > 1:
-            lines.append(name)
-        lines += [*_readable(table), f"Answers: {path}", ""]
-    return outcome, printable("\n".join([*lines, *_explanation(pd.concat(answers))]))
+    paragraphs = []
+    for table, directory in zip(answers, outcome.directories, strict=True):
+        if len(table):
+            _save(directory / ANSWERS_FILE, table)
+            paragraphs.append("\n".join([*_readable(table), f"Answers: {directory / ANSWERS_FILE}"]))
+    return outcome, printable("\n\n".join(paragraphs))

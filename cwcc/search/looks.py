@@ -11,9 +11,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-import numpy as np
-from scipy.stats import binom
-
 from cwcc.store.files import Unreadable, read_json, write_json
 
 if TYPE_CHECKING:
@@ -52,28 +49,6 @@ class Looks:
     def confidence(self, error_rate: float) -> float:
         """Return the confidence of one look's interval, for a question that may err at `error_rate`."""
         return 1 - error_rate / len(self.counts)
-
-    def must_agree(self, count: int, error_rate: float) -> int | None:
-        """Return how many of `count` seeds must be on one side of a value to put the median there too.
-
-        The result is None if even all of them are too few. The sign test's interval is then the whole range.
-
-        >>> [Looks((6, 12, 24)).must_agree(count, 0.05) for count in (6, 12, 24)]
-        [None, 11, 19]
-        """
-        tail = (1 - self.confidence(error_rate)) / 2
-        allowed = np.count_nonzero(binom.cdf(np.arange(count), count, 0.5) <= tail)
-        return count + 1 - int(allowed) if allowed else None
-
-    def usable(self, error_rate: float) -> "Looks":
-        """Return these looks without the early ones that could not settle a median. The last always stays.
-
-        The looks that remain get their shares. That is sound, because no result has a part in the choice.
-        """
-        looks = self
-        while len(looks.counts) > 1 and not looks.must_agree(looks.counts[0], error_rate):
-            looks = Looks(looks.counts[1:], self.first_seed)
-        return looks
 
     def follow(self, look: Callable[[int], _Answer | None]) -> tuple[_Answer | None, int | None]:
         """Take one question through the looks, until it is settled or its runs end.

@@ -1,72 +1,116 @@
-"""The onsets that a search may probe. They form a tree that is fixed before any outcome is seen."""
+"""Which onsets and seeds `cwcc find-window` tries. It knows no runs, so simulations can call it too."""
 
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
+
+import pandas as pd
+
+from cwcc.analysis.edges import Edges
+
+# The experiments under which the runs are stored.
+SCAN, SCOUTS, CONFIRMATION = "find_window", "find_window_scouts", "find_window_confirmation"
+MOST_ONSETS = 20
+SCOUT_SEEDS = 6
+
+
+class Finding(NamedTuple):
+    """A scan's gains over no window, with a row for each seed and a column for each onset, and its edges."""
+
+    gains: pd.DataFrame
+    edges: Edges
+
+    def advice(self) -> int:
+        """Return the earliest onset whose mean gain is within a tenth of the best. Early runs are shorter."""
+        means = self.gains.mean()
+        return int(means.index[means >= 0.9 * means.max()].min())
+
+
+# Runs a scan, given its experiment, seeds and onsets, and the confidence of its intervals.
+Scanner = Callable[[str, Sequence[int], Sequence[int], float], Finding]
 
 
 @dataclass(frozen=True)
-class Onsets:
-    """The multiples of `resolution` below `last`, and `last`. A cell is the span between two neighbours."""
+class Search:
+    """A search among the multiples of `resolution` below `last`, and `last` itself.
+
+    It looks at the first so many of `seeds` for each count in `looks`. `confidence` holds for all the looks.
+    """
 
     last: int
     resolution: int
+    seeds: tuple[int, ...]
+    looks: tuple[int, ...]
+    confidence: float = 0.95
 
-    def _cell(self, onset: int) -> int:
-        return -(-onset // self.resolution)
+    def _on_grid(self, onset: float) -> int:
+        return int(onset // self.resolution) * self.resolution
 
-    def _onset(self, cell: int) -> int:
-        return min(cell * self.resolution, self.last)
+    def tenths(self, *indices: int) -> list[int]:
+        """Return the onsets at so many tenths of the range.
 
-    def _tenth(self, index: int) -> int:
-        return self._onset(index * self._cell(self.last) // 10)
-
-    @cached_property
-    def survey(self) -> tuple[int, ...]:
-        """Probed first. They crowd towards 0, where training changes fastest.
-
-        >>> Onsets(15_000, 100).survey
-        (0, 100, 400, 1500, 3000, 6000, 9000, 12000, 15000)
+        >>> Search(15_000, 100, (0,), (1,)).tenths(0, 1, 4, 10)
+        [0, 1500, 6000, 15000]
         """
-        onsets, early = {self._tenth(index) for index in (0, 1, 2, 4, 6, 8, 10)}, self.resolution
-        while 2 * early <= self._tenth(1):
-            onsets.add(early)
-            early *= 4
-        return tuple(sorted(onsets))
+        return sorted({self.last if i == 10 else self._on_grid(self.last * i / 10) for i in indices})
 
-    @cached_property
-    def ladder(self) -> tuple[int, ...]:
-        """The survey and every tenth of the range. All of these are probed before the search gives up."""
-        return tuple(sorted({*self.survey, *map(self._tenth, range(11))}))
+    def most_steps(self, length: int) -> int:
+        """Return a bound on the steps trained, if a probe lasts `length` steps from its onset."""
+        # A later onset, and its reference, retrace the trunk from the one before: at most half of a gap each.
+        retraced = self.last * (2 + math.ceil(math.log2(MOST_ONSETS)))
+        trunk, probes = self.last + length, (MOST_ONSETS + len(self.tenths(*range(11)))) * length
+        return len(self.seeds) * (trunk + probes + retraced)
 
-    def between(self, low: int, high: int) -> int | None:
-        """Return the onset that splits two neighbouring probes, or None if they are one cell apart."""
-        if rungs := [onset for onset in self.ladder if low < onset < high]:
-            return rungs[len(rungs) // 2]
-        middle = self._onset((self._cell(low) + self._cell(high)) // 2)
-        return middle if low < middle else None
+    def _confidences(self) -> list[float]:
+        """The first look gets four fifths of the risk, because a second one doubles the cost of a scan."""
+        risk, later = 1 - self.confidence, len(self.looks) - 1
+        if not later:
+            return [self.confidence]
+        return [1 - 0.8 * risk] + [1 - 0.2 * risk / later] * later
 
-    @cached_property
-    def _widest(self) -> int:
-        return max(self._cell(high) - self._cell(low) for low, high in pairwise(self.ladder))
+    def _splits(self, finding: Finding) -> Iterator[int]:
+        """Yield an onset in each gap that holds all of an edge's interval, or most of a wide one.
 
-    @property
-    def depth(self) -> int:
-        """The most halvings that it takes to get from two neighbours on the ladder to one cell."""
-        return (self._widest - 1).bit_length()
+        Otherwise the interval is as wide as it is because the seeds differ, and more onsets would not help.
+        """
+        edges = finding.edges
+        for edge, low, high in (
+            (edges.opens, edges.opens_low, edges.opens_high),
+            (edges.closes, edges.closes_low, edges.closes_high),
+        ):
+            if math.isnan(edge):
+                continue
+            low, high = max(low, 0), min(high, self.last)
+            for start, end in pairwise(finding.gains.columns):
+                overlap = min(end, high) - max(start, low)
+                if overlap == high - low or overlap > max((high - low) / 2, 4 * self.resolution):
+                    # Training changes fastest at first, so a gap near 0 is split early.
+                    middle = min((start + end) / 2, max(2 * start, end / 4 + self.resolution / 2))
+                    yield max(self._on_grid(middle), min(start + self.resolution, end))
 
-    @property
-    def risky_tests(self) -> int:
-        """How many tests can be the first to go wrong: no decay, the ladder, and the way to each edge."""
-        return 1 + len(self.ladder) + 2 * self.depth
+    def _refined(self, scan: Scanner, finding: Finding, confidence: float) -> Finding:
+        while True:
+            onsets = sorted({*finding.gains.columns, *self._splits(finding)})
+            if not finding.gains.shape[1] < len(onsets) <= MOST_ONSETS:
+                return finding
+            finding = scan(SCAN, list(finding.gains.index), onsets, confidence)
 
-    @property
-    def most_probes(self) -> int:
-        """The most onsets that are probed. Each end of each edge's interval may need its own bisection."""
-        return len(self.ladder) + 4 * self.depth
-
-    @property
-    def most_retraced(self) -> int:
-        """Steps of the trunk that are trained again, from the probe before, to reach the later probes."""
-        rungs = sum(high - low for low, high in pairwise(self.ladder) if high not in self.survey)
-        return rungs + 4 * self.depth * (self._widest // 2) * self.resolution
+    def run(self, scan: Scanner) -> Finding:
+        """Return the last scan of the search. Every seed of it has every onset."""
+        onsets = self.tenths(0, 1, 4, 10)
+        for count, confidence in zip(self.looks, self._confidences(), strict=True):
+            seeds = self.seeds[:count]
+            finding = scan(SCAN, seeds, onsets, confidence)
+            if finding.edges.verdict in ("undecided", "no_window") and count == self.looks[0]:
+                # A narrow window may lie between those onsets.
+                scouts = scan(SCOUTS, seeds[:SCOUT_SEEDS], self.tenths(*range(11)), confidence)
+                onsets = sorted({*onsets, scouts.gains.mean().idxmax()})
+                finding = scan(SCAN, seeds, onsets, confidence)
+            if finding.edges.verdict == "window":
+                finding = self._refined(scan, finding, confidence)
+            if finding.edges.verdict != "undecided":
+                break
+            onsets = list(finding.gains.columns)
+        return finding

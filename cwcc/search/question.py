@@ -169,10 +169,3 @@ def _whole_table(question: Question, store: Store, sweep: Sweep) -> pd.DataFrame
     if lost:
         raise OSError(f"run {min(lost)} can no longer be read in {store.root}")
     return table
-
-
-def read_question(*words: Any, **flags: Any) -> Any:
-    """Return the question of `cwcc find-window`."""
-    from cwcc.search import window_question
-
-    return window_question.read_question(*words, **flags)

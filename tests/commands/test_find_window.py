@@ -1,166 +1,182 @@
 import json
 
-import pandas as pd
+import numpy as np
 import pytest
 
 from cwcc.cli import main
 from cwcc.config.request import read_spec
-from cwcc.search import probes, rounds
-from cwcc.search.edges import Probe
-from cwcc.search.held_out import split_held_out
-from cwcc.search.window_question import read_question
+from cwcc.search import question
+from cwcc.search.rounds import settings_frame
+from cwcc.search.window import FindWindow
+from cwcc.spec.budget import budget
 from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
 from cwcc.sweep.launch import Outcome
 
-TINY = ["steps=40", "model.dim=8", "batch_size=8", "hydra/launcher=basic"]
+TINY = ["steps=40", "model.dim=8", "batch_size=8", "hydra/launcher=basic", "--resolution=3"]
 
 
 def found(capsys, *words):
     assert main(["find-window", *words, "--json"]) == 0
-    return json.loads(capsys.readouterr().out)
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
 
-def test_a_planted_edge_is_found_confirmed_and_never_trained_twice(tmp_path, capsys, monkeypatch):
-    """The runs are real. Runs this small learn nothing, so only their accuracy is planted."""
-    scored = {}
+def opens_at(runs, edge, part="schedule"):
+    return runs.assign(train_acc=1.0, ood_acc=np.where(runs[f"{part}.start"] >= edge, 0.95, 0.1))
 
-    def accuracy(self, store, spec, dataset, part):
-        scored.setdefault(spec.seed, set()).add(len(part))
-        return float(getattr(spec.schedule, "start", 0) >= 9)
 
-    monkeypatch.setattr(probes.Probes, "_accuracy", accuracy)
-    words = ["--recovery", "5", *TINY, "seed=3,5", f"output_dir={tmp_path}", "--resolution=3"]
-    result = found(capsys, *words)
+@pytest.fixture
+def planted(tmp_path, capsys, monkeypatch):
+    """Search with `results(runs)` in place of training. Returns the answers, and the specs asked for."""
+
+    def search(results, *words):
+        specs = set()
+
+        def read(self, store, sweep):
+            specs.update(member.spec for member in sweep.members)
+            return results(settings_frame(sweep).assign(status="done", chance=0.1))
+
+        monkeypatch.setattr(question, "run_sweeps", lambda s, *_, **__: Outcome(0, (tmp_path,) * len(s), 0))
+        monkeypatch.setattr("cwcc.search.answer.save", lambda *_: None)
+        monkeypatch.setattr(FindWindow, "read", read)
+        return found(capsys, *TINY, *words, f"output_dir={tmp_path}"), specs
+
+    return search
+
+
+def test_real_runs_are_logged_saved_and_never_trained_twice(tmp_path, capsys, monkeypatch):
+    """Runs this small learn nothing, so their accuracy is planted."""
+    read = FindWindow.read
+    monkeypatch.setattr(FindWindow, "read", lambda *given: opens_at(read(*given), 9))
+    words = ["--recovery", "5", *TINY, "seed=range(3,11)", "logger=tensorboard", f"output_dir={tmp_path}"]
+    (result,) = found(capsys, *words)
     assert (result["found"], result["opens"], result["closes"]) == (True, [6, 9], None)
     assert (result["opens_in_range"], result["closes_in_range"]) == (True, False)
-    assert result["confidence"] < 0.95 and result["confirmation"]["confirmed"]
-    assert scored == {3: {160}, 5: {160}} | {seed: {144} for seed in range(6, 12)}  # 10 and 9 pairs
+    assert 0 < result["gain"][0] < 0.85 < result["gain"][1]
+    assert {(p["onset"] >= 9, p["side"], p["reasoned"]) for p in result["probes"]} == {
+        (False, "outside", 0),
+        (True, "inside", 8),
+    }
+    assert result["confirmation"]["confirmed"] and result["confirmation"]["seeds"] == list(range(11, 23))
 
     runs = Store(tmp_path).runs()
     windows = [run.spec for run in runs if isinstance(run.spec.schedule, Window)]
     assert {(spec.schedule.width, spec.steps - spec.schedule.start) for spec in windows} == {(10, 15)}
-    assert read_spec([*result["overrides"], "seed=6"]) in windows
+    assert read_spec([*result["overrides"], "seed=11"]) in windows
     assert result["steps_trained"] == sum(run.steps_trained for run in runs) <= result["most_steps"]
-    assert result["steps_trained"] < sum(run.step for run in runs)
+    assert len(list(tmp_path.glob("tensorboard/*/*/events*"))) >= len(runs)
 
     assert main(["find-window", *words]) == 0
-    text = capsys.readouterr().out
-    assert "between onsets 6 and 9" in text and "no edge in range" in text and "Trained 0 steps." in text
-    assert "Confirmed on seeds 6 to 11" in text
+    (saved,) = tmp_path.glob("sweeps/*/window.json")
+    (record,) = json.loads(saved.read_text())
+    assert f"{record['text']}\n\nTrained 0 steps." in capsys.readouterr().out
+    assert record["opens"] == [6, 9] and saved.with_suffix(".png").is_file()
 
 
-@pytest.mark.extended
-def test_a_sequence_task_from_files_that_is_only_memorized_has_no_window(tmp_path, capsys):
-    (tmp_path / "train.txt").write_text("IN: a OUT: A\nIN: b b OUT: B B\nIN: c OUT: C D E\n")
-    (tmp_path / "test.txt").write_text("IN: a b OUT: E D C B A\nIN: b c OUT: D A E C B\n")
-    task = ["task=files", f"task.train={tmp_path}/train.txt", f"task.test={tmp_path}/test.txt"]
-    result = found(capsys, *TINY, *task, "seed=0", f"output_dir={tmp_path}/out", "--resolution", "50%")
-    assert (result["found"], result["verdict"]) == (False, "no_window")
-    assert result["opens"] is result["closes"] is result["overrides"] is result["confirmation"] is None
+def test_a_sweep_gets_an_answer_for_each_setting_and_their_edges_are_compared(planted):
+    answers, specs = planted(lambda runs: opens_at(runs, 18 * runs["model.gamma"]), "model.gamma=0.5,1")
+    assert [(each["setting"], each["opens"]) for each in answers] == [
+        ({"model.gamma": 0.5}, [6, 9]),
+        ({"model.gamma": 1}, [15, 18]),
+    ]
+    _, low, high = answers[1]["later_than_first"]["opens"]
+    assert 0 < low <= 9 <= high
+    assert read_spec([*answers[1]["overrides"], "seed=48"]) in specs
+
+
+def test_a_loss_is_better_when_it_is_lower_and_level_moves_the_edge(planted):
+    def results(runs):
+        return opens_at(runs, 99).assign(ood_loss=40 - runs["schedule.start"].fillna(0))
+
+    (answer,), _ = planted(results, "metric=ood_loss", "--level=0.25", "seed_start=7")
+    assert (answer["opens"], answer["seeds"]) == ([6, 9], list(range(7, 19)))
+    assert answer["confirmation"]["confirmed"]
+
+
+def test_advice_that_fails_on_fresh_seeds_is_not_confirmed(planted):
+    (answer,), _ = planted(lambda runs: opens_at(runs, np.where(runs["seed"] < 48, 9, 99)))
+    assert answer["found"] and not answer["confirmation"]["confirmed"]
 
 
 @pytest.mark.parametrize(
-    ("baseline", "window", "verdict", "remedy"),
-    [(1.0, 1.0, "no_window", ""), (0.3, 0.3, "unfitted", "more steps"), (1.0, 0.3, "unfitted", "a weaker")],
+    ("without", "within", "score", "seeds", "verdict", "remedy"),
+    [
+        (1.0, 1.0, 0.1, "auto", "no_window", ""),
+        (1.0, 1.0, 0.1, "0,1", "undecided", ""),
+        (1.0, 1.0, 0.9, "auto", "reasons_without_decay", ""),
+        (0.3, 0.3, 0.1, "auto", "unfitted", "steps"),
+        (1.0, 0.3, 0.1, "auto", "unfitted", "--recovery"),
+    ],
 )
-def test_only_probes_that_fit_can_rule_out_a_window(
-    tmp_path, capsys, monkeypatch, baseline, window, verdict, remedy
-):
-    def train(self, sweep, confirming):
-        fits = [baseline if member.arm == "none" else window for member in sweep.members]
-        return pd.DataFrame({"status": "done", "train_acc": fits, "part_acc": 0.1, "part_chance": 0.1})
+def test_verdicts_other_than_a_window(planted, without, within, score, seeds, verdict, remedy):
+    def results(runs):
+        return runs.assign(train_acc=np.where(runs["arm"] == "none", without, within), ood_acc=score)
 
-    monkeypatch.setattr(probes.Probes, "train", train)
-    result = found(capsys, *TINY, f"output_dir={tmp_path}")
-    assert result["verdict"] == verdict
-    assert [remedy in line for line in result["warnings"]] == [True] * bool(remedy)
+    (answer,), _ = planted(results, f"seed={seeds}")
+    assert answer["verdict"] == verdict
+    assert answer["opens"] is answer["closes"] is answer["overrides"] is answer["confirmation"] is None
+    assert [remedy in line for line in answer["warnings"]] == ([True] if remedy else [])
 
 
 @pytest.mark.parametrize(
     ("words", "schedule"),
     [
-        (["intervention=freeze", "optimizer.lr_schedule=cosine", "optimizer.warmup=4"], NoDecay()),
-        (["intervention=lr", "schedule=window", "schedule.start=25%", "schedule.width=25%"], Window(10, 10)),
+        ("intervention=freeze optimizer.lr_schedule=cosine optimizer.warmup=4", NoDecay()),
+        ("intervention=lr schedule=window schedule.start=25%", Window(10, 10)),
     ],
 )
-def test_an_interventions_window_moves_and_the_schedule_stays(tmp_path, capsys, monkeypatch, words, schedule):
-    specs = []
-
-    def train(self, sweep, confirming):
-        specs.extend(member.spec for member in sweep.members)
-        scores = [float(member.spec.intervention.window.start >= 9) for member in sweep.members]
-        return pd.DataFrame({"status": "done", "train_acc": 1.0, "part_acc": scores, "part_chance": 0.1})
-
-    monkeypatch.setattr(probes.Probes, "train", train)
-    result = found(capsys, *TINY, *words, "seed=0,1", f"output_dir={tmp_path}", "--resolution=3")
-    assert result["opens"] == [6, 9]
-    assert {spec.schedule for spec in specs} == {schedule}
-    assert {len(spec.intervention.window) for spec in specs} == {0, 10}
-    assert read_spec([*result["overrides"], "seed=2"]) in specs
+def test_an_interventions_window_moves_and_the_schedule_stays(planted, words, schedule):
+    (answer,), specs = planted(lambda runs: opens_at(runs, 9, "intervention"), *words.split())
+    assert answer["opens"] == [6, 9]
+    assert {(spec.schedule, len(spec.intervention.window)) for spec in specs} == {
+        (schedule, 0),
+        (schedule, 10),
+    }
+    assert read_spec([*answer["overrides"], "seed=48"]) in specs
 
 
-def test_the_parts_add_up_to_the_stored_accuracy_even_without_checkpoints(tmp_path):
-    question = read_question([*TINY, "seed=0", "task.keys=3", f"output_dir={tmp_path}"])
-    real, store = probes.Probes(question, ""), Store(tmp_path)
-    real.search([Probe(20, 0)])
-    (run,) = store.runs()
-    dataset = store.dataset(run.spec)
-    for trained in (40, 120):
-        right = [
-            real._accuracy(store, run.spec, dataset, part) * len(part) for part in split_held_out(dataset)
-        ]
-        assert sum(right) / len(dataset.test) == pytest.approx(run.metrics["ood_acc"]) and sum(right) > 0
-        assert real.steps_trained == trained
-        for checkpoint in tmp_path.rglob("*.safetensors"):
-            checkpoint.unlink()
+def test_under_a_falling_rate_every_probe_has_its_budget_and_its_recovery(planted):
+    words = ["optimizer.lr_schedule=cosine", "schedule.budget=0.1", "recovery=4"]
+    _, specs = planted(lambda runs: opens_at(runs, 9), *words)
+    assert {round(budget(spec), 9) for spec in specs} == {0, 0.1}
+    assert {spec.optimizer.lr_steps for spec in specs} == {40} == {max(spec.steps for spec in specs)}
 
 
 @pytest.mark.parametrize("status", [1, 130])
 def test_an_unfinished_round_gives_no_answer(tmp_path, capsys, monkeypatch, status):
-    monkeypatch.setattr(rounds, "run_sweeps", lambda *_, **__: Outcome(status, (), 0))
+    monkeypatch.setattr(question, "run_sweeps", lambda *_, **__: Outcome(status, (tmp_path,), 0))
     assert main(["find-window", *TINY, f"output_dir={tmp_path}", "--json"]) == status
     assert capsys.readouterr().out == ""
 
 
-def test_the_default_search_costs_at_most_half_the_papers_scans(tmp_path):
-    question = read_question([f"output_dir={tmp_path}"])
-    assert question.most_steps_a_seed <= 330_000
-    assert (question.onsets.last, question.onsets.resolution, question.rule.confidence) == (15_000, 100, 0.95)
-    assert (question.seeds, question.fresh_seeds) == (tuple(range(16)), tuple(range(16, 32)))
-    assert all(spec.task.seed == seed for seed, spec in question.specs.items())
-
-
-@pytest.mark.extended
 def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
     words = [*TINY, "schedule.width=8", "schedule.budget=2", f"output_dir={tmp_path}/out", "--dry-run"]
-    plan = found(capsys, *words)
+    (plan,) = found(capsys, *words)
     assert (plan["range"], plan["strength"]) == ([0, 32], 0.25)
     assert main(["find-window", *words]) == 0
-    assert f"At most {plan['most_steps']:,} steps" in capsys.readouterr().out
+    assert f"{plan['most_steps']:,} steps" in capsys.readouterr().out
     assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
-    ("words", "message"),
+    ("words", "named"),
     [
-        (["schedule.start=5"], "leave it out"),
-        (["intervention=lr", "intervention.start=5"], "intervention.start is what"),
-        (["seed=auto"], "fixed set of seeds"),
-        (["schedule=constant"], "can only be window"),
-        (["model.gamma=0.5,1.1"], "one config at a time"),
-        (["schedule.width=100%"], "no onset to choose"),
-        (["schedule.strength=0"], "above 0"),
-        (["--level", "50"], "--level must be below 1"),
-        (["--level", "0.9"], "'seed=range("),
-        (["--confidence", "high"], "--confidence must be a finite number"),
-        (["--resolution", "0"], "--resolution must be at least 1"),
-        (["--recovery", "0.1"], "write 10%"),
-        (["--recovery"], "expected one argument"),
-        (["--levle=0.5"], "--levle"),
+        ("schedule.start=5", "schedule.start"),
+        ("intervention=lr intervention.start=5", "intervention.start"),
+        ("schedule=constant", "schedule"),
+        ("reference=window", "reference"),
+        ("schedule.width=100%", "schedule.width"),
+        ("optimizer.lr_schedule=cosine --recovery=30", "optimizer.lr_steps"),
+        ("schedule.strength=0", "schedule.strength"),
+        ("--level 50", "--level"),
+        ("--confidence high", "--confidence"),
+        ("--resolution 0", "--resolution"),
+        ("--recovery 0.1", "recovery"),
+        ("--recovery", "--recovery"),
+        ("--levle=0.5", "--levle"),
     ],
 )
-def test_bad_input_gets_one_line_before_any_work(tmp_path, capsys, words, message):
-    assert main(["find-window", *TINY, f"output_dir={tmp_path}/out", *words]) == 2
+def test_bad_input_gets_one_line_before_any_work(tmp_path, capsys, words, named):
+    assert main(["find-window", *TINY, f"output_dir={tmp_path}/out", *words.split()]) == 2
     out, err = capsys.readouterr()
-    assert message in err and err.count("\n") == 1 and not out and not (tmp_path / "out").exists()
+    assert named in err and err.count("\n") == 1 and not out and not (tmp_path / "out").exists()
