@@ -1,6 +1,6 @@
 """How often do the intervals of `window_edges` hold the truth, on simulated scans shaped like ours?
 
-    python -m experiments.window_coverage [--trials 1000]
+    python -m experiments.window_coverage [--trials 500]
 
 A run memorizes (0.15) or reasons (0.9). Some seeds never reason. Each of the others has a window of its own,
 whose edges scatter about the scan's. Every draw is seeded.
@@ -87,7 +87,7 @@ def measure(shape: Shape, seeds: int, trials: int) -> pd.Series:
 def main() -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=1000, help="scans for each case")
+    parser.add_argument("--trials", type=int, default=500, help="scans for each case")
     trials = parser.parse_args().trials
     cases = {
         (name, seeds): measure(shape, seeds, trials)

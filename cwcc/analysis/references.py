@@ -123,7 +123,7 @@ def _free(
                 free.add("optimizer.weight_decay")
     for part in parts.intersection(TREATMENTS):
         free.add("arm")
-        if steps_after(runs, part) is not None:
+        if steps_after(runs, part) is not None and references[f"{part}.start"].notna().all():
             free |= {"steps", "optimizer.lr_steps"}
     return with_companions(free) | {key for key in keys if key.split(".")[0] in parts}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcc.analysis import window_edges, window_sentence
+from cwcc.analysis import paired_difference, window_edges, window_sentence
 from cwcc.analysis.edges import edge_difference, find_edges
 from experiments.window_coverage import SHAPES, measure
 
@@ -79,6 +79,8 @@ def test_under_recovery_each_onset_meets_a_reference_of_its_length():
     runs["ood_loss"] = 1000 / runs["steps"] - runs["ood_acc"]
     row = window_edges(runs, metric="ood_loss").iloc[0]
     assert row[["gain", "opens"]].tolist() == pytest.approx([0.5, 150])
+    assert paired_difference(pd.concat([windows, plain[:12]]))["seeds"].tolist() == [12, 0, 0, 0, 0]
+    assert paired_difference(windows, "schedule.start=0")["difference"].tolist() == [0, 0.5, 0.5, 0.5]
 
 
 def test_a_strength_that_follows_the_budget_and_two_windows_that_move_together_make_one_scan():
