@@ -90,9 +90,6 @@ class Logger:
                 self._failures[run.run_id] = " ".join(str(error).split()).rstrip(".") or repr(error)
                 self._seconds_lost += time.monotonic() - began
 
-    def send(self, directory: Path) -> None:
-        """Do nothing: `end_run` has sent the runs."""
-
     def close(self) -> None:
         """Say on standard error what was sent, and what was not."""
         if self.kind == "none":

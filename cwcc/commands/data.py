@@ -37,7 +37,10 @@ def run(arguments: argparse.Namespace) -> int:
     for notice in getattr(task, "notices", list)():
         print(notice, file=sys.stderr)
     dataset = task.build()
-    sets = {directory / "train.txt": dataset.train, directory / "test.txt": dataset.test}
+    if dataset.text:
+        raise InputError("task=text has no inputs and outputs to write: its files are its text")
+    named = {"train": dataset.train, "test": dataset.test, **dataset.tests}
+    sets = {directory / f"{name}.txt": examples for name, examples in named.items()}
     contents = {
         path: "".join(map(marked_line, as_words(dataset, examples))).encode()
         for path, examples in sets.items()

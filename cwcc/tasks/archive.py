@@ -12,24 +12,32 @@ from safetensors.numpy import load, save
 from cwcc.errors import InputError
 from cwcc.tasks.base import Dataset, Examples
 
-_SETS = ("train", "test")
-_FIELDS = {"vocabulary": "vocabulary", "sequences": "sequences", "chance": "uniform", "groups": "groups"}
-_TYPES = {"tokens": "<i4", "offsets": "<i8", "prompts": "<i4"}
+_ARRAYS = ("tokens", "offsets", "prompts")
 
 
-def _arrays(dataset: Dataset) -> dict[str, NDArray[Any]]:
-    rest = {key: getattr(dataset, field) for key, field in _FIELDS.items()}
-    return {"json": np.frombuffer(json.dumps(rest).encode(), np.uint8)} | {
-        f"{part}.{name}": np.ascontiguousarray(getattr(getattr(dataset, part), name), dtype)
-        for part in _SETS
-        for name, dtype in _TYPES.items()
+def _as_bytes(content: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(json.dumps(content).encode(), np.uint8)
+
+
+def _hashed(dataset: Dataset) -> dict[str, NDArray[Any]]:
+    """The arrays that the digest covers. Run ids depend on every name here, and on their order."""
+    rest = {
+        "vocabulary": dataset.vocabulary,
+        "sequences": dataset.sequences,
+        "chance": dataset.uniform,
+        "groups": dataset.groups if dataset.groups_hashed else (),
     }
+    if dataset.tests or dataset.text:
+        rest |= {"tests": list(dataset.tests), "text": dataset.text}
+    sets = {"train": dataset.train, "test": dataset.test, **dataset.tests}
+    arrays = {f"{part}.{name}": getattr(sets[part], name) for part in sets for name in _ARRAYS}
+    return {"json": _as_bytes(rest)} | arrays
 
 
 def dataset_digest(dataset: Dataset) -> str:
     """Return a hash, as sixteen hex digits, of the examples in `dataset` and of their order."""
     digest = hashlib.sha256()
-    for name, array in _arrays(dataset).items():
+    for name, array in _hashed(dataset).items():
         digest.update(f"{name} {len(array)}\n".encode())
         digest.update(array.data)
     return digest.hexdigest()[:16]
@@ -37,7 +45,7 @@ def dataset_digest(dataset: Dataset) -> str:
 
 def save_dataset(dataset: Dataset) -> bytes:
     """Return `dataset` as the bytes of a safetensors file."""
-    return save(_arrays(dataset))
+    return save(_hashed(dataset) | ({} if dataset.groups_hashed else {"groups": _as_bytes(dataset.groups)}))
 
 
 def load_dataset(content: bytes) -> Dataset:
@@ -45,9 +53,18 @@ def load_dataset(content: bytes) -> Dataset:
     try:
         arrays = load(content)
         rest = json.loads(arrays["json"].tobytes())
-        train, test = (Examples(*(arrays[f"{part}.{name}"] for name in _TYPES)) for part in _SETS)
+        parts = ["train", "test", *rest.get("tests", ())]
+        sets = {part: Examples(*(arrays[f"{part}.{name}"] for name in _ARRAYS)) for part in parts}
         return Dataset(
-            tuple(rest["vocabulary"]), train, test, rest["sequences"], tuple(rest["groups"]), rest["chance"]
+            tuple(rest["vocabulary"]),
+            sets.pop("train"),
+            sets.pop("test"),
+            rest["sequences"],
+            groups=tuple(json.loads(arrays["groups"].tobytes()) if "groups" in arrays else rest["groups"]),
+            groups_hashed="groups" not in arrays,
+            tests=sets,
+            text=rest.get("text", ""),
+            uniform=rest["chance"],
         )
     except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"the stored copy of the task's examples is damaged: {error}") from error

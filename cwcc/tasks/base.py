@@ -1,12 +1,13 @@
 """The base class of tasks, and the token arrays that the engines read without knowing the task."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from cwcc.record import Record
 class Examples:
     """Examples of any length, stored end to end. Each is a prompt and then an answer, which is scored."""
 
-    tokens: NDArray[np.int32]  # [total length]
+    tokens: NDArray[np.integer]  # [total length]
     offsets: NDArray[np.int64]  # [n + 1]: example i is tokens[offsets[i] : offsets[i + 1]]
     prompts: NDArray[np.int32]  # [n]: the length of each prompt, at least 1 and less than the example's
 
@@ -67,7 +68,7 @@ class Examples:
 
     def take(self, indices: NDArray[np.integer]) -> "Examples":
         """Return the examples at `indices`, in that order."""
-        lengths = self.lengths[indices]
+        lengths = self.offsets[indices + 1] - self.offsets[indices]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         source = np.repeat(self.offsets[indices] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return Examples(self.tokens[source], offsets, self.prompts[indices])
@@ -84,12 +85,20 @@ class Dataset:
     sequences: bool = False
     # A label for each training example and then each test example, if final accuracy is wanted by label.
     groups: tuple[str, ...] = ()
+    groups_hashed: bool = True  # COGS's labels, which the user did not ask for, are in no run's id
+    # Further test sets by name. They are scored as `test` is, and play no part in the model's shape.
+    tests: Mapping[str, Examples] = field(default_factory=dict)
+    # "characters" or "words" if the examples are windows of running text, whose accuracy counts tokens.
+    text: str = ""
     # One over the number of different answers in a sequence task. It is only there for `dataset_digest`.
     uniform: float = 0.0
 
     @property
     def chance(self) -> float:
         """The accuracy that a model can reach on the test set without reading its input."""
+        if self.text:
+            answers = np.delete(self.test.tokens, self.test.offsets[:-1])
+            return float(np.bincount(answers).max() / len(answers))
         return self.test.chance
 
     @property
@@ -134,3 +143,34 @@ class StoredTask(Task):
     def notices(self) -> list[str]:
         """Return lines that say what was read, and what the user should check."""
         return list(self._notices)
+
+
+@dataclass(frozen=True)
+class ReadTask(StoredTask):
+    """A task that was read from the user's files.
+
+    `train` and `test` are the files' names, which only label a run, and `tests` names its further test sets.
+    Its id depends on `digest`, so the same examples give the same run whatever files they came from.
+    """
+
+    train: str
+    test: str
+    tests: Sequence[str] = field(default=(), compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what a run's saved config holds of the task."""
+        return {key: value for key, value in super().to_dict().items() if value and key[0] != "_"}
+
+    def identity(self) -> dict[str, Any]:
+        """Return the part of `to_dict` that goes into a run id."""
+        return {"kind": self.kind, "digest": self.digest}
+
+
+def further_tests(tests: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return the value of `task.tests` in the order of its names, or raise `InputError` for a bad name."""
+    if not isinstance(tests, Mapping | None):
+        raise InputError("task.tests needs a name for each file: +task.tests.NAME=file")
+    for name in tests or ():
+        if name in ("train", "test", "ood", "ood_token") or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
+            raise InputError(f"task.tests.{name}: that name is taken, or is no plain word; choose another")
+    return {name: file for name, file in sorted((tests or {}).items()) if file is not None}

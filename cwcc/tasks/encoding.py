@@ -50,7 +50,7 @@ def _sure_reading(readings: list["CharsetMatch"], content: bytes) -> "CharsetMat
         return None
     best, western = readings[0], named.get("cp1252")
     foreign = sum(map(len, _NOT_WESTERN.findall(content.decode("latin-1"))))
-    if western and western.chaos < best.chaos + 0.25 and 4 * foreign < beyond_ascii:
+    if western and western.chaos < min(best.chaos + 0.25, 1) and 4 * foreign < beyond_ascii:
         return western if invalid == beyond_ascii else None  # or else a part of it is UTF-8
     rivals = [
         each

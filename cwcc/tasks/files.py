@@ -1,18 +1,18 @@
 """A sequence task whose examples come from the user's own files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from cwcc.errors import InputError, number, whole
 from cwcc.streams import Stream, generator
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import StoredTask
-from cwcc.tasks.formats import contradictions, read_files
+from cwcc.tasks.base import Dataset, Examples, ReadTask, further_tests
+from cwcc.tasks.formats import ExampleFile, contradictions, read_files
 from cwcc.tasks.formats.options import ReadOptions
-from cwcc.tasks.sequences import sequence_dataset
+from cwcc.tasks.sequences import encode, sequence_dataset
 from cwcc.tasks.tokens import Example, Tokenizer
 from cwcc.tasks.wording import count, excerpt, excerpts, printable
 
@@ -21,16 +21,11 @@ Column = str | int | Sequence[str | int]
 
 
 @dataclass(frozen=True)
-class FilesTask(StoredTask):
-    """Examples read from files. Make one with `FilesTask.read`.
-
-    `train` and `test` are the files' names, which only label a run. Its id depends on `digest`, the hash of
-    the examples, so the same examples give the same run whatever files and options they came from.
-    """
+class FilesTask(ReadTask):
+    """Examples read from files. Make one with `FilesTask.read`."""
 
     kind: ClassVar[str] = "files"
-    train: str
-    test: str
+    group: str = ""
 
     @classmethod
     def read(
@@ -43,16 +38,20 @@ class FilesTask(StoredTask):
         tokens: str | None = None,
         test_share: float | None = None,
         split_seed: int | None = None,
+        group: Column | None = None,
+        tests: Mapping[str, Source] | None = None,
     ) -> "FilesTask":
         """Read the files and return the task. The arguments are the keys in `conf/task/files.yaml`."""
         if (test is None) == (test_share is None):
             raise InputError("task=files needs task.test=FILE or task.test_share=0.2, but not both")
         if test is not None and split_seed is not None:
             raise InputError("task.split_seed applies only with task.test_share; leave it out")
-        sources = [_paths("task.train", train), *([] if test is None else [_paths("task.test", test)])]
-        files = read_files(sources, ReadOptions(input, output, separator), Tokenizer(tokens))
-        labels = ["+".join(printable(path.name) for path in paths) for paths in sources]
-        sets, warnings = [file.examples for file in files], []
+        tests = further_tests(tests)
+        given = {"train": train} if test is None else {"train": train, "test": test}
+        sources = {name: _paths(name, source) for name, source in (given | tests).items()}
+        files = read_files(sources, ReadOptions(input, output, separator, group), Tokenizer(tokens))
+        labels = ["+".join(printable(path.name) for path in sources[name]) for name in given]
+        sets, warnings = [files[name].examples for name in given], []
         if test is None:
             share = number("task.test_share", test_share, positive=True, below=1)
             seed = whole("task.split_seed", split_seed or 0)
@@ -60,30 +59,42 @@ class FilesTask(StoredTask):
             labels.append(f"{share * 100:g}% of {labels[0]}" + (f" (split {seed})" if seed else ""))
             warnings.append("task.test_share splits at random, so the test set is not out of distribution")
         dataset = sequence_dataset(*([each.pair for each in examples] for examples in sets))
-        warnings += [*_unsplit_inputs(sets[0]), *compare_sets(*sets)]
+        dataset = replace(dataset, tests={name: _further(files[name], dataset) for name in tests})
+        if any(each.group for each in sets[1]):
+            groups = tuple(each.group for each in chain(*sets))
+            dataset = replace(dataset, groups=groups, groups_hashed=group is not None)
+        elif group is not None:
+            raise InputError(f"task.group asks for {group!r}, but {labels[1]} has nothing in such a column")
         # Each example has gained a separator and an end token.
         words, longest = len(dataset.vocabulary) - 2, dataset.positions - 1
         notices = (
-            *dict.fromkeys(file.summary for file in files),
+            *dict.fromkeys(file.summary for file in files.values()),
             f"The vocabulary has {count(words, 'token')}, and the longest example {longest:,}",
-            *(f"warning: {line}" for line in warnings),
+            *(f"warning: {line}" for line in [*warnings, *_unsplit_inputs(sets[0]), *compare_sets(*sets)]),
         )
-        return cls(*labels, digest=dataset_digest(dataset), _dataset=dataset, _notices=notices)
+        described = labels[0], labels[1], list(tests), str(group or "")
+        return cls(*described, digest=dataset_digest(dataset), _dataset=dataset, _notices=notices)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return what a run's saved config holds of the task."""
-        return {"kind": self.kind, "train": self.train, "test": self.test, "digest": self.digest}
 
-    def identity(self) -> dict[str, Any]:
-        """Return the part of `to_dict` that goes into a run id."""
-        return {"kind": self.kind, "digest": self.digest}
+def _further(file: ExampleFile, dataset: Dataset) -> Examples:
+    """Return a further test set. It must fit the model that `dataset` makes, so that no weight changes."""
+    known, longest = set(dataset.vocabulary), dataset.positions - 1
+    for line, (prompt, answer), _ in file.examples:
+        unknown = [word for word in prompt + answer if word not in known]
+        if unknown or len(prompt + answer) > longest:
+            fault = f"the token {excerpt(unknown[0])}" if unknown else f"more than {longest} tokens"
+            raise InputError(
+                f"{file.name}, line {line}: no example of task.train or task.test has {fault}, "
+                "so the model cannot score it; remove the line, or use this file as task.test"
+            )
+    return encode([each.pair for each in file.examples], dataset.vocabulary)
 
 
 def _paths(key: str, source: Source) -> list[Path]:
     if isinstance(source, Path | str):
         return [Path(source)]
     if not 1 <= len(source) <= 2:
-        raise InputError(f"{key} must be one file, or two as [inputs,outputs], not a list of {len(source)}")
+        raise InputError(f"task.{key} must be one file, or two as [inputs,outputs]")
     return [Path(path) for path in source]
 
 

@@ -1,7 +1,11 @@
-"""Convert between words and the token arrays of a sequence task: prompt, separator, answer, end."""
+"""Convert between words and token arrays. A sequence task's example is: prompt, separator, answer, end."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cwcc.tasks.base import Dataset, Examples
 
@@ -20,16 +24,18 @@ def sequence_dataset(train: Sequence[Pair], test: Sequence[Pair]) -> Dataset:
     """
     words = set(chain.from_iterable(chain.from_iterable(chain(train, test))))
     vocabulary = (SEPARATOR, END, *sorted(words))
-    number = {word: index for index, word in enumerate(vocabulary)}.__getitem__
-
-    def encode(pairs: Sequence[Pair]) -> Examples:
-        return Examples.from_pairs(
-            ((*map(number, prompt), number(SEPARATOR)), (*map(number, answer), number(END)))
-            for prompt, answer in pairs
-        )
-
     answers = {answer for _, answer in chain(train, test)}
-    return Dataset(vocabulary, encode(train), encode(test), sequences=True, uniform=1 / len(answers))
+    sets = encode(train, vocabulary), encode(test, vocabulary)
+    return Dataset(vocabulary, *sets, sequences=True, uniform=1 / len(answers))
+
+
+def encode(pairs: Sequence[Pair], vocabulary: Words) -> Examples:
+    """Return `pairs` as the examples of a sequence task with this `vocabulary`."""
+    number = {word: index for index, word in enumerate(vocabulary)}.__getitem__
+    return Examples.from_pairs(
+        ((*map(number, prompt), number(SEPARATOR)), (*map(number, answer), number(END)))
+        for prompt, answer in pairs
+    )
 
 
 def as_words(dataset: Dataset, examples: Examples) -> Iterator[Pair]:
@@ -39,3 +45,14 @@ def as_words(dataset: Dataset, examples: Examples) -> Iterator[Pair]:
     for index in range(len(examples)):
         prompt, answer = examples.pair(index)
         yield tuple(map(word, prompt[:stop])), tuple(map(word, answer[:stop]))
+
+
+def inputs_matching(dataset: Dataset, pattern: re.Pattern[str]) -> NDArray[np.bool_]:
+    """Return for each training example whether `pattern` is found in its input, with spaces between tokens.
+
+    In running text the whole window is the input, and characters have nothing between them.
+    """
+    between = "" if dataset.text == "characters" else " "
+    pairs = as_words(dataset, dataset.train)
+    inputs = (between.join(prompt + answer if dataset.text else prompt) for prompt, answer in pairs)
+    return np.fromiter(map(bool, map(pattern.search, inputs)), bool)

@@ -17,10 +17,11 @@ _NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Example(NamedTuple):
-    """An input and an output as words, and the line that they start on."""
+    """An input and an output as words, the line that they start on, and their category if any."""
 
     line: int
     pair: Pair
+    group: str = ""
 
 
 def token_pattern(tokens: object) -> re.Pattern[str]:
@@ -42,12 +43,12 @@ class Tokenizer:
         self._vocabulary: dict[str, str] = {}  # each token maps to itself, and so is in memory once
         self._spellings: dict[tuple[str, Words], tuple[str, int]] = {}
 
-    def example(self, line: int, inputs: Sequence[str], outputs: Sequence[str]) -> Example:
+    def example(self, line: int, inputs: Sequence[str], outputs: Sequence[str], group: str = "") -> Example:
         """Return the example on `line`, whose input and output are these cells, joined with spaces."""
         pair = self._words(line, inputs, "input"), self._words(line, outputs, "output")
         if sum(map(len, pair)) > MAX_EXAMPLE_TOKENS:
             raise InputError(f"the example is longer than the limit of {MAX_EXAMPLE_TOKENS:,} tokens")
-        return Example(line, pair)
+        return Example(line, pair, group)
 
     def _words(self, line: int, cells: Sequence[str], role: str) -> Words:
         cells = [cell if cell.isascii() else _normalised(cell) for cell in cells]

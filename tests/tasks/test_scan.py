@@ -1,8 +1,5 @@
 import hashlib
 
-import pytest
-
-from cwcc.errors import InputError
 from cwcc.tasks.scan import Scan, commands
 from cwcc.tasks.sequences import END, SEPARATOR, as_words
 
@@ -43,8 +40,3 @@ def test_the_length_split_has_the_published_counts():
     data = Scan("length").build()
     assert (len(data.train), len(data.test)) == (16_990, 3_920)
     assert data.train.answer_lengths.max() == 22 + 1 < data.test.answer_lengths.min()
-
-
-def test_an_unknown_split_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"task\.split must be one of add_prim_jump, "):
-        Scan("jump")

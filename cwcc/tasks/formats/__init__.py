@@ -68,35 +68,38 @@ class ExampleFile:
     def _example(self, row: Row) -> Example:
         cells, names, columns = row.cells, row.names, self._columns[row.names]
         # In a short row any cell could be the missing one, unless a header names ignored columns at the end.
-        least = 2 if max(map(max, columns)) == 1 and names[-1] else len(names)
+        least = 2 if max(chain(*columns)) == 1 and names[-1] else len(names)
         if len(cells) < least or any(cells[len(names) :]):
             raise InputError(
                 f"{count(len(cells), 'column')}, where the table has {len(names)}; "
                 "quote a cell that holds the separator, or give another task.separator"
             )
-        inputs, outputs = ([as_text(cells[i]) for i in side] for side in columns)
+        inputs, outputs, group = ([as_text(cells[i]) for i in side] for side in columns)
         if not self._tokenizer.pattern and any(map(_PRINTED_LIST.fullmatch, inputs + outputs)):
             raise InputError("a cell is a printed list; part its tokens by spaces, or give task.tokens")
-        return self._tokenizer.example(row.line, inputs, outputs)
+        return self._tokenizer.example(row.line, inputs, outputs, " ".join(group))
 
     def _choose(self, row: Row) -> None:
         try:
             self._columns[row.names] = choose_columns(row.names, self.sample, self._options)
         except InputError as error:
             raise LineError(row.header or row.line, error) from error
-        chosen = {tuple(canonical(keys[i]) for i in chain(*each)) for keys, each in self._columns.items()}
+        chosen = {
+            tuple(canonical(keys[i]) for i in each.input + each.output)
+            for keys, each in self._columns.items()
+        }
         if len(chosen) > 1:
             raise LineError(row.line, f"the keys differ from those of line {self.sample[0].line}")
 
 
 def read_files(
-    sources: Sequence[list[Path]], options: ReadOptions, tokenizer: Tokenizer
-) -> list[ExampleFile]:
+    sources: dict[str, list[Path]], options: ReadOptions, tokenizer: Tokenizer
+) -> dict[str, ExampleFile]:
     """Return the examples of each of `sources`. A fault or a doubt raises an `InputError`."""
-    files = [ExampleFile(paths, options, tokenizer) for paths in sources]
-    for file in files:
+    files = {name: ExampleFile(paths, options, tokenizer) for name, paths in sources.items()}
+    for file in files.values():
         with file.named():
-            check_first_row(file.sample, [other.sample for other in files])
+            check_first_row(file.sample, [other.sample for other in files.values()])
     return files
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from cwcc.errors import InputError
@@ -25,17 +26,20 @@ ADVICE = "say which with task.input and task.output, by name or by number from 1
 
 
 class Columns(NamedTuple):
-    """The positions, counted from 0, of the cells that make up the input and the output."""
+    """The positions, counted from 0, of the cells that make up the input, the output and the category."""
 
     input: list[int]
     output: list[int]
+    group: list[int]
 
     def describe(self, names: Sequence[str]) -> str:
         """Return a phrase that tells the user which of `names` were read, and which were ignored."""
         labels = [excerpt(name) if name else f"column {i + 1}" for i, name in enumerate(names)]
-        prompt, answer = (" + ".join(labels[i] for i in side) for side in self)
-        others = [label for i, label in enumerate(labels) if i not in self.input + self.output]
-        return f"input {prompt}, output {answer}" + (f"; ignoring {', '.join(others[:6])}" if others else "")
+        ignored = [i for i in range(len(names)) if i not in chain(*self)]
+        roles = self._asdict() | {"ignoring": ignored[:6]}
+        return ", ".join(
+            f"{role} {' + '.join(labels[i] for i in roles[role])}" for role in roles if roles[role]
+        )
 
 
 def canonical(name: str) -> str:
@@ -66,19 +70,24 @@ def choose_columns(names: Sequence[str], sample: Sequence[Row], options: ReadOpt
             raise InputError(f"{key} asks for {column!r}, and there is {amount} among {among}")
         return found[0]
 
+    # Only the test file needs the column of categories.
+    group = [position("task.group", column) for column in options.group if positions_of(column, names)]
     if options.input:
         inputs = [position("task.input", column) for column in options.input]
         outputs = [position("task.output", column) for column in options.output]
         if set(inputs) & set(outputs):
             raise InputError("task.input and task.output name the same column")
-        return Columns(inputs, outputs)
-    columns = _by_name(list(map(canonical, names))) if any(names) else _by_place(len(names), sample)
+        return Columns(inputs, outputs, group)
+    columns = _by_name(names, group) if any(names) else _by_place(len(names), sample, group)
     if columns is None:
         raise InputError(f"cannot tell the input and the output among {among}; {ADVICE}")
     return columns
 
 
-def _by_name(keys: list[str]) -> Columns | None:
+def _by_name(names: Sequence[str], group: list[int]) -> Columns | None:
+    keys = list(map(canonical, names))
+    if len(keys) > 2:
+        keys = ["" if i in group else key for i, key in enumerate(keys)]
     inputs = [i for i, key in enumerate(keys) if key in INPUT]
     outputs = [i for i, key in enumerate(keys) if key in OUTPUT]
     if keys.count("input") == keys.count("output") == 1:
@@ -91,15 +100,15 @@ def _by_name(keys: list[str]) -> Columns | None:
         operand = keys[inputs[0]] == "x" and not _BOOKKEEPING.fullmatch(key)
         if i not in inputs + outputs and (operand or _PART.fullmatch(key)):
             return None
-    return Columns(inputs, outputs)
+    return Columns(inputs, outputs, group)
 
 
-def _by_place(width: int, sample: Sequence[Row]) -> Columns | None:
+def _by_place(width: int, sample: Sequence[Row], group: list[int]) -> Columns | None:
     """Return the two columns that are filled, or the first two of a table like COGS's."""
     table = [row.cells for row in sample if len(row.cells) >= width]
-    filled = [i for i in range(width) if width == 2 or any(cells[i] for cells in table)]
+    filled = [i for i in range(width) if width == 2 or (i not in group and any(row[i] for row in table))]
     if len(filled) == 2 or (len(filled) == 3 and _has_tags([[str(row[i]) for i in filled] for row in table])):
-        return Columns(filled[:1], filled[1:2])
+        return Columns(filled[:1], filled[1:2], group or filled[2:])
     return None
 
 

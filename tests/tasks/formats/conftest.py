@@ -12,7 +12,7 @@ def read(tmp_path_factory):
 
     def read(content, name="data.txt", tokens=None, **options):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        [file] = read_files([[folder / name]], ReadOptions(**options), Tokenizer(tokens))
+        file = read_files({"train": [folder / name]}, ReadOptions(**options), Tokenizer(tokens))["train"]
         return [tuple(map(" ".join, each.pair)) for each in file.examples]
 
     return read
