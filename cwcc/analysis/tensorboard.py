@@ -59,7 +59,7 @@ def write_events(
     """Write one run's metrics at each step in `directory`. A `config` goes to the Text and HParams tabs."""
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
-    from tensorboard.plugins.hparams.api import hparams_pb
+    from tensorboard.plugins.hparams.summary_v2 import hparams_pb
     from tensorboard.plugins.text.summary_v2 import text_pb
     from tensorboard.summary.writer.record_writer import RecordWriter
 

@@ -10,8 +10,10 @@ from unittest.mock import MagicMock
 import pytest
 
 from cwcc.analysis.loggers import make_logger
+from cwcc.config.request import read_request
 from cwcc.errors import InputError
 from cwcc.store import Store
+from cwcc.sweep.launch import run_sweeps
 from cwcc.train import main
 
 TINY = ("steps=80", "eval_every=16", "batch_size=16", "model.dim=16")
@@ -128,21 +130,20 @@ def test_tensorboard_has_a_shared_run_in_each_group_with_its_hparams(command, tm
     assert found == {"none": 0, "constant": 0.01}
 
 
-def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(command, tmp_path, monkeypatch):
-    calls = []
-
-    def init(**given):
-        calls.append((given, len(list(tmp_path.glob("runs/*/result.json")))))
-        return MagicMock(disabled=len(calls) == 1, offline=False)
-
+def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(tmp_path, capsys, monkeypatch):
+    init = MagicMock(side_effect=[MagicMock(disabled=first, offline=False) for first in (1, 0, 0, 0)])
     monkeypatch.setitem(sys.modules, "wandb", MagicMock(init=init, __spec__=1))
-    words = "schedule=none", "steps=80,81,8000", "seed=0", "logger=wandb", f"name={'n' * 130}"
-    sent, failed = command(*words, "hydra.launcher.n_jobs=1")
-    first, finished = calls[0]
-    assert "sent 2 " in sent and first["id"] in failed and "disabled" in failed
-    assert len(first["group"]) == 128 and finished < 3
-    [sent] = command(*words)
-    assert "sent 1 " in sent and calls[-1][0]["id"] == first["id"]
+    sweeps = read_request([*TINY, "schedule=none", "seed=0,1,2", f"name={'n' * 130}"]).sweeps
+    for calls in (3, 4):
+        logger = make_logger({"kind": "wandb"})
+        logger.start_runs(sweeps)
+        run_sweeps(sweeps, tmp_path, on_run=logger.end_run)
+        assert init.call_count == calls
+        logger.close()
+    first, *_, again = (call.kwargs for call in init.call_args_list)
+    sent, failed, mended = (line for line in capsys.readouterr().err.splitlines() if "logger=" in line)
+    assert "sent 2 " in sent and first["id"] in failed and "disabled" in failed and "sent 1 " in mended
+    assert len(first["group"]) == 128 and again["id"] == first["id"]
 
 
 @pytest.mark.parametrize(
