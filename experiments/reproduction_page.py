@@ -74,7 +74,9 @@ def verdicts(root: Path, tables: Tables) -> pd.DataFrame:
     for name in tables.keys() & set(plan.ORDER):
         for claim, chance in chances(root, name, tables[name]).items():
             if chance < plan.LEAST_CHANCE and rows.at[claim, "why_open"].startswith("it waits"):
-                rows.at[claim, "why_open"] = f"its second look is skipped, with a chance of {chance:.0%}"
+                rows.at[claim, "why_open"] = (
+                    f"its second look is skipped: it settles it in {chance:.0%} of trials"
+                )
     if plan.capped(tables):
         rows["why_open"] = rows["why_open"].str.replace("it waits for", "the cap came before")
     return rows.reset_index()

@@ -1,5 +1,5 @@
 # Other tasks and widths, each with no decay and with three windows a quarter of the run wide.
-# experiments/studies/travel.py gives each arm's settings to find-window, which chooses the onsets itself.
+# experiments/studies/travel.py scans nine onsets of each arm.
 seeds: 9
 eval_every: 500
 schedule: [none, window]

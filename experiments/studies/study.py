@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import offscreen
@@ -53,7 +54,8 @@ class Study:
         blocks = {name: markdown(block) for name, block in self.blocks(runs).items()}
         write_blocks(root / PAGES / f"{self.name}.md", blocks)
         if self.draw:
-            with offscreen(), styled():
+            # Seaborn's grids lay themselves out.
+            with offscreen(), styled(), rc_context({"figure.constrained_layout.use": False}):
                 save_png(self.draw(runs), root, self.name)
 
 

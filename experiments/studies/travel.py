@@ -53,7 +53,7 @@ def draw(runs: pd.DataFrame) -> Figure:
     """Draw a dot for each run's OOD accuracy, on a bar for the mean, with a panel for each arm."""
     rows = runs.sort_values(ONSET, na_position="first", kind="stable")
     rows["onset"] = rows[ONSET].map("{:,.0f}".format).replace("nan", "none")
-    grid = sns.FacetGrid(rows, col="arm", col_wrap=2, height=2.6, aspect=1.9)
+    grid = sns.FacetGrid(rows, col="arm", col_wrap=2, height=2.6, aspect=2.3)
     grid.map_dataframe(sns.barplot, x="onset", y="ood_acc", errorbar=None, alpha=0.25)
     grid.map_dataframe(sns.stripplot, x="onset", y="ood_acc", jitter=False, size=4, alpha=0.6)
     return grid.set_titles("{col_name}").set_axis_labels("Onset (not to scale)", "OOD accuracy").figure

@@ -27,7 +27,7 @@ def figure(value: float) -> str:
     """Return a number as tables of verdicts show it."""
     if math.isnan(value):
         return MISSING
-    text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.2f}"
+    text = f"{value:,.0f}" if abs(value) >= 20 else f"{value:z.2f}"
     return text.replace("-", "−").replace("inf", "∞")
 
 
