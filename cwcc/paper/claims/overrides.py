@@ -95,10 +95,11 @@ def _text(value: Any) -> str:
 def departures(experiment: str, arm: str | None, config: Config) -> Iterator[str]:
     """Yield each setting in a run's `config` that is not the paper's for that arm, as `key=value`.
 
-    Seeds and engines are free.
+    The engine is free, and so is the seed, as long as the task, the weights and the batches all follow it.
     """
     columns = config_columns(config)
-    allowed = {**_allowed(experiment, arm, columns["optimizer.kind"]), "task.seed": [columns["seed"]]}
+    seeds = {key: [columns["seed"]] for key in ("task.seed", "init_seed", "batch_seed")}
+    allowed = {**_allowed(experiment, arm, columns["optimizer.kind"]), **seeds}
     scale = columns["steps"] / allowed["steps"][0]
     for key in setting_columns(columns):
         value, options = columns[key], allowed.get(key, [])
