@@ -3,40 +3,51 @@
 import warnings
 from pathlib import Path
 
-from cwcc.analysis.export import to_aligned, to_csv
+import pandas as pd
+
+from cwcc.analysis.export import WIDTH, as_text, to_aligned, to_csv
 from cwcc.analysis.labels import count, printable
 from cwcc.analysis.load import sweep_members
-from cwcc.analysis.results import Presenter, SweepResults, Table
+from cwcc.analysis.results import Presenter, SweepResults
 from cwcc.analysis.selection import read_runs
 from cwcc.analysis.style import save_figure
 from cwcc.store import Store
 from cwcc.store.files import read_bytes, write_atomically
 from cwcc.store.manifests import read_manifest
 
-SUMMARY, FIGURE = "summary.csv", "figure"
-_MOST_ROWS_PRINTED = 120
+_MOST_ROWS = 120
+_DISPENSABLE = ("^sd$", r"^seed \d", "^budget$", "^since onset$")  # in the order that they go
 
 
-def _write(results: SweepResults, table: Table, directory: Path) -> list[str]:
+def _narrowed(shown: pd.DataFrame) -> pd.DataFrame:
+    """Return the table without as many of its lesser columns as must go for it to fit a terminal."""
+    cells = as_text(shown)
+    for pattern in _DISPENSABLE:
+        if sum(max(map(len, [name, *cells[name]])) + 2 for name in cells) - 2 > WIDTH:
+            cells = cells.drop(columns=cells.filter(regex=pattern).columns)
+    return cells
+
+
+def _write(results: SweepResults, table: pd.DataFrame) -> list[str]:
     """The results are safe in the runs' own directories, so nothing that goes wrong here is fatal."""
-    summary, content = directory / SUMMARY, to_csv(table.data).encode()
-    images = [directory / f"{FIGURE}.{kind}" for kind in ("png", "pdf")]
+    summary, png, pdf = (results.folder / name for name in ("summary.csv", "figure.png", "figure.pdf"))
+    lines = []
     try:
+        content = to_csv(table).encode()
         if read_bytes(summary) != content:
-            for image in images:
-                image.unlink(missing_ok=True)
+            png.unlink(missing_ok=True)
+            pdf.unlink(missing_ok=True)
             write_atomically(summary, content)
-    except Exception as error:
-        return [f"warning: {SUMMARY} was not written: {printable(error)}"]
-    try:
-        if not all(image.is_file() for image in images):
+        lines.append(f"Table:  {summary}")
+        if not (png.is_file() and pdf.is_file()):
             from cwcc.analysis.figures.canvas import offscreen
 
             with offscreen(), warnings.catch_warnings(action="ignore"):
-                save_figure(results.figure(), directory / FIGURE)
+                save_figure(results.figure(), png.with_suffix(""))
     except Exception as error:
-        return [f"Table:  {summary}", f"warning: no figure was drawn: {printable(error)}"]
-    return [f"Table:  {summary}", f"Figure: {images[0]} (and .pdf)"]
+        missing = "no figure was drawn" if lines else "summary.csv was not written"
+        return [*lines, f"warning: {missing}: {printable(error)}"]
+    return [*lines, f"Figure: {png} (and .pdf)"]
 
 
 def summarise(
@@ -51,10 +62,8 @@ def summarise(
         return f"{sweep_directory} lists no runs."
     results = presenter(manifest, sweep_members(store, manifest, read_runs(store, manifest.run_ids)), None)
     table = results.summary(command)
-    lines = [to_aligned(table.shown.head(_MOST_ROWS_PRINTED))]
-    if (more := len(table.shown) - _MOST_ROWS_PRINTED) > 0:
-        lines.append(f"… and {count(more, 'more row')} in {SUMMARY}")
-    lines += ["", *map(printable, table.notes), *_write(results, table, sweep_directory)]
-    return "\n".join(
-        [*lines, *(f"warning: skipped {printable(line)}" for line in dict.fromkeys(store.skipped))]
-    )
+    lines = [*table.notes, *_write(results, table.data)]
+    if len(table.shown) > _MOST_ROWS:
+        lines.insert(0, f"… and {count(len(table.shown) - _MOST_ROWS, 'more row')} in summary.csv")
+    lines += [f"warning: skipped {line}" for line in dict.fromkeys(store.skipped)]
+    return "\n".join([to_aligned(_narrowed(table.shown.head(_MOST_ROWS))), "", *map(printable, lines)])

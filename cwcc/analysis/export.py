@@ -5,20 +5,26 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from rich.box import Box
+from rich.console import Console
+from rich.table import Table
 
-from cwcc.analysis.labels import MISSING, printable, value_text
-from cwcc.analysis.settings import TREATMENTS, setting_columns
+from cwcc.analysis.labels import MISSING, interval_text, printable, short_name, value_text
+from cwcc.analysis.settings import essential, setting_columns
 from cwcc.store.files import write_atomically
 
+WIDTH = 100  # of a table in a terminal
+
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_ON_THE_ACCURACY_SCALE = re.compile(r"acc|^(sd|low|high)$")
-# Whole numbers, which a frame holds as floats only to have gaps among them.
-_STEPS = {f"{part}.{key}" for part in TREATMENTS for key in ("start", "width")} | {"optimizer.lr_steps"}
+_STEPS = r"^(schedule|intervention)\.(start|width)$|^optimizer\.lr_steps$"  # floats only to have gaps
+# Columns that a paper would not print, and counts that it would print only if there were any.
+_DETAILS = r"^(confidence|method|note|memorising|earliest_grok_step|seed \d+|\w+_(sd|median))$"
+_TROUBLES = ["unfitted", "diverged", "unfinished", "unpaired"]
+_UNDER_THE_HEAD = Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
+# What pandas leaves as it is, and LaTeX would misread or not know.
 _LATEX = str.maketrans(
-    {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "–": "--", "−": "$-$"}
-    | {"γ": r"$\gamma$", "λ": r"$\lambda$", "ρ": r"$\rho$", "±": r"$\pm$", "²": "$^2$"}
+    {"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
+    | {"γ": r"$\gamma$", "λ": r"$\lambda$", "ρ": r"$\rho$", "±": r"$\pm$", "²": "$^2$", "–": "--", "−": "$-$"}
 )
 
 
@@ -28,13 +34,13 @@ def _inert(value: Any) -> Any:
 
 
 def _with_named_index(table: pd.DataFrame) -> pd.DataFrame:
-    return table.reset_index() if any(table.index.names) else table
+    return table.reset_index(drop=not any(table.index.names))
 
 
 def to_csv(table: pd.DataFrame) -> str:
     """Return the table as CSV at full precision. Text that a spreadsheet would run gets an apostrophe."""
     cells = _with_named_index(table).astype(object).map(_inert).rename(columns=_inert)
-    for name in _STEPS.intersection(cells):
+    for name in cells.filter(regex=_STEPS):
         cells[name] = cells[name].astype("Float64").astype("Int64")
     return cells.to_csv(index=False, lineterminator="\n")
 
@@ -42,51 +48,66 @@ def to_csv(table: pd.DataFrame) -> str:
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """Return the table with every cell as text: settings in full, and results to three decimals."""
     table = _with_named_index(table)
-    exact = {*setting_columns(table.columns), "budget"}
+    exact = [*setting_columns(table.columns), "budget"]
 
-    def text(value: Any, column: Any) -> str:
+    def text(value: Any, column: str) -> str:
         if isinstance(value, float) and column not in exact and abs(value) < 1000:
-            tiny = 0 < abs(value) < 0.0005 and not _ON_THE_ACCURACY_SCALE.search(str(column))
-            return f"{value:.1e}" if tiny else f"{value:.3f}"
-        return MISSING if value is None else value_text(value, str(column))
+            return f"{value:.1e}" if 0 < abs(value) < 0.0005 and "acc" not in column else f"{value:.3f}"
+        return value_text(value, column)
 
-    return pd.DataFrame({printable(name): [text(value, name) for value in table[name]] for name in table})
-
-
-def is_words(column: pd.Series) -> bool:
-    """Return whether a column of cells holds words, which are aligned left, and not numbers."""
-    return any(
-        isinstance(cell, str) and not re.match(rf"[\[\d{MISSING}-]|never( |$)", cell) for cell in column
+    return pd.DataFrame(
+        {printable(name): [text(value, str(name)) for value in table[name]] for name in table}
     )
+
+
+def is_words(cells: pd.Series) -> bool:
+    """Return whether a column of text holds words, which are aligned left, and not numbers."""
+    return not all(re.match(rf"[\[\d{MISSING}-]|never( |$)", cell) for cell in cells)
+
+
+def _for_print(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table of results with what a paper would print: each interval in a column, and no details."""
+    table = _with_named_index(table)
+    lows = [low for low in table.filter(regex="(^|_)low$") if f"{low[:-3]}high" in table]
+    if not lows and "seeds" not in table:
+        return table
+    settings = setting_columns(table.columns)
+    naming = essential(table, [*table.filter(["arm"]), *settings])
+    implied = [key for key in settings if key not in naming and table[key].nunique() < min(2, len(table))]
+    absent = [name for name in table.filter(_TROUBLES) if not table[name].any()]
+    for low in lows:
+        table[low] = list(map(interval_text, table[low], table.pop(f"{low[:-3]}high")))
+    table = table.drop(columns=[*table.filter(regex=_DETAILS), *implied, *absent])
+    return as_text(table).rename(columns=lambda name: "interval" if name in lows else short_name(name))
 
 
 def to_latex(table: pd.DataFrame) -> str:
-    """Return the table as a LaTeX `tabular` for the booktabs package."""
-    cells = as_text(table)
-    head, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-        for row in [cells.columns, *cells.to_numpy()]
-    )
+    """Return the table as a LaTeX `tabular` for the booktabs package, with what a paper would print."""
+    cells = as_text(_for_print(table))
     alignment = "".join("l" if is_words(cells[name]) else "r" for name in cells)
-    rules = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([*rules, r"\end{tabular}", ""])
+    return cells.to_latex(index=False, escape=True, column_format=alignment).translate(_LATEX)
 
 
-def to_aligned(table: pd.DataFrame) -> str:
-    """Return the table as plain text in aligned columns, for a terminal."""
-    cells, columns = as_text(table), []
+def to_aligned(table: pd.DataFrame, width: int = WIDTH) -> str:
+    """Return the table as plain text for a terminal. Cells are wrapped if it would be wider than `width`."""
+    cells = as_text(table)
+    grid = Table(box=_UNDER_THE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     for name in cells:
-        width = max(map(len, [name, *cells[name]]))
-        pad = str.ljust if is_words(cells[name]) else str.rjust
-        columns.append([pad(cell, width) for cell in (name, "-" * width, *cells[name])])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+        grid.add_column(name, justify="left" if is_words(cells[name]) else "right", overflow="fold")
+    for row in cells.to_numpy():
+        grid.add_row(*row)
+    lines = Console(width=width, markup=False, emoji=False).render_lines(grid)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
-def save_table(table: pd.DataFrame, stem: str | Path) -> list[Path]:
-    """Write the frame `table` to `stem`.csv and `stem`.tex, and return the two paths."""
-    stem = Path(stem)
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("csv", "tex")]
-    for path, write in zip(paths, (to_csv, to_latex), strict=True):
-        write_atomically(path, write(table).encode())
-    return paths
+def save_table(table: pd.DataFrame, stem: str | Path, shown: pd.DataFrame | None = None) -> list[Path]:
+    """Write the frame `table` to `stem`.csv and `stem`.tex, and return the two paths.
+
+    The CSV file has every column. Of a table of results, the LaTeX has what a paper would print: each
+    interval in one column, and no details of the method. `shown` is a frame to write as LaTeX instead.
+    """
+    csv, latex = Path(f"{stem}.csv"), Path(f"{stem}.tex")
+    csv.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(csv, to_csv(table).encode())
+    write_atomically(latex, to_latex(table if shown is None else shown).encode())
+    return [csv, latex]

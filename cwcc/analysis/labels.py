@@ -1,11 +1,11 @@
 """Columns and values in words, for tables and figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from cwcc.analysis.settings import KINDS
+from cwcc.analysis.settings import KINDS, codes, identify, with_companions
 from cwcc.sweep.text import count as count
 
 # column: its short name, and its name on an axis
@@ -73,10 +73,10 @@ def axis_name(column: str) -> str:
 
 def swept_name(column: str, runs: pd.DataFrame) -> str:
     """Return `axis_name` for a setting that `runs` swept. If one intervention alone has it, that is named."""
-    kinds = runs.loc[runs[column].notna()].get("intervention.kind", pd.Series()).unique()
+    kinds = set(runs.dropna(subset=column).get("intervention.kind", []))
     if len(kinds) != 1 or column == "intervention.kind":
         return axis_name(column)
-    name = describe({"intervention.kind": kinds[0]})
+    name = describe({"intervention.kind": kinds.pop()})
     return axis_name(column).replace("the intervention", name).replace("Intervention", name)
 
 
@@ -109,13 +109,57 @@ def describe(settings: Mapping[str, Any], separator: str = ", ") -> str:
     return separator.join(_setting_text(*item) for item in present)
 
 
+def describe_each(runs: pd.DataFrame, keys: Sequence[str], separator: str = ", ") -> list[str]:
+    """Return each run's settings `keys` in words."""
+    return [describe({key: run[key] for key in keys}, separator) for run in runs.to_dict("records")]
+
+
+def other_differences(runs: pd.DataFrame, named: Iterable[str]) -> str:
+    """Return a sentence with the settings in which `runs` differ besides those `named`, or nothing.
+
+    Each value is followed by the runs that have it, as in `lr = 0.003 (AdamW), lr = 0.1 (SGD)`.
+    """
+    runs, keys = identify(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
+    named = [key for key in named if key in runs]
+    runs, parts = runs.drop_duplicates(keys or None), []
+    for key in keys:
+        # A baseline's lack of an onset is no second value, and its kind is written where it stands.
+        among = runs.dropna(subset=named[:1]) if key in KINDS else runs
+        if key == "arm" or key in with_companions(named) or len(set(describe_each(among, [key])) - {""}) < 2:
+            continue
+        owners = [name for name in (*KINDS, *named) if name in keys and name != key]
+        owners = [name for name in owners if codes(among, [name]).equals(codes(among, [name, key]))]
+        whose: dict[str, dict[str, None]] = {}
+        for value, owner in zip(describe_each(among, [key]), describe_each(among, owners[:1]), strict=True):
+            whose.setdefault(value, {})[owner] = None
+        values = [
+            f"{value} ({listed(list(its), 3)})" if any(its) else value
+            for value, its in whose.items()
+            if value
+        ]
+        parts.append(listed(values, 4))
+    return f"The runs also differ in: {'; '.join(parts)}." if parts else ""
+
+
+def score_text(value: float) -> str:
+    """Return a score to two decimals, or to two digits if that would show it as 0."""
+    if pd.isna(value):
+        return MISSING
+    return f"{value:.2g}" if 0 < abs(value) < 0.005 else f"{value:,.2f}"
+
+
+def interval_text(low: float, high: float) -> str:
+    """Return an interval as in `[0.41, 0.80]`."""
+    return MISSING if pd.isna(low) else f"[{score_text(low)}, {score_text(high)}]"
+
+
 def seed_counts(counts: Sequence[int]) -> str:
     """Return how many seeds the groups have, as `3 seeds` or `12 to 24 seeds`."""
     low, high = min(counts, default=0), max(counts, default=0)
     return count(high, "seed") if low == high else f"{low} to {high} seeds"
 
 
-def listed(items: Sequence[str], most: int = 12) -> str:
+def listed(items: Sequence[str], most: int = 12, separator: str = ", ") -> str:
     """Return the items with commas between them. Those past `most` are only counted."""
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(printable, items[:most])) + rest or "none"
+    return separator.join(map(printable, items[:most])) + rest or "none"

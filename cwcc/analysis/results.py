@@ -3,24 +3,38 @@
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from cwcc.analysis.intervals import ENOUGH_SEEDS
+from cwcc.analysis.labels import count, describe_each, listed, other_differences
 from cwcc.analysis.load import metrics_frame, runs_frame
+from cwcc.analysis.metric import metric_of
 from cwcc.analysis.outcomes import UNFINISHED, Thresholds
+from cwcc.analysis.references import pairs
 from cwcc.analysis.selection import Found
+from cwcc.analysis.settings import groups, identify
 from cwcc.analysis.stated import Stated
-from cwcc.analysis.summary import footnotes, headline, readable, seed_columns, summary_table
+from cwcc.analysis.statistics import GROKKED, by_seed
+from cwcc.analysis.summary import headline, naming, readable, summary_table
+from cwcc.errors import InputError
 from cwcc.store import Manifest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ANSWERS_FILE = "answers.csv"  # in the folder of a sweep with seed=auto
-_ADVISED_SEEDS = 12
+_ADVISED_SEEDS, _MOST_SEEDS_SHOWN = 12, 6
+# What a column of the closing table means, where it has that column.
+_NOTES = {
+    "95% interval": "The interval is for the mean. It is wide, because a further seed could end anywhere.",
+    "OOD token acc": "OOD acc needs the whole answer right. Token acc also counts each answer's end token.",
+    "grokked": f"Steps at {GROKKED} are medians; a seed that never reaches it counts as the slowest.",
+    "paper": "`paper` is the value that the paper states, or its range for several settings.",
+}
 
 
 class Table(NamedTuple):
@@ -33,91 +47,106 @@ class Table(NamedTuple):
     notes: list[str]
 
 
-def _with_more_seeds(command: str, seeds: set[int]) -> str:
-    """The command with twelve seeds, among them its own. Empty if it chooses its seeds itself."""
-    if not command.startswith(("python -m cwcc.train", "cwcc reproduce")) or "seed=auto" in command:
-        return ""
-    first = min(seeds)
-    fresh = [seed for seed in range(first, first + _ADVISED_SEEDS) if seed not in seeds]
-    wanted = sorted([*seeds, *fresh[: max(0, _ADVISED_SEEDS - len(seeds))]])
-    consecutive = wanted[-1] - first + 1 == len(wanted)
-    listed = f"range({first},{wanted[-1] + 1})" if consecutive else ",".join(map(str, wanted))
-    try:
-        words = [word for word in shlex.split(command) if not re.match(r"\+*seed=", word)]
-    except ValueError:  # an edited manifest
-        return ""
-    return shlex.join([*words, f"seed={listed}"])
-
-
 class SweepResults:
     """What there is to show about a sweep. A caller that knows more about the sweep passes a subclass.
 
     `members` are all the runs that `manifest` lists, begun or not, and `thresholds` decide their outcomes.
     """
 
-    def __init__(
-        self, manifest: Manifest, members: Sequence[Found], thresholds: Thresholds | None = None
-    ) -> None:
+    stated: Stated | None = None  # looks up a paper's values for these runs
+
+    def __init__(self, manifest: Manifest, members: Sequence[Found], thresholds: Thresholds | None = None):
         self.manifest, self.members, self.thresholds = manifest, members, thresholds
         self.runs = runs_frame(members)
+        self.title = ": ".join(filter(None, [manifest.label, manifest.experiment])) or manifest.name
+        self.folder = members[0].store.root / "sweeps" / manifest.name
+        # None stands for the task's own metric. A user's metric has no column until a run has measured it.
+        self.metric = None if manifest.metric == metric_of(None, self.runs).name else manifest.metric
+        if self.metric and self.metric.lstrip("-") not in self.runs:
+            self.runs[self.metric.lstrip("-")] = float("nan")
 
     @cached_property
     def curves(self) -> pd.DataFrame:
         """The runs' metrics at every evaluated step. They are read only when something needs them."""
         return metrics_frame(self.members)
 
-    def title(self) -> str:
-        """Return the sweep's heading."""
-        return ": ".join(filter(None, [self.manifest.label, self.manifest.experiment])) or self.manifest.name
-
     def caption(self) -> str:
         """Return one sentence on what the figure shows."""
-        return headline(self.runs)
+        return headline(self.runs, self.metric)
 
-    def stated(self) -> Stated | None:
-        """Return the function that looks up a paper's values for these runs, if there are any."""
-        return None
+    def _beside(self) -> pd.DataFrame:
+        """Return the scores of two to six seeds and the paper's values, row for row with the summary."""
+        metric, seeds = metric_of(self.metric, self.runs), sorted(set(self.runs["seed"]))
+        rows = []
+        for _, runs in groups(*identify(self.runs)):
+            row = {}
+            if 1 < len(seeds) <= _MOST_SEEDS_SHOWN:
+                row = by_seed(runs, metric).reindex(seeds).add_prefix("seed ").to_dict()
+            if self.stated and (value := self.stated(runs.iloc[0], metric.name)):
+                row["paper"] = value.text(3)
+            rows.append(row)
+        return pd.DataFrame(rows, index=range(len(rows)))
+
+    def _more_seeds(self, command: str) -> str:
+        """Return how to add seeds to `command`: `seed=auto` if every setting has a reference, else twelve."""
+        if not re.match("python -m cwcc.train|cwcc (train|reproduce)", command) or "seed=auto" in command:
+            return ""
+        first = self.runs["seed"].min()
+        seeds = sorted({*self.runs["seed"], *range(first, first + _ADVISED_SEEDS)})
+        more = [f"seed={','.join(map(str, seeds))}"]
+        with suppress(InputError):  # no reference, or several
+            if {len(reference) > 0 for _, _, reference in pairs(self.runs)} == {True}:
+                more = ["seed=auto", f"seed_start={first}"] if first else ["seed=auto"]
+        try:
+            words = [word for word in shlex.split(command) if not re.match(r"\+*seed=", word)]
+        except ValueError:  # an edited manifest
+            return ""
+        return f" To add seeds: {shlex.join(words + more)}"
 
     def summary(self, command: str | None = None) -> Table:
         """Return the closing table, which has a row for each arm and setting.
 
         `command` is the sweep's command as typed. The manifest's, which is the default, has no directories.
         """
-        about_grokking = (self.runs["task.kind"] == "modular").any()
-        table = summary_table(self.runs, self.curves if about_grokking else None, self.thresholds)
-        shown, notes = readable(table, seed_columns(self.runs, self.stated())), footnotes(table)
-        if "paper" in shown:
+        curves = self.curves if "modular" in set(self.runs["task.kind"]) else None
+        table = summary_table(self.runs, curves, self.thresholds, metric=self.metric)
+        shown = readable(table, self._beside())
+        notes = ["Scores are means over seeds at the last step. OOD is on held-out examples."]
+        notes += [note for column, note in _NOTES.items() if column in shown]
+        notes.append(other_differences(self.runs, naming(table)))
+        if diverged := table["diverged"].sum():
+            notes.append(f"{count(diverged, 'run')} diverged: each counts in the means with the worst score.")
+        if unfinished := table[UNFINISHED].sum():
+            notes.append(f"{count(unfinished, 'run')} did not finish: left out of the means and of `seeds`.")
+        if any(table["seeds"] + table[UNFINISHED] < ENOUGH_SEEDS):
+            more = self._more_seeds(command or self.manifest.command)
+            notes.append(f"An interval needs {ENOUGH_SEEDS} seeds or more.{more}")
+        unfitted = table[2 * table["unfitted"] > table["seeds"]]
+        if len(unfitted) == len(table):
             notes.append(
-                "`paper` is the OOD accuracy that the paper states, or its range for several settings."
+                "No setting fitted the training set: try more steps before more seeds, or less decay."
             )
-        if (table[["seeds", "diverged", UNFINISHED]].sum(axis=1) < ENOUGH_SEEDS).any():
-            more = _with_more_seeds(command or self.manifest.command, set(self.runs["seed"]))
-            notes.append(
-                f"An interval needs {ENOUGH_SEEDS} seeds or more." + f" To add seeds: {more}" * bool(more)
-            )
-        if (table["train_acc"] < (self.thresholds or Thresholds()).fitted).all():
-            notes.append("No setting fitted the training set, so try more steps before more seeds.")
-        return Table("summary", "Summary", table, shown, notes)
+        elif len(unfitted):
+            names = listed(describe_each(unfitted, naming(table)), 4, "; ")
+            notes.append(f"Most seeds did not fit the training set under: {names}.")
+        return Table("summary", "Summary", table, shown, list(filter(None, notes)))
 
     def tables(self) -> list[Table]:
-        """Return the tables for the report, with the closing table first."""
-        return [self.summary()]
-
-    def answers(self) -> list[Table]:
-        """Return the table of answers if the sweep has one from `seed=auto`, and otherwise nothing."""
-        path = self.members[0].store.root / "sweeps" / self.manifest.name / ANSWERS_FILE
+        """Return the tables for the report: the answers of `seed=auto` if there are any, and the summary."""
         try:
-            table = pd.read_csv(path)
+            table = pd.read_csv(self.folder / ANSWERS_FILE)
         except (OSError, ValueError):
-            return []
-        note = "The difference is the median over seeds of a setting's OOD accuracy less its reference's."
-        return [Table("answers", "Answers", table, table.dropna(axis=1, how="all"), [note])]
+            return [self.summary()]
+        statistic = "mean" if "metric" in table else "median"  # older files hold a median
+        note = f"The difference is the {statistic} over seeds of a setting's score less its reference's."
+        answers = Table("answers", "Answers", table, table.dropna(axis=1, how="all"), [note])
+        return [answers, self.summary()]
 
     def figure(self) -> "Figure":
         """Draw the sweep's main figure."""
         from cwcc.analysis.figures.sweeps import sweep_figure
 
-        return sweep_figure(self.runs, lambda: self.curves)
+        return sweep_figure(self.runs, lambda: self.curves, self.metric)
 
 
 # Makes the results of one sweep: `SweepResults` itself, or a subclass.

@@ -19,7 +19,6 @@ MARKERS = "osD^vP"
 _SETTINGS: dict[Any, Any] = {
     "axes.grid": True,
     "axes.grid.axis": "y",
-    "axes.axisbelow": True,
     "axes.labelsize": 10,
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -48,9 +47,8 @@ def styled() -> Iterator[None]:
     """Figures made inside take the project's style. The caller's own settings come back afterwards."""
     import matplotlib as mpl
     import seaborn as sns
-    from cycler import cycler
 
-    colours = {"axes.prop_cycle": cycler(color=PALETTE)}
+    colours = {"axes.prop_cycle": mpl.cycler(color=PALETTE)}
     style = sns.axes_style("ticks") | sns.plotting_context("paper") | colours | _SETTINGS
     with ExitStack() as afterwards, mpl.rc_context(style):
         try:

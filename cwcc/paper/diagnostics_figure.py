@@ -1,31 +1,33 @@
 """Final OOD accuracy against what the weights looked like early in training."""
 
-from typing import Any
+from itertools import cycle
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
-from cwcc.analysis.labels import axis_name, count, describe
+from cwcc.analysis.figures.canvas import GREY, INK, Target
+from cwcc.analysis.labels import axis_name, count, describe_each, interval_text, score_text
 from cwcc.analysis.outcomes import finished
-from cwcc.analysis.settings import Names, essential, groups, identify, names, require, varying
+from cwcc.analysis.settings import Names, essential, groups, identify, in_order, names, varying
 from cwcc.analysis.statistics import final_with_early, spearman
 from cwcc.analysis.style import MARKERS, styled
+from cwcc.errors import choice, flag
 from cwcc.paper.values import CONDENSATION_BAND, SPEARMAN, stated
 
 
-def _correlation(runs: pd.DataFrame, column: str, pooled: list[str], confidence: float) -> str:
-    result = spearman(runs, column, across=pooled, confidence=confidence).iloc[0]
-    size = f"{count(result['runs'], 'run')}, {count(result['seeds'], 'seed')}"
-    if pd.isna(result["rho"]):
-        return f"no correlation to measure ({size})"
-    return f"Spearman ρ = {result['rho']:.2f} [{result['low']:.2f}, {result['high']:.2f}]\n{size}"
+def _draw_paper(ax: Axes, runs: pd.DataFrame, palette: dict) -> None:
+    """Draw the band of condensation that the paper gives, and its mean for each strength."""
+    ax.axvspan(*CONDENSATION_BAND, color=GREY, alpha=0.12, linewidth=0, zorder=0, label="paper's band")
+    for run in runs.drop_duplicates("series").to_dict("records"):
+        x, y = (stated("condensation", run, metric) for metric in ("early_condensation", "ood_acc"))
+        if x and y:
+            ax.plot(x.value, y.value, "*", color=palette[run["series"]], ms=10, mec=INK, label="paper (mean)")
 
 
+@styled()
 def figure_9(
     curves: pd.DataFrame,
     ax: Target = None,
@@ -42,37 +44,34 @@ def figure_9(
     canvas.need_runs(curves, "metrics")
     runs, keys = identify(final_with_early(curves))
     wanted = names(diagnostics or ["condensation", "bridge"])[: 1 if isinstance(ax, Axes) else None]
-    require(runs, *(f"early_{name}" for name in wanted))
+    for name in wanted:
+        choice("diagnostics", name, [column[6:] for column in runs.filter(regex="^early_")])
     pooled = [key for key in keys if key.startswith("schedule.") or key == "arm"]
     apart = essential(runs, [key for key in keys if key not in pooled])
     coloured = varying(runs, essential(runs, pooled))
-    series = [describe(settings) for settings, _ in groups(runs, coloured)]
-    palette = canvas.colours(len(series), ordered=True)
-    looks = {name: {"color": palette[i], "marker": MARKERS[i % 6]} for i, name in enumerate(series)}
-    legend: Legend = {name or "one run": mark(**look) for name, look in looks.items()}
+    runs["series"] = [name or "one run" for name in describe_each(runs, coloured)]
+    series = in_order(runs, coloured)["series"].unique()
+    palette = dict(zip(series, canvas.colours(len(series), 3), strict=True))
     panels = [(settings, rows, name) for settings, rows in groups(runs, apart) for name in wanted]
-    with styled():
-        axes = canvas.make_axes(ax, len(panels), (3.4, 3.0), columns=len(wanted), margin=1.7, apart=apart)
-        for each, (settings, rows, name) in zip(axes, panels, strict=True):
-            column = f"early_{name}"
-            for key, points in groups(finished(rows), coloured):
-                look = looks[describe(key)]
-                sns.scatterplot(points, x=column, y="ood_acc", ax=each, s=26, linewidth=0.4, zorder=3, **look)
-                values = [stated("condensation", points.iloc[0], metric) for metric in (column, "ood_acc")]
-                if paper and values[0] and values[1]:
-                    star: dict[str, Any] = {"marker": "*", "markersize": 10, "mew": 0.7, "mec": INK}
-                    each.plot(values[0].value, values[1].value, color=look["color"], zorder=4, **star)
-                    legend["paper (mean)"] = mark(mfc="white", **star)
-            if paper and name == "condensation":
-                each.axvspan(*CONDENSATION_BAND, color=GREY, alpha=0.12, linewidth=0, zorder=0)
-                legend["paper's band"] = Patch(color=GREY, alpha=0.12, linewidth=0)
-            title = _correlation(rows, column, pooled, confidence)
-            title += f"; paper: {SPEARMAN[name]}" if paper and name in SPEARMAN else ""
-            each.set_title("\n".join(filter(None, [canvas.panel_title(settings), title])), size=9)
-            canvas.draw_accuracy_axis(each, rows, "ood_acc", legend)
-            steps = finished(rows)["early_step"].dropna().unique()
-            when = f"step {steps[0]:,.0f}" if len(steps) == 1 else "a fifth of training"
-            each.set(xlabel=f"{axis_name(name)} at {when}", ylabel="Final OOD accuracy" * (name == wanted[0]))
-        canvas.note_left_out(runs, legend)
-        canvas.draw_legend(axes, legend, ax is None)
-    return canvas.figure_of(axes[0])
+    axes = canvas.make_axes(ax, len(panels), (3.4, 3.0), columns=len(wanted), margin=1.7, apart=apart)
+    for each, (settings, rows, name) in zip(axes, panels, strict=True):
+        column, done = f"early_{name}", finished(rows)
+        for (label, colour), marker in zip(palette.items(), cycle(MARKERS), strict=False):
+            points = done[done["series"] == label]
+            sns.scatterplot(
+                points, x=column, y="ood_acc", ax=each, color=colour, marker=marker, label=label, legend=False
+            )
+        result = spearman(rows, column, across=pooled, confidence=confidence).iloc[0]
+        title = f"Spearman ρ = {score_text(result['rho'])} {interval_text(result['low'], result['high'])}"
+        title += f"\n{count(result['runs'], 'run')}, {count(result['seeds'], 'seed')}"
+        if flag("paper", paper) and name in SPEARMAN:
+            title += f"; paper: {SPEARMAN[name]}"
+        if paper and name == "condensation":
+            _draw_paper(each, done, palette)
+        each.set_title(f"{canvas.panel_title(settings)}\n{title}".strip(), size=9)
+        canvas.draw_accuracy_axis(each, rows, "ood_acc")
+        steps = done["early_step"].dropna().unique()
+        when = f"step {steps[0]:,.0f}" if len(steps) == 1 else "a fifth of training"
+        each.set(xlabel=f"{axis_name(name)} at {when}", ylabel="Final OOD accuracy")
+    canvas.draw_legend(axes, runs, ax is None)
+    return canvas.finish(axes, runs, [*coloured, *apart], ax is None)

@@ -42,14 +42,7 @@ def write_report(
     from cwcc.analysis.report.page import write_page
     from cwcc.paper.claims.page import claims_page
 
+    presenter = partial(PresetResults, paper=paper)
     return write_page(
-        directory,
-        path,
-        thresholds=thresholds,
-        export=export,
-        tell=tell,
-        name=name,
-        tags=tags,
-        presenter=partial(PresetResults, paper=paper),
-        extra_sections=[("claims", "The paper's claims", claims_page)],
+        directory, path, presenter, claims_page, thresholds or Thresholds(), export, tell, name, tags
     )

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from cwcc.analysis.results import SweepResults, Table
-from cwcc.analysis.stated import Stated
 from cwcc.errors import InputError
 from cwcc.paper import tables
 from cwcc.paper.values import EXPERIMENTS, stated_in
@@ -29,46 +28,42 @@ class PresetResults(SweepResults):
 
     def __init__(self, *sweep: Any, paper: bool | None = None) -> None:
         super().__init__(*sweep)
-        name = self.manifest.experiment or ""
-        if paper is None and name in EXPERIMENTS:
+        self.preset, self.paper = self.manifest.experiment or "", False
+        if self.preset in EXPERIMENTS:
             from cwcc.paper.claims.overrides import departures
 
-            paper = not any(any(departures(name, each.arm, each.run.config)) for each in self.members)
-        self.paper = bool(paper) and name in EXPERIMENTS
-
-    def stated(self) -> Stated | None:
-        """Return the function that looks up the paper's values for this experiment, if they are shown."""
-        return stated_in(self.manifest.experiment or "", self.paper)
+            if paper is None:
+                paper = not any(
+                    any(departures(self.preset, each.arm, each.run.config)) for each in self.members
+                )
+            self.paper, self.stated = paper, stated_in(self.preset, paper)
+            self.title += f" ({EXPERIMENTS[self.preset].label}: {EXPERIMENTS[self.preset].title})"
 
     def caption(self) -> str:
         """Return one sentence on what the figure shows."""
-        return _CAPTIONS.get(self.manifest.experiment or "") or super().caption()
-
-    def title(self) -> str:
-        """Return the sweep's heading, with the experiment's label in the paper."""
-        known = EXPERIMENTS.get(self.manifest.experiment or "")
-        return super().title() + (f" ({known.label}: {known.title})" if known else "")
+        return super().caption() if self.metric else _CAPTIONS.get(self.preset) or super().caption()
 
     def tables(self) -> list[Table]:
-        """Return the closing table, and the paper's numbered table if this experiment has one."""
-        summary, number = self.summary(), _TABLE_NUMBERS.get(self.manifest.experiment or "")
-        try:
-            if number == 1:
-                table = tables.table_1(self.runs, paper=self.paper, thresholds=self.thresholds)
-            elif number == 2:
-                table = tables.table_2(self.runs, paper=self.paper)
-            elif number == 3:
-                table = tables.table_3(self.curves, paper=self.paper, thresholds=self.thresholds)
-            else:
-                return [summary]
-        except InputError as obstacle:
-            return [summary._replace(notes=[*summary.notes, f"There is no Table {number}: {obstacle}."])]
-        note = f"low and high bound a 95% interval on the {'share' if number == 1 else 'OOD accuracy'}."
-        title = f"These runs as the paper's Table {number}"
-        return [summary, Table(f"table_{number}", title, table, table, [note])]
+        """Return the sweep's tables, and the paper's numbered table if this experiment has one."""
+        found = super().tables()
+        if self.preset in _TABLE_NUMBERS:
+            number = _TABLE_NUMBERS[self.preset]
+            options = {} if number == 2 else {"thresholds": self.thresholds}
+            frame, name = self.curves if number == 3 else self.runs, f"table_{number}"
+            note = f"low and high bound a 95% interval on the {'share' if number == 1 else 'OOD accuracy'}."
+            try:
+                table = getattr(tables, name)(frame, paper=self.paper, **options)
+                found.append(Table(name, f"These runs as the paper's Table {number}", table, table, [note]))
+            except InputError as obstacle:
+                found[-1].notes.append(f"There is no Table {number}: {obstacle}.")
+        return found
 
     def figure(self) -> "Figure":
-        """Draw the preset's own figure."""
+        """Draw the preset's own figure, unless the sweep judges another metric than the paper."""
         from cwcc.paper.presets import preset_figure
 
-        return preset_figure(self.runs, lambda: self.curves, paper=self.paper)
+        return (
+            super().figure()
+            if self.metric
+            else preset_figure(self.runs, lambda: self.curves, paper=self.paper)
+        )

@@ -5,14 +5,13 @@ Interval options are those of `estimate`, and for Table 1 those of `share_reason
 """
 
 import math
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from cwcc.analysis.export import as_text
-from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds
-from cwcc.analysis.settings import essential, identify, require
+from cwcc.analysis.settings import essential, identify
 from cwcc.analysis.statistics import estimate, final_with_early, share_reasoning
 from cwcc.errors import InputError
 from cwcc.paper.values import stated
@@ -21,13 +20,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _settings(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """A row for each group, in the order that every statistic with this `by` has them."""
-    require(runs, *by)
+def _estimates(runs: pd.DataFrame, by: list[str], columns: list[str], **interval: Any) -> pd.DataFrame:
+    """Return the settings and these `columns` of `estimate`. Every statistic with this `by` has its order."""
     if runs.empty:
         raise InputError("the frame has no runs to tabulate")
-    runs, keys = identify(runs, by)
-    return estimate(runs, by=by)[[*by, *essential(runs, keys, given=by)]]
+    table = estimate(runs, by=by, **interval)
+    return table[[*by, *essential(*identify(runs, by), given=by), *columns]]
 
 
 def _paper_columns(table: pd.DataFrame, experiment: str, **metrics: str) -> pd.DataFrame:
@@ -62,9 +60,8 @@ def table_1(
 ) -> pd.DataFrame:
     """Return the share of seeds that reason, and OOD accuracy, by initial scale, from `basin` (E8)."""
     by = ["model.gamma"]
-    table = _settings(runs, by)
     shares = share_reasoning(runs, thresholds, by=by, confidence=confidence, method=method)
-    table = table.join(shares[["seeds", "reasoning", "share", "low", "high"]])
+    table = _estimates(runs, by, []).join(shares[["seeds", "reasoning", "share", "low", "high"]])
     for statistic in ("mean", "median"):
         table[statistic] = estimate(runs, statistic=statistic, by=by)[statistic]
     table = table.join(shares[["diverged", UNFINISHED]])
@@ -75,12 +72,11 @@ def table_1(
 
 
 def table_2(
-    runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, **interval: Unpack[IntervalOptions]
+    runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, **interval: Any
 ) -> pd.DataFrame:
     """Return the final OOD accuracy by optimizer and schedule, from the `optimizers` preset (E11)."""
-    by = ["optimizer.kind", "arm"]
     columns = ["seeds", "mean", "sd", "low", "high", "diverged", UNFINISHED]
-    table = _settings(runs, by).join(estimate(runs, by=by, **interval)[columns])
+    table = _estimates(runs, ["optimizer.kind", "arm"], columns, **interval)
     return _finish(_paper_columns(table, "optimizers", mean="ood_acc") if paper else table, ax)
 
 
@@ -90,17 +86,17 @@ def table_3(
     *,
     paper: bool = False,
     thresholds: Thresholds | None = None,
-    **interval: Unpack[IntervalOptions],
+    **interval: Any,
 ) -> pd.DataFrame:
     """Return early condensation, final OOD accuracy and outcomes by strength, from `condensation` (E3).
 
     The frame comes from `load_metrics` or `with_early_diagnostics`.
     """
     by, runs = ["schedule.strength"], final_with_early(curves)
-    table, accuracy = _settings(runs, by), estimate(runs, by=by, **interval)
-    table["seeds"] = accuracy["seeds"]
-    table["condensation"] = estimate(runs, "early_condensation", by=by)["mean"]
-    table = table.join(accuracy[["mean", "low", "high"]].rename(columns={"mean": "ood_acc"}))
+    table = _estimates(runs, by, ["seeds", "mean", "low", "high"], **interval).rename(
+        columns={"mean": "ood_acc"}
+    )
+    table.insert(len(table.columns) - 3, "condensation", estimate(runs, "early_condensation", by=by)["mean"])
     table = table.join(share_reasoning(runs, thresholds, by=by)[[*OUTCOMES, UNFINISHED]])
     if paper:
         table = _paper_columns(table, "condensation", condensation="early_condensation", ood_acc="ood_acc")

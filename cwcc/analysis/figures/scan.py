@@ -4,211 +4,201 @@ Runs that lack the setting, such as the baselines of an onset scan, stand in a m
 """
 
 import re
-from typing import Any, NamedTuple, Unpack
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.axis import lay_out, set_ticks
-from cwcc.analysis.figures.canvas import GREY, INK, Legend, Target, mark
-from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
-from cwcc.analysis.labels import axis_name, describe, seed_counts, swept_name
-from cwcc.analysis.outcomes import left_out
-from cwcc.analysis.settings import groups, identify, matching, require, varying, without_plain_arms
-from cwcc.analysis.stated import Stated, Value
-from cwcc.analysis.statistics import by_seed, mean_interval, one_row_a_run
+from cwcc.analysis.figures.canvas import GREY, INK, Target, add_key
+from cwcc.analysis.figures.panels import baseline_keys, distinguishing, facets, is_treatment
+from cwcc.analysis.intervals import IntervalOptions
+from cwcc.analysis.labels import axis_name, describe_each, seed_counts, swept_name, value_text
+from cwcc.analysis.metric import Metric, metric_of
+from cwcc.analysis.outcomes import statuses
+from cwcc.analysis.settings import identify, in_order, require, varying, without_plain_arms
+from cwcc.analysis.stated import Stated
+from cwcc.analysis.statistics import by_seed, one_row_a_run
 from cwcc.analysis.style import MARKERS, PALETTE, styled
+from cwcc.analysis.summary import fewest_seeds, shown_interval
 
 _MOST_SERIES = 6
-
-
-class _Panel(NamedTuple):
-    ax: Axes
-    inches: float  # about how wide it will be
-    metric: str
-    stated: Stated | None
-    stated_colour: str | None  # None gives each series' own
-    tally: bool
-    interval: IntervalOptions
-    legend: Legend  # this and `counts` gather what was drawn
-    counts: list[int]
-
-    def series(
-        self, points: list[tuple[float, pd.DataFrame]], room: float, joined: bool, **look: Any
-    ) -> None:
-        """Each point is a place and its runs. Its seeds spread over `room`, in the order of their numbers."""
-        ax, colour = self.ax, look["color"]
-        dots, means = list[tuple[float, float]](), []
-        scores = [by_seed(runs, self.metric) for _, runs in points]
-        for (place, runs), values in zip(points, scores, strict=True):
-            spread = room * min(0.5, 0.09 * len(values))
-            dots += zip(place + spread * _centred(len(values)), values, strict=True)
-            ends = mean_interval(values, self.metric, **self.interval)[1:3]
-            means.append(
-                (place, values.mean(), *(ends if len(values) >= _least(self.interval) else [np.nan] * 2))
-            )
-            if len(values):
-                self.counts.append(len(values))
-            if diverged := left_out(runs)["diverged"]:
-                places, foot = place + room * 0.5 * _centred(diverged), [0.018] * diverged
-                ax.plot(places, foot, "x", color=colour, mew=1.3, transform=ax.get_xaxis_transform())
-            if self.tally:
-                text = f"{(runs['outcome'] == 'reasoning').sum()}/{len(values) + diverged}"
-                ax.text(
-                    place, 1.01, text, color=colour, ha="center", size=8.5, transform=ax.get_xaxis_transform()
-                )
-                self.legend["above: seeds that reason"] = mark()
-            if self.stated and (value := self.stated(runs.iloc[0], self.metric)):
-                self._overlay(place, spread / 2 + 0.2 * room, value, self.stated_colour or colour)
-        x, mean, low, high = np.array(means).T
-        if not dots:
-            return
-        ax.vlines(x, low, high, color=colour, alpha=0.2, linewidth=2.4, zorder=2)
-        seeds_x, seeds_y = np.array(dots).T
-        sns.scatterplot(x=seeds_x, y=seeds_y, ax=ax, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5)
-        if joined:
-            self._join(x, scores, colour)
-        ax.plot(x, mean, linestyle="none", markersize=6.5, mec="white", mew=0.7, zorder=4, **look)
-
-    def _join(self, places: np.ndarray, scores: list[pd.Series], colour: Any) -> None:
-        """The line uses the seeds that all its points have, so that other seeds never look like an effect."""
-        shared = pd.concat([values for values in scores if len(values)], axis=1, join="inner").index
-        self.ax.plot(places, [values.reindex(shared).mean() for values in scores], color=colour, zorder=4)
-        if 0 < len(shared) < max(map(len, scores)):
-            self.legend["mean of the seeds that\nevery point has"] = mark(color=INK, linestyle="-")
-
-    def _overlay(self, place: float, shift: float, value: Value, colour: Any) -> None:
-        """A stated value is a star and a range a flat hatched band, so neither looks like an interval."""
-        if np.isnan(value.value):
-            band: dict[str, Any] = {"fill": False, "hatch": "////", "lw": 0, "alpha": 0.5}
-            self.ax.add_patch(
-                Rectangle((place - 0.5, value.low), 1, value.high - value.low, color=colour, **band)
-            )
-            self.legend["paper: range of means"] = Patch(color=self.stated_colour or INK, **band)
-        else:
-            star: dict[str, Any] = {"marker": "*", "markersize": 11, "mfc": "white", "mew": 1.0}
-            self.ax.plot(place + shift, value.value, color=colour, zorder=5, **star)
-            self.legend["paper: mean"] = mark(color=self.stated_colour or INK, **star)
-
-
-def _least(interval: IntervalOptions) -> int:
-    """The fewest seeds that get an interval. A caller who gives interval options wants to see one."""
-    return 2 if interval else ENOUGH_SEEDS
+_MEAN: dict[str, Any] = {"linestyle": "", "markersize": 6.5, "mec": "white", "mew": 0.7, "zorder": 4}
 
 
 def _centred(count: int) -> np.ndarray:
+    """Return so many places from -0.5 to 0.5, or the middle for one."""
     return np.linspace(-0.5, 0.5, count) if count > 1 else np.zeros(count)
 
 
-class _Slot(NamedTuple):
-    name: str
-    runs: pd.DataFrame
-    coloured: bool  # whether its runs belong to the series, as a baseline at each initial scale does
+def _lay_out(ax: Axes, levels: pd.Series, slots: list[str]) -> dict[Any, float]:
+    """Label the x axis, and return the place of each of a setting's `levels` and of the margin's `slots`.
 
-
-def _baselines(
-    side: pd.DataFrame, main: pd.DataFrame, x: str, keys: list[str], series: list[dict[str, Any]]
-) -> list[_Slot]:
-    hue = [] if any(map(canvas.is_treatment, series[0])) else list(series[0])
-    in_a_series = [row for settings in series for row in matching(side, settings).index]
-    belongs = side.index.isin(in_a_series) & bool(hue)
-    return [
-        _Slot(
-            re.sub(" (?=decay|intervention)", "\n", describe(settings | {x: np.nan}, "\n")) or "other",
-            runs,
-            coloured,
-        )
-        for coloured in (False, True)
-        for settings, runs in canvas.baseline_groups(side[belongs == coloured], main, keys, hue * coloured)
-    ]
-
-
-def _draw(panel: _Panel, main: pd.DataFrame, slots: list[_Slot], x: str, looks: list, joined: bool) -> None:
-    ax, room, axis = panel.ax, 0.8 / len(looks), lay_out(main[x], x)
-    joined = joined and axis.numeric
-    end = max(axis.places.values())
-    stride = max(1.0, end / 6)
-    margin = [(place - len(slots)) * stride - 0.15 * stride for place in range(len(slots))]
-    dodge = 0.5 if joined else 1.0  # joined series stay close to their true place
-    shifts = _centred(len(looks)) * (0.8 - room)
-    for shift, (settings, look) in zip(shifts, looks, strict=True):
-        rows = matching(main, settings)
-        if points := [(axis.places[at[x]] + shift * dodge, runs) for at, runs in groups(rows, [x])]:
-            panel.series(points, room * dodge, joined, **look)
-    for place, (_, slot, coloured) in zip(margin, slots, strict=True):
-        if not coloured:
-            panel.series(
-                [(place, slot)], 0.8 * stride, False, color=GREY if looks[0][0] else PALETTE[0], marker="o"
-            )
-            continue
-        for shift, (settings, look) in zip(shifts, looks, strict=True):
-            if len(own := matching(slot, settings)):
-                panel.series([(place + shift * stride, own)], room * stride, False, **look)
+    Numbers stand to scale, unless that would crowd some. The closest two are one unit apart.
+    """
+    places, most_ticks = np.arange(len(levels)), 25
+    if pd.api.types.is_any_real_numeric_dtype(levels) and len(levels) > 1:
+        gaps = np.diff(levels)
+        if gaps.min() >= 0.4 * gaps.mean():
+            places, most_ticks = np.array(levels - levels.min()) / gaps.min(), 9
+    stride = max(1, places[-1] / 6)
+    margin = (np.arange(-len(slots), 0) - 0.15) * stride
     if slots:
         ax.axvline(-0.58 * stride, color="#BBBBBB", linewidth=0.8)
-    ax.set_xlim(min([0, *margin]) - 0.55 * stride, end + 0.55 * stride)
-    set_ticks(ax, dict(zip(margin, (slot.name for slot in slots), strict=True)) | axis.ticks, panel.inches)
+    ax.set_xlim(min(margin, default=0) - 0.55 * stride, places[-1] + 0.55 * stride)
+    texts = pd.Series([value_text(level, levels.name) for level in levels], places)
+    ticks = canvas.thinned(pd.Series(slots, margin), 99) | canvas.thinned(texts, most_ticks)
+    canvas.set_ticks(ax, ticks, 0.9 * ax.bbox.width / ax.figure.dpi)
+    return dict(zip([*slots, *levels], [*margin, *places], strict=True))
 
 
+def _placed(ax: Axes, main: pd.DataFrame, side: pd.DataFrame, x: str, names: list[str]) -> pd.DataFrame:
+    """Return one panel's runs with their `place`. The settings `names` name the baselines `side`."""
+    side = in_order(side, names)
+    slots = [re.sub(" (?=decay|interv)", "\n", name) or "other" for name in describe_each(side, names, "\n")]
+    places = _lay_out(ax, in_order(main, [x])[x].drop_duplicates(), list(dict.fromkeys(slots)))
+    return pd.concat([main, side]).assign(place=[places[level] for level in (*main[x], *slots)])
+
+
+def _scored(runs: pd.DataFrame, metric: Metric, width: float) -> pd.DataFrame:
+    """Return a series' runs with their `score`, and `dot`, which spreads each point's seeds over `width`."""
+    points = []
+    for place, rows in runs.sort_values("seed").groupby("place"):
+        spread = width * min(0.5, 0.09 * len(rows)) * _centred(len(rows))
+        points.append(rows.assign(score=rows["seed"].map(by_seed(rows, metric)), dot=place + spread))
+    return pd.concat(points)
+
+
+def _draw_points(
+    ax: Axes, seeds: pd.DataFrame, metric: Metric, options: IntervalOptions, **look: Any
+) -> None:
+    """Draw each mean, its interval and its seeds. A diverged seed is a cross at the axis' worse end."""
+    colour = look["color"]
+    done, diverged = (seeds[statuses(seeds) == status] for status in ("done", "diverged"))
+    ends = partial(shown_interval, metric=metric, options=options)
+    bars = {"err_style": "bars", "errorbar": ends, "err_kws": {"alpha": 0.2, "elinewidth": 2.4}}
+    sns.lineplot(seeds, x="place", y="score", ax=ax, **bars, **look, **_MEAN)
+    sns.scatterplot(done, x="dot", y="score", ax=ax, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5)
+    edge = np.full(len(diverged), 0.5 - 0.48 * metric.sign)
+    ax.plot(diverged["dot"], edge, color=colour, transform=ax.get_xaxis_transform(), **canvas.CROSS)
+
+
+def _draw_line(ax: Axes, seeds: pd.DataFrame, colour: Any) -> None:
+    """Join the means of the seeds that every point has, so that other seeds never look like an effect."""
+    scores = seeds.pivot_table("score", "seed", "place")
+    shared = scores.dropna()
+    ax.plot(shared.mean(), color=colour, zorder=3)
+    if 0 < len(shared) < len(scores):
+        add_key(ax, "mean of the seeds that\nevery point has")
+
+
+def _draw_stated(ax: Axes, seeds: pd.DataFrame, stated: Stated, metric: str, colour: Any) -> None:
+    """Draw a stated value as a star and a range as a hatched band, so that neither looks like an interval."""
+    for place, rows in seeds.groupby("place"):
+        value = stated(rows.iloc[0], metric)
+        if value and np.isnan(value.value):
+            band: dict[str, Any] = {"fill": False, "hatch": "////", "lw": 0, "alpha": 0.5, "ec": colour}
+            ax.bar(place, value.high - value.low, 1, value.low, label="paper: range of means", **band)
+        elif value:
+            star: dict[str, Any] = {"ms": 11, "mfc": "white", "mew": 1, "zorder": 5, "color": colour}
+            ax.plot(rows["dot"].max() + 0.12, value.value, "*", label="paper: mean", **star)
+
+
+def _draw_tally(ax: Axes, seeds: pd.DataFrame, colour: Any) -> None:
+    for place, rows in seeds.dropna(subset="score").groupby("place"):
+        text = f"{sum(rows['outcome'] == 'reasoning')}/{len(rows)}"
+        ax.text(place, 1.01, text, color=colour, ha="center", size=8.5, transform=ax.get_xaxis_transform())
+    add_key(ax, "above: seeds that reason", linestyle="")
+
+
+def _explain(ax: Axes, counts: list[int], ours: str, colour: Any, options: IntervalOptions) -> None:
+    """Say in the legend what the markers stand for. `counts` has each point's number of seeds."""
+    most = max(counts, default=0)
+    if most:
+        add_key(
+            ax,
+            ours + ("1 seed" if most == 1 else f"mean of {seed_counts(counts)}"),
+            colour,
+            marker="o",
+            **_MEAN,
+        )
+    if most > 1:
+        add_key(ax, f"{ours}one seed", colour, marker="o", markersize=2.8, alpha=0.7, linestyle="")
+    if most >= fewest_seeds(options):
+        label = f"{ours}{100 * options.get('confidence', 0.95):g}% interval"
+        add_key(ax, label, colour, marker="|", markersize=11, mew=2.4, alpha=0.25, linestyle="")
+
+
+@styled()
 def scan(
     runs: pd.DataFrame,
     x: str,
     ax: Target = None,
     *,
     hue: str | None = None,
-    metric: str = "ood_acc",
+    metric: str | None = None,
     stated: Stated | None = None,
-    joined: bool = True,
     tally: bool = False,
     **interval: Unpack[IntervalOptions],
 ) -> Figure:
     """Draw the final `metric` of `runs` against the column `x`, and return the figure.
 
     The setting `hue` gets the colours, and any other that varies gets colours or panels. `stated` looks up a
-    paper's values to overlay. `joined` draws a line through the means of the seeds that all its points have,
-    and `tally` counts the seeds that reason. A mean gets an interval from six seeds on, or from two if any
-    `interval` option is given.
+    paper's values to overlay. `tally` counts the seeds that reason, and draws no line through the means.
     """
-    require(runs, x, metric)
+    require(runs, x)
+    judged = metric_of(metric, runs)
+    shown_interval([], judged, interval)  # refuses bad options, even if no point gets an interval
     runs, keys = identify(runs if "arm" in (x, hue) else without_plain_arms(runs))
     one_row_a_run(runs, keys)
     main, side = runs[runs[x].notna()], runs[runs[x].isna()]
     canvas.need_runs(main, f"runs with a {x}")
     coloured = varying(main, [hue] if hue else [])
-    apart = canvas.distinguishing(main, keys, given=[x, *coloured])
-    if not coloured and apart and (isinstance(ax, Axes) or main[apart[0]].nunique() <= _MOST_SERIES):
-        coloured, apart = (apart, []) if isinstance(ax, Axes) else (apart[:1], apart[1:])
-    series = [settings for settings, _ in groups(main, coloured)]
-    palette = canvas.colours(len(series))
-    looks = [(each, {"color": palette[i], "marker": MARKERS[i % 6]}) for i, each in enumerate(series)]
-    panels, counts, extras = canvas.facets(main, side, apart), list[int](), Legend()
-    stated_colour = None if coloured else PALETTE[1]
-    with styled():
-        size = (5.8, 3.0) if len(panels) == 1 else (4.6, 2.6)
-        axes = canvas.make_axes(ax, len(panels), size, apart=apart)
-        for each, (settings, rows, beside) in zip(axes, panels, strict=True):
-            inches = size[0] - 0.4 if ax is None else each.bbox.width / canvas.figure_of(each).dpi
-            panel = _Panel(each, inches, metric, stated, stated_colour, tally, interval, extras, counts)
-            _draw(panel, rows, _baselines(beside, rows, x, keys, series), x, looks, joined)
-            canvas.draw_accuracy_axis(each, rows, metric, extras)
-            if settings:
-                each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)
-        canvas.label_outer(axes, swept_name(x, runs), axis_name(metric))
-        entries: Legend = {describe(each): mark(markersize=6, **look) for each, look in looks if each}
-        colour, ours = INK if coloured else palette[0], "ours: " if stated else ""
-        if max(counts, default=0) == 1:
-            entries[f"{ours}1 seed"] = mark(marker="o", markersize=6, color=colour)
-        elif counts:
-            entries[f"{ours}mean of {seed_counts(counts)}"] = mark(marker="o", markersize=6, color=colour)
-            entries[f"{ours}one seed"] = mark(marker="o", markersize=2.8, alpha=0.7, color=colour)
-        if max(counts, default=0) >= _least(interval):
-            level = f"{ours}{100 * interval.get('confidence', 0.95):g}% interval"
-            entries[level] = mark(marker="|", markersize=11, mew=2.4, alpha=0.25, color=colour)
-        canvas.note_left_out(runs, extras)
-        canvas.draw_legend(axes, entries | dict(sorted(extras.items())), ax is None)
-    return canvas.figure_of(axes[0])
+    apart = distinguishing(main, keys, [x, *coloured])
+    if not coloured and isinstance(ax, Axes):
+        coloured, apart = apart, []
+    elif not coloured and apart and main[apart[0]].nunique() <= _MOST_SERIES:
+        coloured, apart = apart[:1], apart[1:]
+
+    # A baseline belongs to a series if it can have that setting, such as an initial scale. Others are grey.
+    shared = [] if any(map(is_treatment, coloured)) else coloured
+    main = main.assign(series=describe_each(main, coloured))
+    side = side.assign(series=describe_each(side, shared))
+    names = in_order(main, coloured)["series"].unique()
+    palette = canvas.colours(len(names))
+    looks = {name: {"color": palette[i], "marker": MARKERS[i % 6]} for i, name in enumerate(names)}
+    joined = pd.api.types.is_any_real_numeric_dtype(main[x]) and not tally
+
+    panels = list(facets(main, side, keys, apart))
+    axes = canvas.make_axes(ax, len(panels), (5.8, 3.0) if len(panels) == 1 else (4.6, 2.6), apart=apart)
+    for name in filter(None, names):
+        add_key(axes[0], name, **looks[name], **_MEAN)
+    counts = canvas.seeds_of_each(runs, keys)
+    _explain(axes[0], counts, "ours: " if stated else "", INK if coloured else palette[0], interval)
+    for each, (settings, rows, beside) in zip(axes, panels, strict=True):
+        present = in_order(rows, coloured)["series"].unique()
+        width = (0.4 if joined and coloured else 0.8) / len(present)  # lines stay close to their true place
+        shifts = pd.Series(_centred(len(present)) * width * (len(present) - 1), present)
+        placed = _placed(each, rows, beside, x, [*baseline_keys(beside, rows, keys, shared), x])
+        placed["place"] += placed["series"].map(shifts).fillna(0)
+        for name, series in placed.groupby("series"):
+            look = looks.get(name, {"color": GREY, "marker": "o"})
+            seeds = _scored(series, judged, width)
+            _draw_points(each, seeds, judged, interval, **look)
+            if joined:
+                _draw_line(each, seeds.dropna(subset=x), look["color"])
+            if stated:
+                _draw_stated(each, seeds, stated, judged.name, look["color"] if coloured else PALETTE[1])
+            if tally:
+                _draw_tally(each, seeds, look["color"])
+        canvas.draw_accuracy_axis(each, rows, judged.name)
+        each.set(xlabel="", ylabel="")
+        if settings:
+            each.set_title(canvas.panel_title(settings, 45), pad=18 if tally else None)
+    canvas.label_outer(axes, swept_name(x, runs), axis_name(judged.name))
+    canvas.draw_legend(axes, runs, ax is None)
+    return canvas.finish(axes, runs, [x, *coloured, *apart], ax is None)

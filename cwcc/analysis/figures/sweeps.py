@@ -10,10 +10,11 @@ from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import Target
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.figures.heat_map import heat_map
+from cwcc.analysis.figures.panels import distinguishing
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.outcomes import main_metric
-from cwcc.analysis.settings import KINDS, identify, require
+from cwcc.analysis.settings import KINDS, identify
 
 _ONSETS = ["schedule.start", "intervention.start"]
 
@@ -24,22 +25,18 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
     Arms that only lack a scanned setting, as `none` lacks an onset, are its baselines and not a second one.
     """
     runs, keys = identify(runs)
-    fields = canvas.distinguishing(runs, keys)
+    fields = distinguishing(runs, keys)
     scanned = [key for key in fields if key not in KINDS]
     if not scanned:
         return fields
 
     def merit(key: str) -> tuple[bool, bool, int]:
-        several = runs[key].nunique() > 1
-        return (
-            several and key in _ONSETS,
-            several and pd.api.types.is_numeric_dtype(runs[key]),
-            runs[key].nunique(),
-        )
+        levels = runs[key].nunique()
+        return levels > 1 and key in _ONSETS, levels > 1 and pd.api.types.is_numeric_dtype(runs[key]), levels
 
     x = max(scanned, key=merit)
     main = runs[runs[x].notna()]
-    rest = canvas.distinguishing(main, keys, given=[x])
+    rest = distinguishing(main, keys, given=[x])
     return [x, *sorted(rest, key=lambda key: (main[key].hasnans, -main[key].nunique()))]
 
 
@@ -57,21 +54,20 @@ def auto_figure(
     """Choose a figure from what `runs` swept, draw it in `ax` or a new figure, and return the figure.
 
     One swept setting gives a curve, two give a heat map, and more give several heat maps. `metric` is by
-    default OOD accuracy, or token accuracy if no run got a whole answer right. A curve takes the interval
-    options of `estimate`.
+    default the task's own, or token accuracy if no run got a whole answer right. `confidence`, `method` and
+    `bounds` are as for `estimate`. A mean gets an interval from six seeds on, or from two if one is given.
     """
-    require(runs, "ood_acc")
     canvas.need_runs(runs)
     metric = metric or main_metric(runs)
     runs = _on_one_axis(runs)
     x, *rest = swept_fields(runs) or ["schedule.kind"]
     if rest:
-        return heat_map(runs, x, rest[0], ax, metric=metric)
+        return heat_map(runs, x, rest[0], ax, metric=metric, **interval)
     return scan(runs, x, ax, metric=metric, **interval)
 
 
-def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame]) -> Figure:
+def sweep_figure(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], metric: str | None = None) -> Figure:
     """Draw `auto_figure`, or the training curves that `curves` returns if only seeds were swept."""
     if not swept_fields(runs) and len(curves()):
-        return training_curves(curves())
-    return auto_figure(runs)
+        return training_curves(curves(), metric=metric)
+    return auto_figure(runs, metric=metric)

@@ -11,7 +11,7 @@ const rows = [...table.tBodies[0].rows].map((element) => {
   const cells = [...element.cells];
   const texts = cells.map((cell) => cell.textContent.toLowerCase());
   const values = cells.map((cell, index) =>
-    "value" in cell.dataset ? Number(cell.dataset.value) : texts[index] === MISSING ? null : texts[index],
+    texts[index] === MISSING ? null : "value" in cell.dataset ? Number(cell.dataset.value.replace("inf", "Infinity")) : texts[index],
   );
   const plain = texts.map((text) => text.replaceAll(",", ""));
   return { element, texts, values, text: [...texts, ...plain].join("\n") };

@@ -1,145 +1,124 @@
-"""The sections and the table of runs, rendered as one file that asks the network for nothing."""
+"""Fills the template page.html, which is one file that asks the network for nothing."""
 
 import base64
 import hashlib
 import io
-import math
+import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from matplotlib.figure import Figure
 
 from cwcc import __version__
-from cwcc.analysis.export import as_text, is_words, to_csv, to_latex
+from cwcc.analysis import export as formats
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.load import runs_frame, sweep_members
-from cwcc.analysis.outcomes import Thresholds, classify
-from cwcc.analysis.report.sections import Drawing, Section, sweep_section
-from cwcc.analysis.results import Presenter, SweepResults
+from cwcc.analysis.figures.heat_map import heat_map
+from cwcc.analysis.figures.overview import training_overview
+from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
+from cwcc.analysis.labels import describe_each
+from cwcc.analysis.load import groups_frame, runs_frame, sweep_members
+from cwcc.analysis.outcomes import Thresholds, classify, finished
+from cwcc.analysis.results import Presenter, SweepResults, Table
 from cwcc.analysis.selection import Directory, Found, Selection, each_once, labelled, read_runs
-from cwcc.analysis.settings import (
-    BACKEND,
-    Names,
-    custom_metrics,
-    essential,
-    identify,
-    setting_columns,
-    varying,
-)
+from cwcc.analysis.settings import BACKEND, Names, custom_metrics, essential, identify, varying
 from cwcc.analysis.style import save_figure, styled
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import write_atomically
 
-_DPI = 160
-_SHOWN_DPI = 105
-_SCORES = ("train_acc", "ood_acc", "ood_token_acc", "condensation", "step", "cpu_seconds")
-
-# A section's anchor, its title, and a function from the store, its sweeps and its runs to HTML.
-# The HTML goes into the page as it is, so the function must escape users' text. An empty section is left out.
-ExtraSection = tuple[str, str, Callable[[Store, Sequence[Manifest], Mapping[str, Run]], str]]
+_MOST_PANELS = 12  # in a figure that is only an extra
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+def _base64(content: bytes | str) -> str:
+    return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
 
 
-def _image(drawing: Drawing, export: Path | None) -> dict[str, Any]:
+def _drawings(results: SweepResults) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
+    """Yield each figure of a sweep: the name of its files, its title, and the function that draws it."""
+    runs = results.runs
+    yield "figure", "Results", results.figure
+    if runs["ood_acc"].count():
+        yield "curves", "During training", lambda: training_overview(results.curves)
+    window = ["schedule.start", "schedule.width"]
+    if set(window) <= set(runs):
+        widths = runs.groupby(window[0])[window[1]].nunique()
+        if len(widths) > 1 and widths.min() > 1:
+            yield (
+                "onset_width",
+                "Onset against width",
+                partial(heat_map, runs, *window, metric=results.metric),
+            )
+    seed = finished(runs)["seed"].min()
+    members = [member for member in results.members if member.run.config["seed"] == seed]
+    if 0 < len(members) <= _MOST_PANELS and has_pairs(groups_frame(members)):
+        yield "pairs", f"Accuracy by anchor pair, seed {seed}", partial(pair_accuracy, groups_frame(members))
+
+
+def _image(name: str, title: str, draw: Callable[[], Figure], export: Path | None) -> dict[str, Any]:
     """A figure that cannot be drawn leaves its reason in its place."""
     content = io.BytesIO()
-    with offscreen(), warnings.catch_warnings(action="ignore"):
+    with offscreen(), styled(), warnings.catch_warnings(action="ignore"):
         try:
-            figure = drawing.draw()
-            with styled():
-                figure.savefig(content, format="png", dpi=_DPI, bbox_inches="tight")
+            figure = draw()
+            figure.savefig(content, format="png", dpi=160, bbox_inches="tight")
         except Exception as error:
-            return {"title": drawing.title, "problem": str(error) or type(error).__name__}
+            return {"title": title, "problem": str(error) or type(error).__name__}
         if export:
-            save_figure(figure, export / drawing.name)
-    png = content.getvalue()
-    width = int.from_bytes(png[16:20]) * _SHOWN_DPI // _DPI  # a PNG's width follows its 16-byte preamble
-    return {"title": drawing.title, "url": _data_url("image/png", png), "width": width}
+            save_figure(figure, export / name)
+    return {"title": title, "png": content.getvalue()}
 
 
-def _grid(shown: pd.DataFrame, data: pd.DataFrame, name: str) -> dict[str, Any]:
-    cells = as_text(shown)
-    return {
-        "columns": [{"name": column, "words": is_words(cells[column])} for column in cells],
-        "rows": cells.to_numpy().tolist(),
-        "downloads": [
-            {"label": "CSV", "name": f"{name}.csv", "url": _data_url("text/csv", to_csv(data).encode())},
-            {
-                "label": "LaTeX",
-                "name": f"{name}.tex",
-                "url": _data_url("text/plain", to_latex(shown).encode()),
-            },
-        ],
-    }
-
-
-def _section(section: Section, export: Path | None) -> dict[str, Any]:
-    name = section.manifest.name
+def _section(results: SweepResults, export: Path | None) -> dict[str, Any]:
+    """Return what the page shows about one sweep, and write its figures and tables under `export`."""
+    tables = results.tables()
     if export:
-        export /= name
-        for table in section.tables:
-            export.mkdir(exist_ok=True)
-            write_atomically(export / f"{table.name}.csv", to_csv(table.data).encode())
-            write_atomically(export / f"{table.name}.tex", to_latex(table.shown).encode())
-    return vars(section) | {
-        "images": [_image(drawing, export) for drawing in section.drawings],
-        "tables": [
-            {
-                "title": table.title,
-                "notes": table.notes,
-                **_grid(table.shown, table.data, f"{name}-{table.name}"),
-            }
-            for table in section.tables
-        ],
+        export /= results.manifest.name
+        for table in tables:
+            formats.save_table(table.data, export / table.name, table.shown)
+    runs, keys = identify(results.runs)
+    troubled = runs[runs["status"].isin(["failed", "diverged"])]
+    troubled = troubled.assign(settings=describe_each(troubled, [*essential(runs, keys), "seed"]))
+    return {
+        "results": results,
+        "tables": tables,
+        "images": [_image(*drawing, export) for drawing in _drawings(results)],
+        "statuses": runs.drop_duplicates("run_id")["status"].value_counts(),
+        "troubles": troubled.to_dict("records"),
     }
 
 
-def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: Thresholds) -> dict[str, Any]:
-    experiments, arms = defaultdict[str, dict](dict), defaultdict[str, dict](dict)
-    for manifest in manifests:
-        for arm, run_id, _ in manifest.members:
-            experiments[run_id][manifest.label or manifest.experiment or manifest.name] = None
-            arms[run_id].update({arm: None} if arm else {})
-    runs = classify(runs_frame(found), thresholds)
-    identified, keys = identify(runs)
-    settings = {
-        *essential(identified, keys),
-        "schedule.kind",
-        "schedule.start",
-        "schedule.strength",
-        "intervention.start",
-    }
-    runs.insert(1, "sweep", [", ".join(experiments[run_id]) or None for run_id in runs["run_id"]])
-    runs.insert(2, "arm", [", ".join(arms[run_id]) or None for run_id in runs["run_id"]])
-    order = {run_id: index for index, run_id in enumerate(experiments)}
-    runs = runs.sort_values("run_id", key=lambda ids: ids.map(order), kind="stable")
-    columns = ["run_id", "sweep", "arm", "seed", "status", "outcome", *_SCORES[:3]]
-    columns += [name for name in setting_columns(runs.columns) if name in settings]
-    columns += ["budget", *varying(runs, BACKEND), *custom_metrics(runs), *_SCORES[3:]]
-    shown = runs[[name for name in columns if name in runs]].dropna(axis=1, how="all")
-    grid = _grid(shown, runs, "runs")
-    del grid["downloads"][1]
-    numeric = [pd.api.types.is_numeric_dtype(shown[name]) and shown[name].dtype != bool for name in shown]
-    for column, is_number in zip(grid["columns"], numeric, strict=True):
-        column["words"] = not is_number
-    # Numbers sort and filter by their full value, not by the digits shown.
-    grid["values"] = [
+def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: Thresholds) -> Table:
+    """Return the table of every run, in the order of their sweeps."""
+    columns = ["run_id", "sweep", "arm"]
+    members = pd.DataFrame(
         [
-            repr(float(value)) if keep and math.isfinite(value) else None
-            for value, keep in zip(row, numeric, strict=True)
-        ]
-        for row in shown.itertuples(index=False)
+            (run_id, manifest.label or manifest.experiment or manifest.name, arm)
+            for manifest in manifests
+            for arm, run_id, _ in manifest.members
+        ],
+        columns=columns,
+    )
+    names = members.groupby("run_id", sort=False).agg(lambda each: ", ".join(each.dropna().unique()) or None)
+    own = classify(runs_frame(found), thresholds)
+    runs = names.reset_index().merge(own, on="run_id", how="right")
+    runs = runs.iloc[names.index.get_indexer(runs["run_id"]).argsort(kind="stable")]
+    columns += ["seed", "status", "outcome", "train_acc", "ood_acc", "ood_token_acc"]
+    columns += ["schedule.kind", "schedule.start", "schedule.strength", *identify(own)[1], "budget"]
+    columns += [
+        *varying(runs, BACKEND),
+        *custom_metrics(runs),
+        "ood_loss",
+        "condensation",
+        "step",
+        "cpu_seconds",
     ]
-    return grid | {"data": runs}
+    return Table("runs", "All runs", runs, runs.filter(dict.fromkeys(columns)).dropna(axis=1, how="all"), [])
 
 
 def _last_rounds(manifests: Sequence[Manifest]) -> list[Manifest]:
@@ -150,38 +129,37 @@ def _last_rounds(manifests: Sequence[Manifest]) -> list[Manifest]:
     return [
         each
         for each in manifests
-        if not any(set(each.run_ids) < ids for ids in rounds[each.command, each.experiment])
+        if each.members and not any(set(each.run_ids) < ids for ids in rounds[each.command, each.experiment])
     ]
 
 
-def _render(context: dict[str, Any]) -> str:
-    assets = files(__package__)
-    style, script, page = (
-        assets.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js", "html")
-    )
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(page).render(context, style=style, script=script, script_hash=script_hash)
+def _render(**context: Any) -> str:
+    loader = jinja2.PackageLoader(__package__, "")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["base64"] = _base64
+    script = loader.get_source(environment, "page.js")[0]
+    digest = hashlib.sha256(script.encode()).digest()
+    page = environment.get_template("page.html")
+    return page.render(context, formats=formats, script=script, digest=digest, version=__version__)
 
 
 def write_page(
-    directory: Directory = "outputs",
-    path: Directory | None = None,
-    *,
-    thresholds: Thresholds | None = None,
-    export: Directory | None = None,
-    tell: Callable[[str], None] = lambda line: None,
-    name: Names = (),
-    tags: Names = (),
-    presenter: Presenter = SweepResults,
-    extra_sections: Sequence[ExtraSection] = (),
+    directory: Directory,
+    path: Directory | None,
+    presenter: Presenter,
+    claims: Callable[[Store, Sequence[Manifest], Mapping[str, Run]], str],
+    thresholds: Thresholds,
+    export: Directory | None,
+    tell: Callable[[str], None],
+    name: Names,
+    tags: Names,
 ) -> Path:
-    """Write the page to `path`, by default report.html in `directory`, and return its path.
+    """Write the page, and return its path. The arguments are those of `cwcc.analysis.write_report`.
 
-    `presenter` makes each sweep's tables and figure, and `extra_sections` follow the sweeps. The other
-    arguments are those of `cwcc.analysis.write_report`.
+    `presenter` makes each sweep's tables and figure. `claims` returns HTML that follows the sweeps as it is,
+    so it must escape users' text.
     """
-    store, thresholds = Store.open(directory), thresholds or Thresholds()
+    store = Store.open(directory)
     manifests = labelled(store.manifests(), name, tags, store.root)
     chosen = dict.fromkeys(run_id for each in manifests for run_id in each.run_ids) if name or tags else None
     begun = read_runs(store, chosen)
@@ -189,29 +167,30 @@ def write_page(
     selection = Selection(found, [store], each_once(found)[1])
     if not manifests and not found:
         raise selection.nothing()
-    target = Path(path).expanduser() if path else store.root / "report.html"
+    target = Path(path or store.root / "report.html").expanduser()
+    if target.is_dir() or not os.access(target.parent, os.W_OK):
+        cause = "it is a directory" if target.is_dir() else f"{target.parent} is missing or read-only"
+        raise InputError(f"cannot write {target}: {cause}; see --output")
     exports = Path(export).expanduser() if export else None
-    if target.is_dir() or not target.parent.is_dir():
-        cause = "it is a directory" if target.is_dir() else f"there is no directory {target.parent}"
-        raise InputError(f"cannot write {target}: {cause}")
     if exports:
         exports.mkdir(parents=True, exist_ok=True)
     sections, shown = [], _last_rounds(manifests)
     for number, manifest in enumerate(reversed(shown), start=1):
         tell(f"[{number}/{len(shown)}] {manifest.name}")
-        results = presenter(manifest, sweep_members(store, manifest, begun), thresholds)
-        sections.append(_section(sweep_section(results), exports))
+        sections.append(
+            _section(presenter(manifest, sweep_members(store, manifest, begun), thresholds), exports)
+        )
     runs = _runs_table(found, manifests, thresholds) if found else None
     if exports and runs:
-        write_atomically(exports / "runs.csv", to_csv(runs["data"]).encode())
-    context: dict[str, Any] = {
-        "name": store.root.resolve().name,
-        "version": __version__,
-        "thresholds": str(thresholds),
-    }
-    extras = [(anchor, title, write(store, manifests, begun)) for anchor, title, write in extra_sections]
-    context["extras"] = [extra for extra in extras if extra[2]]
-    page = _render(context | {"sections": sections, "runs": runs, "notices": selection.notices()})
+        write_atomically(exports / "runs.csv", formats.to_csv(runs.data).encode())
+    page = _render(
+        name=store.root.resolve().name,
+        thresholds=thresholds,
+        sections=sections,
+        claims=claims(store, manifests, begun),
+        runs=runs,
+        notices=selection.notices(),
+    )
     write_atomically(target, page.encode(errors="replace"))
     for notice in selection.notices():
         tell(f"warning: {notice}")
