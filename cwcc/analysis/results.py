@@ -13,12 +13,12 @@ from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.labels import count, describe_each, listed, other_differences
 from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.metric import metric_of
-from cwcc.analysis.outcomes import UNFINISHED, Thresholds
+from cwcc.analysis.outcomes import UNFINISHED, Thresholds, finished
 from cwcc.analysis.references import pairs
 from cwcc.analysis.selection import Found
-from cwcc.analysis.settings import groups, identify
+from cwcc.analysis.settings import codes, identify, in_order
 from cwcc.analysis.stated import Stated
-from cwcc.analysis.statistics import GROKKED, by_seed
+from cwcc.analysis.statistics import GROKKED
 from cwcc.analysis.summary import headline, naming, readable, summary_table
 from cwcc.errors import InputError
 from cwcc.store import Manifest
@@ -76,16 +76,16 @@ class SweepResults:
 
     def _beside(self) -> pd.DataFrame:
         """Return the scores of two to six seeds and the paper's values, row for row with the summary."""
-        metric, seeds = metric_of(self.metric, self.runs), sorted(set(self.runs["seed"]))
-        rows = []
-        for _, runs in groups(*identify(self.runs)):
-            row = {}
-            if 1 < len(seeds) <= _MOST_SEEDS_SHOWN:
-                row = by_seed(runs, metric).reindex(seeds).add_prefix("seed ").to_dict()
-            if self.stated and (value := self.stated(runs.iloc[0], metric.name)):
-                row["paper"] = value.text(3)
-            rows.append(row)
-        return pd.DataFrame(rows, index=range(len(rows)))
+        runs, keys = identify(self.runs)
+        runs, name = in_order(runs, keys), metric_of(self.metric, runs).name
+        runs = runs.assign(row=codes(runs, keys), score=finished(runs)[name])
+        beside = runs.pivot(index="row", columns="seed", values="score").add_prefix("seed ")
+        if not 1 < beside.shape[1] <= _MOST_SEEDS_SHOWN:
+            beside = beside[[]]
+        for run in runs.drop_duplicates("row").to_dict("records"):
+            if self.stated and (value := self.stated(run, name)):
+                beside.loc[run["row"], "paper"] = value.text(3)
+        return beside
 
     def _more_seeds(self, command: str) -> str:
         """Return how to add seeds to `command`: `seed=auto` if every setting has a reference, else twelve."""

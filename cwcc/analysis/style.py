@@ -16,31 +16,6 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 COLORMAP = "viridis"
 MARKERS = "osD^vP"
 
-_SETTINGS: dict[Any, Any] = {
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.labelsize": 10,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": 10,
-    "figure.constrained_layout.use": True,
-    "figure.figsize": (6.4, 3.8),
-    "figure.titlesize": 11,
-    "font.sans-serif": ["DejaVu Sans"],  # it ships with matplotlib, and has the Greek letters
-    "grid.color": "#E8E8E8",
-    "grid.linewidth": 0.6,
-    "image.cmap": COLORMAP,
-    "legend.fontsize": 8.5,
-    "legend.frameon": False,
-    "legend.title_fontsize": 9,
-    "lines.linewidth": 1.6,
-    "lines.markersize": 5,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "text.usetex": False,
-    "xtick.labelsize": 9,
-    "ytick.labelsize": 9,
-}
-
 
 @contextmanager
 def styled() -> Iterator[None]:
@@ -48,9 +23,10 @@ def styled() -> Iterator[None]:
     import matplotlib as mpl
     import seaborn as sns
 
-    colours = {"axes.prop_cycle": mpl.cycler(color=PALETTE)}
-    style = sns.axes_style("ticks") | sns.plotting_context("paper") | colours | _SETTINGS
+    ours = mpl.rc_params_from_file(Path(__file__).with_name("cwcc.mplstyle"), use_default_template=False)
+    style = sns.axes_style("ticks") | sns.plotting_context("paper") | dict(ours)
     with ExitStack() as afterwards, mpl.rc_context(style):
+        sns.set_palette(PALETTE)
         try:
             yield
         finally:
@@ -58,16 +34,20 @@ def styled() -> Iterator[None]:
             afterwards.callback(mpl.interactive, mpl.is_interactive())
 
 
+@styled()
+def rendered(figure: "Figure", **options: Any) -> bytes:
+    """Return the file that matplotlib's `savefig` writes with these `options`."""
+    content = io.BytesIO()
+    figure.savefig(content, bbox_inches="tight", **options)
+    return content.getvalue()
+
+
 def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
     """Write `stem`.png and `stem`.pdf, each whole or not at all, and return their paths."""
-    stem = Path(stem)
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    paths = []
-    for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):  # undated: redrawing gives no diff
-        path = stem.with_name(f"{stem.name}.{kind}")
-        content = io.BytesIO()
-        with styled():
-            figure.savefig(content, format=kind, dpi=200, bbox_inches="tight", metadata=metadata)
-        write_atomically(path, content.getvalue())
-        paths.append(path)
-    return paths
+    png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
+    png.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(png, rendered(figure, format="png", dpi=200))
+    write_atomically(
+        pdf, rendered(figure, format="pdf", metadata={"CreationDate": None})
+    )  # the same each time
+    return [png, pdf]

@@ -35,7 +35,7 @@ _OF_A_LONE_SETTING = ["schedule.kind", "intervention.kind", "optimizer.kind"]
 
 
 def fewest_seeds(options: IntervalOptions) -> int:
-    """Return the fewest seeds whose mean is shown with an interval. Whoever gives options wants to see one."""
+    """Return the fewest seeds whose mean is shown with an interval. Giving `options` asks for one."""
     return 2 if options else ENOUGH_SEEDS
 
 

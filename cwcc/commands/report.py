@@ -52,9 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         if logdir:
             with warnings.catch_warnings(action="ignore"):  # the report has named the damaged files
                 curves = analysis.load_metrics(root, keep_duplicates=True, **chosen)
-            print(
-                f"Wrote the curves of {count(len(analysis.export_tensorboard(curves, logdir)), 'run')} under {logdir}"
-            )
+            written = analysis.export_tensorboard(curves, logdir)
+            print(f"Wrote the curves of {count(len(written), 'run')} under {logdir}")
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
     return 0

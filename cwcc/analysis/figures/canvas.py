@@ -105,7 +105,7 @@ def label_outer(axes: Sequence[Axes], x: str, y: str) -> None:
 
 
 def thinned(texts: pd.Series, most: int) -> dict[Any, str]:
-    """Return ticks by place from `texts`, whose index has the places: evenly spread, and at `most` so many."""
+    """Return at `most` so many evenly spread ticks, by place. The index of `texts` has the places."""
     return texts.iloc[:: 1 + len(texts) // most].map(literal).to_dict()
 
 
@@ -134,9 +134,9 @@ def colours(number: int, most_unordered: int = 6) -> list[Any]:
     return list(PALETTE[:number] if number <= most_unordered else sns.color_palette(COLORMAP, number))
 
 
-def add_key(ax: Axes, label: str, colour: Any = INK, **look: Any) -> None:
+def add_key(ax: Axes, label: str, color: Any = INK, **look: Any) -> None:
     """Give the legend an entry with a sample of a line or a marker."""
-    ax.plot([], [], label=label, color=colour, **look)
+    ax.plot([], [], label=label, color=color, **look)
 
 
 def chance_levels(runs: pd.DataFrame, metric: str) -> list[float]:
@@ -167,9 +167,14 @@ def draw_colour_bar(axes: Sequence[Axes], image: Any, label: str, chance: Sequen
         bar.set_ticks(list(ticks), labels=list(ticks.values()))
 
 
+def ended(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs that count in a mean: those that finished or diverged."""
+    return runs[statuses(runs).isin(["done", "diverged"])]
+
+
 def seeds_of_each(runs: pd.DataFrame, keys: Sequence[str]) -> list[int]:
     """Return how many seeds have ended in each setting that has any. `keys` tell the settings apart."""
-    return codes(runs, keys)[statuses(runs).isin(["done", "diverged"])].value_counts().tolist()
+    return ended(runs).groupby(codes(runs, keys))["seed"].nunique().tolist()
 
 
 def troubles(runs: pd.DataFrame) -> list[str]:

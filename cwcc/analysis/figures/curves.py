@@ -15,7 +15,7 @@ from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import GREY, INK, Target, add_key
 from cwcc.analysis.labels import axis_name, describe, seed_counts
 from cwcc.analysis.metric import metric_of
-from cwcc.analysis.outcomes import finished, scores, statuses
+from cwcc.analysis.outcomes import statuses
 from cwcc.analysis.settings import named_groups, require
 from cwcc.analysis.style import PALETTE, styled
 from cwcc.errors import InputError
@@ -23,7 +23,6 @@ from cwcc.errors import InputError
 # An OOD metric's counterpart on the training set, and the name of the two.
 PAIRS = {"ood_acc": ("train_acc", "Accuracy"), "ood_loss": ("train_loss", "Loss")}
 _SEED: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.45}
-_TRAINING: dict[str, Any] = {"linewidth": 1.1, "linestyle": "--"}
 
 
 def _decay_spans(run: pd.Series) -> list[tuple[int, int]]:
@@ -58,36 +57,27 @@ def _shade_windows(ax: Axes, rows: pd.DataFrame, colour: Any) -> None:
 
 
 def _mean_curve(rows: pd.DataFrame, metric: str) -> pd.Series:
-    """Return the mean by step of the seeds that ended. From its last step on, a diverged one scores worst."""
-    name = metric.removeprefix("-")
-    done = finished(rows).pivot_table(name, "step", "seed")
-    diverged = rows[statuses(rows) == "diverged"]
-    for seed, run in diverged.groupby("seed"):
-        before = run.set_index("step")[name].iloc[:-1]
-        after = (
-            finished(rows)
-            .groupby("step")
-            .apply(lambda at: scores(pd.concat([at, diverged[:1]]), metric).iloc[-1])
-        )
-        done[seed] = before.combine_first(after)
-    return done.mean(axis=1)
+    """Return the mean by step of the seeds that ended. Once it has diverged, a seed has the worst score."""
+    name, sign, *_ = metric_of(metric)
+    seeds = canvas.ended(rows).pivot_table(name, "seed", "step")
+    return seeds.fillna(0 if name.endswith("acc") else sign * (sign * seeds).min()).mean()
 
 
 def draw_setting(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any = None) -> None:
     """Draw one setting's seeds, their mean and its windows. Give a `colour` if `ax` shows other settings."""
     name, tone = metric.removeprefix("-"), colour or PALETTE[0]
     _shade_windows(ax, rows, colour)
+    # The last row of a diverged run scores weights that are not numbers.
+    last = (statuses(rows) == "diverged") & (rows["step"] == rows.groupby("seed")["step"].transform("max"))
+    for step in rows["step"][last]:
+        ax.plot(step, 0.03, color=INK, transform=ax.get_xaxis_transform(), **canvas.CROSS)
+    rows = rows[~last].sort_values("step")
     if name in PAIRS and PAIRS[name][0] in rows:
-        ax.plot(_mean_curve(rows, PAIRS[name][0]), color=colour or GREY, **_TRAINING)
-        add_key(ax, "training", INK if colour else GREY, **_TRAINING)
+        ax.plot(_mean_curve(rows, PAIRS[name][0]), "--", color=colour or GREY, linewidth=1.1)
     if name == "ood_acc" and not colour and rows.filter(["ood_token_acc"]).count().any():
-        ax.plot(_mean_curve(rows, "ood_token_acc"), color=PALETTE[2], lw=1.1, label="OOD, by token")
-    for _, run in rows.sort_values("step").groupby("seed"):
-        curve = run.set_index("step")[name]
-        if statuses(run).iloc[0] == "diverged":  # its last row scores weights that are not numbers
-            ax.plot(curve.index[-1], 0.03, color=INK, transform=ax.get_xaxis_transform(), **canvas.CROSS)
-            curve = curve.iloc[:-1]
-        ax.plot(curve.dropna(), color=tone, **_SEED)
+        ax.plot(_mean_curve(rows, "ood_token_acc"), color=PALETTE[2], linewidth=1.1, label="OOD, by token")
+    for _, run in rows.dropna(subset=name).groupby("seed"):
+        ax.plot(run["step"], run[name], color=tone, **_SEED)
     ax.plot(_mean_curve(rows, metric), color=tone)
 
 
@@ -103,10 +93,11 @@ def scale_axes(ax: Axes, curves: pd.DataFrame, metric: str, ticks: int) -> None:
 
 def explain_seeds(ax: Axes, parts: list[tuple[dict, pd.DataFrame]], held_out: bool, colour: Any) -> None:
     """Say in the legend what the thick and the thin lines of the settings `parts` are."""
-    counts = [rows.loc[statuses(rows).isin(["done", "diverged"]), "seed"].nunique() for _, rows in parts]
-    if any(counts):
-        add_key(ax, f"{'OOD, ' if held_out else ''}mean of {seed_counts(counts)}", colour)
+    counts = [canvas.ended(rows)["seed"].nunique() for _, rows in parts]
+    add_key(ax, f"{'OOD, ' if held_out else ''}mean of {seed_counts(counts)}", colour)
     add_key(ax, "one seed", colour, **_SEED)
+    if held_out:
+        add_key(ax, "training", GREY, linestyle="--", linewidth=1.1)
 
 
 @styled()

@@ -25,8 +25,18 @@ def training_overview(curves: pd.DataFrame) -> Figure:
     settings = list(named_groups(curves))
     shown = [settings[i] for i in np.unique(np.linspace(0, len(settings) - 1, _MOST_COLUMNS, dtype=int))]
     metrics = [name for name in (*METRICS, *custom_metrics(curves)) if curves[name].count()][:_MOST_ROWS]
-    figure = canvas.new_figure((min(3.0 * len(shown) + 4, 12.5), 1.4 * len(metrics) + 0.6))
-    grid = figure.subplots(len(metrics), len(shown), sharex=True, sharey="row", squeeze=False)
+    figure = canvas.new_figure((min(3.0 * len(shown) + 4, 12), 1.4 * len(metrics) + 0.9))
+    figure.set_layout_engine("none")  # an automatic layout of so many panels takes seconds
+    margins = {
+        "left": 0.07,
+        "right": 1 - 2 / figure.get_figwidth(),
+        "bottom": 0.14,
+        "top": 0.92,
+        "wspace": 0.3,
+    }
+    grid = figure.subplots(
+        len(metrics), len(shown), sharex="col", sharey="row", squeeze=False, gridspec_kw=margins
+    )
     explain_seeds(grid[0, 0], shown, True, PALETTE[0])
     for row, metric in zip(grid, metrics, strict=True):
         row[0].set_ylabel(canvas.literal(PAIRS[metric][1] if metric in PAIRS else axis_name(metric)), size=9)
@@ -39,6 +49,6 @@ def training_overview(curves: pd.DataFrame) -> Figure:
     for ax in grid[-1]:
         ax.set_xlabel("Step")
     if len(shown) < len(settings):
-        figure.suptitle(f"{len(shown)} of the {len(settings)} settings")
+        figure.suptitle(f"{len(shown)} of the {len(settings)} settings", y=1.04)
     canvas.draw_legend(figure.axes, curves, True)
     return canvas.finish(figure.axes, curves, settings[0][0], True)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
@@ -80,7 +81,11 @@ def _draw_points(
     colour = look["color"]
     done, diverged = (seeds[statuses(seeds) == status] for status in ("done", "diverged"))
     ends = partial(shown_interval, metric=metric, options=options)
-    bars = {"err_style": "bars", "errorbar": ends, "err_kws": {"alpha": 0.2, "elinewidth": 2.4}}
+    bars = {
+        "err_style": "bars",
+        "errorbar": ends,
+        "err_kws": {"ecolor": to_rgba(colour, 0.2), "elinewidth": 2.4},
+    }
     sns.lineplot(seeds, x="place", y="score", ax=ax, **bars, **look, **_MEAN)
     sns.scatterplot(done, x="dot", y="score", ax=ax, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5)
     edge = np.full(len(diverged), 0.5 - 0.48 * metric.sign)

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import io
 import os
 import warnings
 from collections import defaultdict
@@ -18,7 +17,6 @@ from matplotlib.figure import Figure
 from cwcc import __version__
 from cwcc.analysis import export as formats
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.overview import training_overview
 from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
 from cwcc.analysis.labels import describe_each
@@ -27,7 +25,7 @@ from cwcc.analysis.outcomes import Thresholds, classify, finished
 from cwcc.analysis.results import Presenter, SweepResults, Table
 from cwcc.analysis.selection import Directory, Found, Selection, each_once, labelled, read_runs
 from cwcc.analysis.settings import BACKEND, Names, custom_metrics, essential, identify, varying
-from cwcc.analysis.style import save_figure, styled
+from cwcc.analysis.style import rendered, save_figure
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import write_atomically
@@ -45,15 +43,6 @@ def _drawings(results: SweepResults) -> Iterator[tuple[str, str, Callable[[], Fi
     yield "figure", "Results", results.figure
     if runs["ood_acc"].count():
         yield "curves", "During training", lambda: training_overview(results.curves)
-    window = ["schedule.start", "schedule.width"]
-    if set(window) <= set(runs):
-        widths = runs.groupby(window[0])[window[1]].nunique()
-        if len(widths) > 1 and widths.min() > 1:
-            yield (
-                "onset_width",
-                "Onset against width",
-                partial(heat_map, runs, *window, metric=results.metric),
-            )
     seed = finished(runs)["seed"].min()
     members = [member for member in results.members if member.run.config["seed"] == seed]
     if 0 < len(members) <= _MOST_PANELS and has_pairs(groups_frame(members)):
@@ -62,16 +51,15 @@ def _drawings(results: SweepResults) -> Iterator[tuple[str, str, Callable[[], Fi
 
 def _image(name: str, title: str, draw: Callable[[], Figure], export: Path | None) -> dict[str, Any]:
     """A figure that cannot be drawn leaves its reason in its place."""
-    content = io.BytesIO()
-    with offscreen(), styled(), warnings.catch_warnings(action="ignore"):
+    with offscreen(), warnings.catch_warnings(action="ignore"):
         try:
             figure = draw()
-            figure.savefig(content, format="png", dpi=160, bbox_inches="tight")
+            png = rendered(figure, format="png", dpi=160)
         except Exception as error:
             return {"title": title, "problem": str(error) or type(error).__name__}
         if export:
             save_figure(figure, export / name)
-    return {"title": title, "png": content.getvalue()}
+    return {"title": title, "png": png}
 
 
 def _section(results: SweepResults, export: Path | None) -> dict[str, Any]:
