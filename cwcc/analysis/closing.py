@@ -66,4 +66,6 @@ def summarise(
     if len(table.shown) > _MOST_ROWS:
         lines.insert(0, f"… and {count(len(table.shown) - _MOST_ROWS, 'more row')} in summary.csv")
     lines += [f"warning: skipped {line}" for line in dict.fromkeys(store.skipped)]
+    if windows := results.windows():
+        lines += ["", *windows[:_MOST_ROWS]]
     return "\n".join([to_aligned(_narrowed(table.shown.head(_MOST_ROWS))), "", *map(printable, lines)])

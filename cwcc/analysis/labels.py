@@ -22,6 +22,15 @@ _NAMES = {
     "optimizer.lr_schedule": ("lr schedule", "Learning-rate schedule"),
     "optimizer.clip": ("clip", "Largest gradient norm"),
     "optimizer.weight_decay": ("background decay", "Background weight decay"),
+    "intervention.examples": ("withheld", "Examples withheld"),
+    "optimizer.min_lr": ("final lr", "Final learning rate"),
+    "model.token_scale": ("token scale", "Scale of the token embeddings"),
+    "model.position_scale": ("position scale", "Scale of the position embeddings"),
+    "model.init": ("initial weights", "Initial weights"),
+    "init_seed": ("weights' seed", "Seed of the initial weights"),
+    "batch_seed": ("batches' seed", "Seed of the batches"),
+    "grad_norm": ("gradient norm", "Gradient norm"),
+    "steps": ("steps", "Steps of training"),
     "batch_size": ("batch size", "Batch size"),
     "model.gamma": ("γ", "Initial scale γ"),
     "optimizer.kind": ("optimizer", "Optimizer"),
@@ -30,7 +39,7 @@ _NAMES = {
     "task.train": ("train file", "Training file"),
     "task.test": ("test file", "Test file"),
     "numerics": ("numerics", "Numerics version"),
-    "budget": ("budget", "Budget Σλ"),
+    "budget": ("budget", "Budget of decay"),
     "arm": ("arm", "Arm"),
     "step": ("step", "Step"),
     "train_acc": ("train acc", "Training accuracy"),
@@ -50,9 +59,10 @@ _PHRASES = {
     ("intervention.kind", "none"): "no intervention",
     ("intervention.kind", "lr"): "scaled lr",
     ("intervention.kind", "own"): "custom intervention",
+    ("model.init", "–"): "from scratch",
     ("optimizer.clip", "–"): "no clipping",
 }
-_MEANT_IF_UNSET = ("task.seed", "optimizer.clip")
+_MEANT_IF_UNSET = ("task.seed", "init_seed", "batch_seed", "optimizer.clip", "model.init")
 MISSING = "–"
 
 
@@ -83,7 +93,7 @@ def swept_name(column: str, runs: pd.DataFrame) -> str:
 def value_text(value: Any, column: str = "") -> str:
     """Return a value of the named column as people write it, such as `5,000` or `AdamW`."""
     if pd.isna(value):
-        return "= seed" if column == "task.seed" else MISSING
+        return "= seed" if column.endswith("seed") else MISSING
     if pd.api.types.is_bool(value):
         return str(bool(value)).lower()
     if pd.api.types.is_integer(value):
@@ -114,30 +124,33 @@ def describe_each(runs: pd.DataFrame, keys: Sequence[str], separator: str = ", "
     return [describe({key: run[key] for key in keys}, separator) for run in runs.to_dict("records")]
 
 
+def _values_and_owners(runs: pd.DataFrame, key: str, candidates: Iterable[str]) -> list[str]:
+    """Return each value of `key` in words, with the value of the first of `candidates` that decides it."""
+    table = pd.DataFrame({"value": describe_each(runs, [key])})
+    for name in candidates:
+        table["owner"] = describe_each(runs, [name])
+        present = table[table["value"] != ""].drop_duplicates()
+        if present["owner"].all() and present["owner"].is_unique:
+            owners = present.groupby("value", sort=False)["owner"].agg(list)
+            return [f"{value} ({listed(its, 3)})" for value, its in owners.items()]
+    return [value for value in table["value"].unique() if value]
+
+
 def other_differences(runs: pd.DataFrame, named: Iterable[str]) -> str:
     """Return a sentence with the settings in which `runs` differ besides those `named`, or nothing.
 
-    Each value is followed by the runs that have it, as in `lr = 0.003 (AdamW), lr = 0.1 (SGD)`.
+    Each value is followed by the runs that have it, as in `lr = 0.003 (AdamW), lr = 0.1 (SGD)`. A setting
+    that only some runs have, as only SGD has a momentum, does not count.
     """
     runs, keys = identify(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
-    named = [key for key in named if key in runs]
-    runs, parts = runs.drop_duplicates(keys or None), []
+    runs, named, parts = runs.groupby(codes(runs, keys)).head(1), list(runs.filter(named)), []
+    candidates = [key for key in (*named, *KINDS) if key in keys]
     for key in keys:
-        # A baseline's lack of an onset is no second value, and its kind is written where it stands.
-        among = runs.dropna(subset=named[:1]) if key in KINDS else runs
-        if key == "arm" or key in with_companions(named) or len(set(describe_each(among, [key])) - {""}) < 2:
-            continue
-        owners = [name for name in (*KINDS, *named) if name in keys and name != key]
-        owners = [name for name in owners if codes(among, [name]).equals(codes(among, [name, key]))]
-        whose: dict[str, dict[str, None]] = {}
-        for value, owner in zip(describe_each(among, [key]), describe_each(among, owners[:1]), strict=True):
-            whose.setdefault(value, {})[owner] = None
-        values = [
-            f"{value} ({listed(list(its), 3)})" if any(its) else value
-            for value, its in whose.items()
-            if value
-        ]
-        parts.append(listed(values, 4))
+        if key != "arm" and key not in with_companions(named):
+            among = runs.dropna(subset=named[:1]) if key in KINDS else runs  # a baseline's label has its kind
+            values = _values_and_owners(among, key, [name for name in candidates if name != key])
+            if len(values) > 1:
+                parts.append(listed(values, 6))
     return f"The runs also differ in: {'; '.join(parts)}." if parts else ""
 
 

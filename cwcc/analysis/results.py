@@ -1,5 +1,6 @@
 """The tables and the figure of one sweep, for the end of training and for the report."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -16,10 +17,11 @@ from cwcc.analysis.metric import metric_of
 from cwcc.analysis.outcomes import UNFINISHED, Thresholds, finished
 from cwcc.analysis.references import pairs
 from cwcc.analysis.selection import Found
-from cwcc.analysis.settings import codes, identify, in_order
+from cwcc.analysis.settings import codes, essential, identify, in_order
 from cwcc.analysis.stated import Stated
 from cwcc.analysis.statistics import GROKKED
 from cwcc.analysis.summary import headline, naming, readable, summary_table
+from cwcc.analysis.windows import window_edges, window_sentence
 from cwcc.errors import InputError
 from cwcc.store import Manifest
 
@@ -60,10 +62,10 @@ class SweepResults:
         self.runs = runs_frame(members)
         self.title = ": ".join(filter(None, [manifest.label, manifest.experiment])) or manifest.name
         self.folder = members[0].store.root / "sweeps" / manifest.name
-        # None stands for the task's own metric. A user's metric has no column until a run has measured it.
-        self.metric = None if manifest.metric == metric_of(None, self.runs).name else manifest.metric
-        if self.metric and self.metric.lstrip("-") not in self.runs:
-            self.runs[self.metric.lstrip("-")] = float("nan")
+        self.metric = metric_of(manifest.metric, margin=manifest.margin)
+        self.usual = self.metric == metric_of(None, self.runs)  # the task's own metric is judged
+        if self.metric.name not in self.runs:  # a user's metric has no column until a run has measured it
+            self.runs[self.metric.name] = float("nan")
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -72,12 +74,28 @@ class SweepResults:
 
     def caption(self) -> str:
         """Return one sentence on what the figure shows."""
-        return headline(self.runs, self.metric)
+        return headline(self.runs, None if self.usual else self.metric)
+
+    def windows(self) -> list[str]:
+        """Return a sentence for each scan of onsets, which says where its window is."""
+        found = window_edges(self.runs, None, self.metric, thresholds=self.thresholds)
+        names = describe_each(found, essential(found, list(found.loc[:, :"onset"])[:-1]))
+        said: dict[str, list[str]] = {}
+        for name, row in zip(names, found.to_dict("records"), strict=True):
+            said.setdefault(window_sentence(row), []).append(name)
+        return [text if len(said) == 1 else f"{listed(its, 3, '; ')}: {text}" for text, its in said.items()]
+
+    def searched(self) -> list[str]:
+        """Return the answers that `find-window` saved in this sweep's folder, as it printed them."""
+        try:
+            return [answer["text"] for answer in json.loads((self.folder / "window.json").read_bytes())]
+        except (OSError, ValueError, LookupError, TypeError):
+            return []
 
     def _beside(self) -> pd.DataFrame:
         """Return the scores of two to six seeds and the paper's values, row for row with the summary."""
         runs, keys = identify(self.runs)
-        runs, name = in_order(runs, keys), metric_of(self.metric, runs).name
+        runs, name = in_order(runs, keys), self.metric.name
         runs = runs.assign(row=codes(runs, keys), score=finished(runs)[name])
         beside = runs.pivot(index="row", columns="seed", values="score").add_prefix("seed ")
         if not 1 < beside.shape[1] <= _MOST_SEEDS_SHOWN:
@@ -146,7 +164,7 @@ class SweepResults:
         """Draw the sweep's main figure."""
         from cwcc.analysis.figures.sweeps import sweep_figure
 
-        return sweep_figure(self.runs, lambda: self.curves, self.metric)
+        return sweep_figure(self.runs, lambda: self.curves, None if self.usual else self.metric)
 
 
 # Makes the results of one sweep: `SweepResults` itself, or a subclass.

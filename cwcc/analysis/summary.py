@@ -3,6 +3,7 @@
 import math
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
@@ -29,7 +30,7 @@ from cwcc.analysis.settings import (
     varying,
 )
 from cwcc.analysis.statistics import GROKKED, by_seed, mean_interval, one_row_a_run, time_to_grok
-from cwcc.errors import choice
+from cwcc.errors import InputError, choice
 
 _OF_A_LONE_SETTING = ["schedule.kind", "intervention.kind", "optimizer.kind"]
 
@@ -43,6 +44,9 @@ def shown_interval(values: Any, metric: Metric, options: IntervalOptions) -> tup
     """Return the ends of the interval of the mean of the seeds' `values`, or NaN if they are too few."""
     for name in options:
         choice("a further argument", name, IntervalOptions.__annotations__)
+    bounds = options.get("bounds")
+    if bounds is not None and not (np.shape(bounds) == (2,) and bounds[0] <= bounds[1]):
+        raise InputError(f"bounds must be the lowest and the highest value, as (0, 1), not {bounds!r}")
     ends = mean_interval(values, metric, **options)[1:3]
     return ends if len(values) >= fewest_seeds(options) else (math.nan, math.nan)
 
@@ -52,7 +56,7 @@ def summary_table(
     curves: pd.DataFrame | None = None,
     thresholds: Thresholds | None = None,
     *,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     **interval: Unpack[IntervalOptions],
 ) -> pd.DataFrame:
     """Return a row for each arm and setting of `runs`, with mean scores and counts of outcomes.
@@ -141,7 +145,7 @@ def readable(table: pd.DataFrame, beside: pd.DataFrame | None = None) -> pd.Data
     return pd.DataFrame(columns)
 
 
-def headline(runs: pd.DataFrame, metric: str | None = None) -> str:
+def headline(runs: pd.DataFrame, metric: str | Metric | None = None) -> str:
     """Return one plain sentence on how the final `metric` of `runs` depends on their settings."""
     judged = metric_of(metric or main_metric(runs), runs)
     counts, baselines, others = [], [], []

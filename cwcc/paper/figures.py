@@ -85,7 +85,11 @@ def figure_7(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **in
 
 def figure_8(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Any) -> Figure:
     """Draw OOD accuracy by schedule and optimizer, from the `optimizers` preset (E11)."""
-    return scan(runs, "arm", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper), **interval)
+    require(runs, "arm")
+    shown = runs.assign(Schedule=runs["arm"])
+    return scan(
+        shown, "Schedule", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper), **interval
+    )
 
 
 def best_strength(curves: pd.DataFrame) -> float:

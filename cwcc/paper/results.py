@@ -41,7 +41,7 @@ class PresetResults(SweepResults):
 
     def caption(self) -> str:
         """Return one sentence on what the figure shows."""
-        return super().caption() if self.metric else _CAPTIONS.get(self.preset) or super().caption()
+        return _CAPTIONS[self.preset] if self.usual and self.preset in _CAPTIONS else super().caption()
 
     def tables(self) -> list[Table]:
         """Return the sweep's tables, and the paper's numbered table if this experiment has one."""
@@ -62,8 +62,6 @@ class PresetResults(SweepResults):
         """Draw the preset's own figure, unless the sweep judges another metric than the paper."""
         from cwcc.paper.presets import preset_figure
 
-        return (
-            super().figure()
-            if self.metric
-            else preset_figure(self.runs, lambda: self.curves, paper=self.paper)
-        )
+        if not self.usual:
+            return super().figure()
+        return preset_figure(self.runs, lambda: self.curves, paper=self.paper)

@@ -1,10 +1,12 @@
-import csv
+import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from cwcc.analysis import load_metrics, load_runs, write_report
+from cwcc.analysis import export_tensorboard, load_metrics, load_runs, write_report
 from cwcc.cli import main
 from cwcc.store import Store
 from cwcc.store.manifests import write_manifest
@@ -17,13 +19,11 @@ SCRIPT = "<script>alert(1)</script>"
 def reported(outputs, tmp_path_factory):
     """The real runs and one that failed, with a sweep whose names try to be code."""
     root = shutil.copytree(outputs, tmp_path_factory.mktemp("report") / "outputs")
-    path = next((root / "sweeps").glob("sweep-*")) / "manifest.json"
-    shutil.rmtree(path.parent)
+    shutil.rmtree(root / "sweeps")
     specs = [run.spec for run in Store(root).runs() if run.config["optimizer"]["kind"] == "sgd"]
     failed = replace(specs[0], seed=10, task=replace(specs[0].task, seed=10))
     RunWriter(root, failed).fail("<b>no memory</b>", "")
     write_manifest(root, SCRIPT, f"train {SCRIPT}", [("=1+1", spec) for spec in [*specs, failed]])
-    shutil.rmtree(next((root / "sweeps").glob("window_scan-*")))
     assert main(["report", str(root), "--export", str(root.parent / "export")]) == 0
     return root
 
@@ -35,11 +35,9 @@ def test_names_stay_text_in_the_page_and_the_exports(reported):
     assert str(reported) not in page and "No figure" not in page
     export = reported.parent / "export"
     (sweep,) = export.glob("*/")
-    assert {"figure.png", "figure.pdf", "summary.csv", "summary.tex"} <= {
-        path.name for path in sweep.iterdir()
-    }
+    assert all((sweep / name).exists() for name in ("figure.png", "figure.pdf", "summary.tex"))
     for path in (sweep / "summary.csv", export / "runs.csv"):
-        assert {row["arm"] for row in csv.DictReader(path.read_text().splitlines())} - {""} == {"'=1+1"}
+        assert set(pd.read_csv(path)["arm"].dropna()) == {"'=1+1"}
 
 
 @pytest.mark.parametrize(
@@ -48,7 +46,7 @@ def test_names_stay_text_in_the_page_and_the_exports(reported):
         (["{tmp}"], "has no runs"),
         (["{tmp}/nowhere"], "does not exist"),
         (["{outputs}", "-o", "{tmp}"], "it is a directory"),
-        (["{outputs}", "--export", "{outputs}/format.json/x"], "is not a directory"),
+        (["{outputs}", "--export", "{outputs}/format.json/x"], "format.json/x"),
         (["{outputs}", "--tag", "nothing"], "no sweep with the tag 'nothing'"),
         (["{outputs}", "--reasoning", "50"], "from 0 to 1"),
     ],
@@ -59,14 +57,21 @@ def test_bad_input_is_one_line(outputs, tmp_path, capsys, words, message):
     assert message in line
 
 
-def test_a_named_sweep_shows_its_last_round_and_verdicts_come_after_it(copy):
+def test_a_named_sweep_shows_its_last_round_its_saved_window_and_then_verdicts(copy, monkeypatch):
+    monkeypatch.setattr("cwcc.analysis.report.page.rendered", lambda *_, **__: b"drawn")
     specs = [run.spec for run in Store(copy).runs() if run.config["schedule"]["kind"] == "constant"]
     for seeds in (1, 2):
-        write_manifest(copy, "window_scan", "train", [("constant", spec) for spec in specs[:seeds]], "mine")
+        folder = write_manifest(
+            copy, "window_scan", "train", [("constant", s) for s in specs[:seeds]], "mine"
+        )
     page = write_report(copy, name="mine").read_text()
     assert page.count('<section id="sweep-') == 1 and "Runs: 2." in page and "No figure" not in page
     order = ['alt="Results: mine', "Averaged over 2 seeds", 'alt="During training', "<table>", 'id="claims"']
     assert sorted(order, key=page.index) == order
+    (folder / "window.json").write_text(json.dumps([{"text": "opens <here>"}]))
+    (folder / "window.png").write_bytes(b"own")
+    page = write_report(copy, name="mine").read_text()
+    assert "opens &lt;here&gt;" in page and "base64,b3du" in page and 'alt="Results' not in page
 
 
 @pytest.fixture
@@ -105,21 +110,18 @@ def test_the_page_works_offline_in_a_browser(reported, page):
     for column in ("ood_acc", "seed"):
         for ascending in (True, False):
             page.get_by_role("button", name=column).click()
-            assert sorted(shown()) == sorted(runs.index)
-            values = runs.loc[shown(), column]
-            assert values.reset_index(drop=True).equals(
-                values.sort_values(ascending=ascending, ignore_index=True)
+            np.testing.assert_array_equal(
+                runs.loc[shown(), column], runs[column].sort_values(ascending=ascending)
             )
-    filters = {
-        "DIVERGED": runs["status"] == "diverged",
-        "seed=1 schedule.start>=20": (runs["seed"] == 1) & (runs["schedule.start"] >= 20),
-        "=1+1": runs["optimizer.kind"] == "sgd",
-        "no such thing": runs["seed"] < 0,
-        "": runs["seed"] >= 0,
-    }
-    for text, expected in filters.items():
+    for text, query in {
+        "DIVERGED": "status == 'diverged'",
+        "seed=1 schedule.start>=20": "seed == 1 and onset >= 20",
+        "=1+1": "`optimizer.kind` == 'sgd'",
+        "no such thing": "seed < 0",
+        "": "seed >= 0",
+    }.items():
         page.fill("#filter", text)
-        assert sorted(shown()) == sorted(runs.index[expected]), text
+        assert sorted(shown()) == sorted(runs.query(query).index), text
 
     assert not faults
     assert [request for request in requests if not request.startswith("data:")] == [url]
@@ -128,14 +130,10 @@ def test_the_page_works_offline_in_a_browser(reported, page):
 @pytest.mark.extended
 def test_tensorboard_reads_the_export(outputs, tmp_path):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    from cwcc.analysis import export_tensorboard
-
     curves = load_metrics(outputs, experiment="window_scan")
-    export_tensorboard(curves[curves["arm"] == "none"], tmp_path)
+    export_tensorboard(curves.query("arm == 'none'"), tmp_path)
     directories = export_tensorboard(curves.replace({"arm": {"none": "../../up"}}), tmp_path)
-    assert {path.parent for path in directories} == {tmp_path}
-    assert len(list(tmp_path.rglob("events.*"))) == 10
-    rows = curves[curves["run_id"] == directories[-1].name[-16:]]
+    assert len(list(tmp_path.rglob("events.*"))) == len(list(tmp_path.glob("*/events.*"))) == 10
+    rows = curves[curves["run_id"] == directories[-1].name[-16:]].set_index("step")
     scalars = events.EventAccumulator(str(directories[-1])).Reload().Scalars("ood_loss")
-    assert [scalar.step for scalar in scalars] == rows["step"].tolist()
-    assert [scalar.value for scalar in scalars] == pytest.approx(rows["ood_loss"].tolist())
+    assert {scalar.step: scalar.value for scalar in scalars} == pytest.approx(rows["ood_loss"].to_dict())

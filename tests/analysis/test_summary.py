@@ -1,56 +1,75 @@
-import csv
-import io
 import shlex
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from cwcc.analysis import load_runs, save_table, summary_table, table_1, table_2, table_3
-from cwcc.analysis.export import to_aligned
+from cwcc.analysis.export import to_aligned, to_latex
+from cwcc.analysis.results import SweepResults
 from cwcc.analysis.summary import headline, readable
 from cwcc.config.request import read_request
-from cwcc.paper import presets
 from cwcc.paper.report import summarise
 from cwcc.paper.results import PresetResults
 
 
-def sweep(root, prefix):
-    return next((root / "sweeps").glob(f"{prefix}-*"))
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    def fail(*_, **__):
-        raise RuntimeError("no fonts")
-
-    monkeypatch.setattr(presets, "preset_figure", fail)
-
-
-def test_a_sweep_ends_with_its_table_and_figure_and_is_not_redrawn(copy, request):
-    directory = sweep(copy, "window_scan")
-    text = summarise(copy, directory)
-    runs, table = load_runs(copy, experiment="window_scan"), pd.read_csv(directory / "summary.csv")
-    mean = runs.loc[runs["schedule.start"] == 40, "ood_acc"].mean()
+def test_a_sweep_ends_with_its_table_figure_and_window_and_is_not_redrawn(copy, monkeypatch):
+    (directory,) = copy.glob("sweeps/window_scan-*")
+    text, table = summarise(copy, directory), pd.read_csv(directory / "summary.csv")
+    mean = load_runs(directory).query("onset == 40")["ood_acc"].mean()
     assert table["arm"].tolist() == ["none", "constant", "window", "window", "window"]
     assert table["budget"].tolist() == [0, 0.08, 0.08, 0.08, 0.08]
     assert table["ood_acc"].iloc[-1] == pytest.approx(mean)
     assert text.splitlines()[6].split()[:6:5] == ["window", f"{mean:.3f}"]
-    assert (directory / "figure.png").read_bytes().startswith(b"\x89PNG")
-    assert (directory / "figure.pdf").read_bytes().startswith(b"%PDF")
-    request.getfixturevalue("no_figures")
+    assert text.splitlines()[-1].startswith("No window can be judged")
+    assert b"PNG" in (directory / "figure.png").read_bytes()[:4]
+    assert b"PDF" in (directory / "figure.pdf").read_bytes()[:4]
+    monkeypatch.setattr(PresetResults, "figure", None)
     assert summarise(copy, directory) == text
 
 
-def test_diverged_and_missing_runs_are_counted_even_if_drawing_fails(copy, no_figures):
-    directory = sweep(copy, "sweep")
+def test_diverged_and_missing_runs_are_counted_even_if_drawing_fails(copy, monkeypatch):
+    (directory,) = copy.glob("sweeps/sweep-*")
     shutil.rmtree(copy / "runs" / load_runs(directory).query("status == 'done'")["run_id"].iloc[0])
-    text = summarise(copy, directory)
-    table = pd.read_csv(directory / "summary.csv")
-    assert table[["seeds", "diverged", "unfinished"]].values.tolist() == [[1, 0, 1], [0, 2, 0]]
-    assert table["ood_acc"].isna().tolist() == [False, True]
-    for words in ("2 runs diverged", "1 run did not finish", "no figure was drawn: no fonts"):
+    monkeypatch.setattr(PresetResults, "figure", None)
+    text, table = summarise(copy, directory), pd.read_csv(directory / "summary.csv")
+    assert table[["seeds", "diverged", "unfinished"]].values.tolist() == [[1, 0, 1], [2, 2, 0]]
+    assert table["ood_acc"][1] == 0
+    for words in ("2 runs diverged", "1 run did not finish", "no figure was drawn"):
         assert words in text
+
+
+def test_a_setting_that_did_not_fit_is_named(made_up_sweep):
+    results = SweepResults(*made_up_sweep("schedule=none,constant", "seed=0,1"))
+    results.runs = results.runs.assign(train_acc=[1, 1, 0.1, 0.1], ood_acc=0.1)
+    table = results.summary()
+    assert table.shown["unfitted"].tolist() == [0, 2] and table.notes[-1].endswith("under: constant decay.")
+
+
+def test_a_single_run_names_its_intervention_and_optimizer(made_up):
+    shown = readable(summary_table(made_up("intervention=freeze", "optimizer=sgd")))
+    assert shown.loc[0, ["intervention", "optimizer"]].tolist() == ["freeze", "SGD"]
+
+
+def test_the_sweeps_metric_is_judged(made_up_sweep):
+    manifest, members = made_up_sweep("schedule=none,window", "schedule.start=0,100", "seed=range(6)")
+    results = PresetResults(replace(manifest, metric="ood_loss"), members)
+    results.runs = results.runs.assign(train_acc=1, ood_acc=0.1, ood_loss=3 - (results.runs["onset"] == 100))
+    shown = results.summary().shown
+    assert shown["OOD loss"].tolist() == shown["seed 5"].tolist() == [3, 3, 2]
+    assert "opens at step 50" in results.windows()[0] and "OOD loss" in results.caption()
+
+
+def test_a_wide_table_fits_a_terminal_and_loses_no_letter():
+    lines = to_aligned(pd.DataFrame({"arm": ["[b]" + "x" * 150], "score": [0.5]})).splitlines()
+    assert max(map(len, lines)) <= 100 and "".join(lines).count("x") == 150 and "[b]" in lines[2]
+
+
+def test_latex_has_what_a_paper_would_print(made_up):
+    table = summary_table(made_up("optimizer=adamw,sgd", "schedule=none", "seed=0,1").assign(train_acc=1))
+    head = "optimizer & lr & budget & seeds & train acc & OOD acc & interval & reasoning"
+    assert to_latex(table).splitlines()[2] == rf"{head} \\"
 
 
 def test_grokking_shows_the_step_and_the_steps_since_the_onset(made_up):
@@ -86,13 +105,10 @@ def test_the_papers_tables(made_up):
 
 
 def test_exported_names_stay_text(tmp_path):
-    names = ["=1+1", "@SUM(A1)", "-2+3", r"\input{x} & 50%_", "\x1b[2J"]
-    table = pd.DataFrame({"arm": names, "=change": [-0.5] * 5})
+    table = pd.DataFrame({"arm": ["=1+1", "@SUM(A1)", "-2+3", r"\input{x} & 50%_", "\x1b[2J"], "=x": -0.5})
     written, latex = (path.read_text() for path in save_table(table, tmp_path / "table"))
-    header, *rows = csv.reader(io.StringIO(written))
-    assert header == ["arm", "'=change"]
-    assert rows[:3] == [["'=1+1", "-0.5"], ["'@SUM(A1)", "-0.5"], ["'-2+3", "-0.5"]]
-    assert r"\textbackslash{}input\{x\} \& 50\%\_ & -0.500 \\" in latex
+    assert written.split()[:4] == ["arm,'=x", "'=1+1,-0.5", "'@SUM(A1),-0.5", "'-2+3,-0.5"]
+    assert r"\textbackslash input\{x\} \& 50\%\_ & -0.500" in latex
     assert "\x1b" not in to_aligned(table)
 
 
@@ -106,17 +122,14 @@ def test_the_papers_scan_closes_with_each_seed_and_the_papers_value(made_up_swee
     assert "paper" not in changed.summary().shown
 
 
-@pytest.mark.parametrize("seeds", [[0, 1, 2], [7], [5, 40, 41]])
-def test_the_command_under_a_few_seeds_keeps_them_and_adds_enough(made_up_sweep, tmp_path, seeds):
-    sweep = made_up_sweep(
-        f"seed={','.join(map(str, seeds))}", "schedule=none", f"output_dir={tmp_path}/my runs"
-    )
+@pytest.mark.parametrize(("schedules", "auto"), [("none", False), ("none,window", True)])
+def test_the_command_under_a_few_seeds_keeps_them_and_adds_more(made_up_sweep, tmp_path, schedules, auto):
+    sweep = made_up_sweep("seed=5,40", f"schedule={schedules}", f"output_dir={tmp_path}/my runs")
     (advice,) = (note for note in PresetResults(*sweep).summary().notes if "To add seeds" in note)
-    command = advice.partition("python -m cwcc.train")[2]
-    request = read_request(shlex.split(command))
-    run_ids = {member.spec.run_id for member in request.sweeps[0].members}
-    assert len(run_ids) == 12 and run_ids > {member.run.run_id for member in sweep[1]}
-    assert request.output_dir.name == "my runs"
+    words = shlex.split(advice.partition("python -m cwcc.train")[2])
+    assert words[-1] == ("seed_start=5" if auto else "seed=5,6,7,8,9,10,11,12,13,14,15,16,40")
+    request = read_request(words)
+    assert bool(request.auto) == auto and request.output_dir.name == "my runs"
 
 
 def test_an_arm_gets_an_interval_once_it_has_six_seeds(made_up):

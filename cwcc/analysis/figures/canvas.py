@@ -112,8 +112,8 @@ def thinned(texts: pd.Series, most: int) -> dict[Any, str]:
 def set_ticks(ax: Axes, ticks: Mapping[float, str], inches: float) -> None:
     """Label an x axis that is so many `inches` long, at a slant if neighbours would touch."""
     widths = [max(map(len, text.split("\n"))) for text in ticks.values()]
-    if max(map(sum, pairwise(widths)), default=0) * len(ticks) > 26 * inches:
-        texts = [text.replace("\n", " ") for text in ticks.values()]
+    if max(map(sum, pairwise(widths)), default=0) * len(ticks) > 25 * inches:
+        texts = [text.replace("\n", ", ") for text in ticks.values()]
         ax.set_xticks(list(ticks), texts, rotation=40, ha="right", rotation_mode="anchor")
     else:
         ax.set_xticks(list(ticks), ticks.values(), rotation=0)

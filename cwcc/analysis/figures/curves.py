@@ -14,7 +14,7 @@ from cwcc.analysis.columns import decay_spans
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.figures.canvas import GREY, INK, Target, add_key
 from cwcc.analysis.labels import axis_name, describe, seed_counts
-from cwcc.analysis.metric import metric_of
+from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import statuses
 from cwcc.analysis.settings import named_groups, require
 from cwcc.analysis.style import PALETTE, styled
@@ -56,16 +56,16 @@ def _shade_windows(ax: Axes, rows: pd.DataFrame, colour: Any) -> None:
                 ax.axvspan(*span, color=colour or own_colour, alpha=alpha, hatch=hatch, lw=0, label=label)
 
 
-def _mean_curve(rows: pd.DataFrame, metric: str) -> pd.Series:
+def _mean_curve(rows: pd.DataFrame, metric: str | Metric) -> pd.Series:
     """Return the mean by step of the seeds that ended. Once it has diverged, a seed has the worst score."""
     name, sign, *_ = metric_of(metric)
     seeds = canvas.ended(rows).pivot_table(name, "seed", "step")
     return seeds.fillna(0 if name.endswith("acc") else sign * (sign * seeds).min()).mean()
 
 
-def draw_setting(ax: Axes, rows: pd.DataFrame, metric: str, colour: Any = None) -> None:
+def draw_setting(ax: Axes, rows: pd.DataFrame, metric: str | Metric, colour: Any = None) -> None:
     """Draw one setting's seeds, their mean and its windows. Give a `colour` if `ax` shows other settings."""
-    name, tone = metric.removeprefix("-"), colour or PALETTE[0]
+    name, tone = metric_of(metric).name, colour or PALETTE[0]
     _shade_windows(ax, rows, colour)
     # The last row of a diverged run scores weights that are not numbers.
     last = (statuses(rows) == "diverged") & (rows["step"] == rows.groupby("seed")["step"].transform("max"))
@@ -101,7 +101,7 @@ def explain_seeds(ax: Axes, parts: list[tuple[dict, pd.DataFrame]], held_out: bo
 
 
 @styled()
-def training_curves(curves: pd.DataFrame, ax: Target = None, *, metric: str | None = None) -> Figure:
+def training_curves(curves: pd.DataFrame, ax: Target = None, *, metric: str | Metric | None = None) -> Figure:
     """Draw `metric` by step from the frame of `load_metrics`, and return the figure.
 
     Each arm and setting has a panel with its window shaded, or a colour if `ax` is a single axes. An OOD

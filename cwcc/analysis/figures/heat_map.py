@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.bands import band
 from cwcc.analysis.figures.canvas import INK, Target
-from cwcc.analysis.figures.panels import baseline_keys, distinguishing, facets
+from cwcc.analysis.figures.panels import baseline_keys, distinguishing, facets, prepared
 from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.labels import (
     axis_name,
@@ -24,10 +25,10 @@ from cwcc.analysis.labels import (
 )
 from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import left_out, scores
-from cwcc.analysis.settings import groups, identify, in_order, require
+from cwcc.analysis.settings import groups, in_order
 from cwcc.analysis.stated import Stated
-from cwcc.analysis.statistics import by_seed, one_row_a_run
-from cwcc.analysis.style import COLORMAP, styled
+from cwcc.analysis.statistics import by_seed
+from cwcc.analysis.style import COLORMAP, PALETTE, styled
 from cwcc.analysis.summary import fewest_seeds, shown_interval
 
 _MOST_WRITTEN = 13  # cells along a side; past that, only colours fit
@@ -67,7 +68,7 @@ def heat_map(
     y: str,
     ax: Target = None,
     *,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     stated: Stated | None = None,
     **interval: Unpack[IntervalOptions],
 ) -> Figure:
@@ -76,13 +77,9 @@ def heat_map(
     Any other setting that varies gets panels. Runs that lack `x` or `y` are listed above the map. `stated`
     looks up a paper's values, which are written in brackets.
     """
-    require(runs, x, y)
     judged = metric_of(metric, runs)
-    shown_interval([], judged, interval)  # refuses bad options, even if no cell gets an interval
-    runs, keys = identify(runs)
-    one_row_a_run(runs, keys)
+    runs, keys = prepared(runs, judged, interval, x, y)
     main = runs.dropna(subset=[x, y])
-    canvas.need_runs(main, f"runs with both {x} and {y}")
     apart = distinguishing(main, keys, [x, y])
     panels = list(facets(main, runs.drop(main.index), keys, apart))
     xs, ys = (list(in_order(main, [key])[key].unique()) for key in (x, y))
@@ -101,6 +98,9 @@ def heat_map(
             if written:
                 shares = (values - low) / (high - low or 1)
                 _write_cell(each, column, row, shares, _result(cell, judged, interval, stated))
+        for level, edges in rows.groupby(y)["edges"].first().dropna().items():
+            opens, closes = band(edges, xs, np.arange(len(xs)) + 0.5)
+            each.barh(ys.index(level) + 0.93, closes - opens, 0.08, opens, color=PALETTE[1], zorder=3)
         figure.set_visible(False)  # or seaborn renders the whole figure once for every panel
         sns.heatmap(means, ax=each, vmin=low, vmax=high, cmap=COLORMAP, cbar=False, linewidths=written)
         figure.set_visible(True)
@@ -121,6 +121,8 @@ def heat_map(
         remarks[1] += "; dots: seeds"
     if written and max(counts, default=0) >= fewest_seeds(interval):
         remarks.append(f"[{100 * interval.get('confidence', 0.95):g}% interval]")
+    if main["edges"].count():
+        remarks.append("red band: the estimated window")
     if stated:
         remarks.append("in brackets: the paper")
     mesh = axes[0].collections[-1]

@@ -4,7 +4,36 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from cwcc.analysis.settings import KINDS, TREATMENTS, background, codes, essential, groups, varying
+from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.bands import ONSETS, with_windows
+from cwcc.analysis.intervals import IntervalOptions
+from cwcc.analysis.metric import Metric
+from cwcc.analysis.settings import (
+    KINDS,
+    TREATMENTS,
+    background,
+    codes,
+    essential,
+    groups,
+    identify,
+    require,
+    varying,
+    without_plain_arms,
+)
+from cwcc.analysis.statistics import one_row_a_run
+from cwcc.analysis.summary import shown_interval
+
+
+def prepared(
+    runs: pd.DataFrame, metric: Metric, options: IntervalOptions, *drawn: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """Check a figure's input, and return `identify` of the runs, with their windows if onsets are `drawn`."""
+    require(runs, metric.name, *drawn)
+    shown_interval([], metric, options)  # refuses bad options, even if nothing gets an interval
+    canvas.need_runs(runs.dropna(subset=drawn), f"runs with a {' and a '.join(drawn)}")
+    runs, keys = identify(runs if "arm" in drawn else without_plain_arms(runs))
+    one_row_a_run(runs, keys)
+    return with_windows(runs, metric) if drawn[0] in ONSETS else runs.assign(edges=None), keys
 
 
 def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()) -> list[str]:

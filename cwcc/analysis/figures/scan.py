@@ -15,15 +15,16 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
+from cwcc.analysis.figures.bands import draw_band
 from cwcc.analysis.figures.canvas import GREY, INK, Target, add_key
-from cwcc.analysis.figures.panels import baseline_keys, distinguishing, facets, is_treatment
+from cwcc.analysis.figures.panels import baseline_keys, distinguishing, facets, is_treatment, prepared
 from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.labels import axis_name, describe_each, seed_counts, swept_name, value_text
 from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import statuses
-from cwcc.analysis.settings import identify, in_order, require, varying, without_plain_arms
+from cwcc.analysis.settings import in_order, varying
 from cwcc.analysis.stated import Stated
-from cwcc.analysis.statistics import by_seed, one_row_a_run
+from cwcc.analysis.statistics import by_seed
 from cwcc.analysis.style import MARKERS, PALETTE, styled
 from cwcc.analysis.summary import fewest_seeds, shown_interval
 
@@ -53,7 +54,7 @@ def _lay_out(ax: Axes, levels: pd.Series, slots: list[str]) -> dict[Any, float]:
     ax.set_xlim(min(margin, default=0) - 0.55 * stride, places[-1] + 0.55 * stride)
     texts = pd.Series([value_text(level, levels.name) for level in levels], places)
     ticks = canvas.thinned(pd.Series(slots, margin), 99) | canvas.thinned(texts, most_ticks)
-    canvas.set_ticks(ax, ticks, 0.9 * ax.bbox.width / ax.figure.dpi)
+    canvas.set_ticks(ax, ticks, ax.bbox.width / ax.figure.dpi)
     return dict(zip([*slots, *levels], [*margin, *places], strict=True))
 
 
@@ -86,8 +87,10 @@ def _draw_points(
         "errorbar": ends,
         "err_kws": {"ecolor": to_rgba(colour, 0.2), "elinewidth": 2.4},
     }
-    sns.lineplot(seeds, x="place", y="score", ax=ax, **bars, **look, **_MEAN)
-    sns.scatterplot(done, x="dot", y="score", ax=ax, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5)
+    sns.lineplot(seeds, x="place", y="score", ax=ax, legend=False, **bars, **look, **_MEAN)
+    sns.scatterplot(
+        done, x="dot", y="score", ax=ax, legend=False, color=colour, s=12, alpha=0.8, linewidth=0.3, zorder=5
+    )
     edge = np.full(len(diverged), 0.5 - 0.48 * metric.sign)
     ax.plot(diverged["dot"], edge, color=colour, transform=ax.get_xaxis_transform(), **canvas.CROSS)
 
@@ -145,7 +148,7 @@ def scan(
     ax: Target = None,
     *,
     hue: str | None = None,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     stated: Stated | None = None,
     tally: bool = False,
     **interval: Unpack[IntervalOptions],
@@ -155,13 +158,9 @@ def scan(
     The setting `hue` gets the colours, and any other that varies gets colours or panels. `stated` looks up a
     paper's values to overlay. `tally` counts the seeds that reason, and draws no line through the means.
     """
-    require(runs, x)
     judged = metric_of(metric, runs)
-    shown_interval([], judged, interval)  # refuses bad options, even if no point gets an interval
-    runs, keys = identify(runs if "arm" in (x, hue) else without_plain_arms(runs))
-    one_row_a_run(runs, keys)
+    runs, keys = prepared(runs, judged, interval, x)
     main, side = runs[runs[x].notna()], runs[runs[x].isna()]
-    canvas.need_runs(main, f"runs with a {x}")
     coloured = varying(main, [hue] if hue else [])
     apart = distinguishing(main, keys, [x, *coloured])
     if not coloured and isinstance(ax, Axes):
@@ -189,6 +188,12 @@ def scan(
         width = (0.4 if joined and coloured else 0.8) / len(present)  # lines stay close to their true place
         shifts = pd.Series(_centred(len(present)) * width * (len(present) - 1), present)
         placed = _placed(each, rows, beside, x, [*baseline_keys(beside, rows, keys, shared), x])
+        axis = placed.groupby(x)["place"].first()
+        for index, (name, edges) in enumerate(rows.groupby("series")["edges"].first().dropna().items()):
+            strip = {"ymin": 0.025 * index, "ymax": 0.025 * (index + 1)} if coloured else {}
+            draw_band(
+                each, edges, axis.index, axis, looks[name]["color"] if coloured else PALETTE[2], **strip
+            )
         placed["place"] += placed["series"].map(shifts).fillna(0)
         for name, series in placed.groupby("series"):
             look = looks.get(name, {"color": GREY, "marker": "o"})

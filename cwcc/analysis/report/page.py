@@ -28,7 +28,7 @@ from cwcc.analysis.settings import BACKEND, Names, custom_metrics, essential, id
 from cwcc.analysis.style import rendered, save_figure
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
-from cwcc.store.files import write_atomically
+from cwcc.store.files import read_bytes, write_atomically
 
 _MOST_PANELS = 12  # in a figure that is only an extra
 
@@ -40,7 +40,8 @@ def _base64(content: bytes | str) -> str:
 def _drawings(results: SweepResults) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
     """Yield each figure of a sweep: the name of its files, its title, and the function that draws it."""
     runs = results.runs
-    yield "figure", "Results", results.figure
+    if not results.searched():  # a search saved its own figure, at its own confidence
+        yield "figure", "Results", results.figure
     if runs["ood_acc"].count():
         yield "curves", "During training", lambda: training_overview(results.curves)
     seed = finished(runs)["seed"].min()
@@ -72,10 +73,13 @@ def _section(results: SweepResults, export: Path | None) -> dict[str, Any]:
     runs, keys = identify(results.runs)
     troubled = runs[runs["status"].isin(["failed", "diverged"])]
     troubled = troubled.assign(settings=describe_each(troubled, [*essential(runs, keys), "seed"]))
+    images = [_image(*drawing, export) for drawing in _drawings(results)]
+    if saved := read_bytes(results.folder / "window.png"):
+        images.insert(0, {"title": "The window", "png": saved})
     return {
         "results": results,
         "tables": tables,
-        "images": [_image(*drawing, export) for drawing in _drawings(results)],
+        "images": images,
         "statuses": runs.drop_duplicates("run_id")["status"].value_counts(),
         "troubles": troubled.to_dict("records"),
     }
