@@ -52,7 +52,7 @@ def _write_cell(ax: Axes, column: int, row: int, shares: pd.Series, lines: list[
     colour = "white" if shares.mean() < 0.6 else INK
     size = 8.5 if len(lines) == 1 else 6.5
     ax.text(column + 0.5, row + 0.58, "\n".join(lines), color=colour, ha="center", va="center", size=size)
-    ax.hlines(row + 0.15, column + 0.12, column + 0.88, colour, linewidth=0.5, alpha=0.55)
+    ax.plot([column + 0.12, column + 0.88], [row + 0.15] * 2, color=colour, linewidth=0.5, alpha=0.55)
     ax.plot(column + 0.12 + 0.76 * shares, np.full(len(shares), row + 0.15), ".", color=colour, mew=0)
 
 
