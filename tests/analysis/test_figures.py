@@ -172,7 +172,9 @@ def test_all_runs_diverged_on_one_seed_still_draws(made_up, experiment):
 
 
 def test_a_diverged_seed_counts_as_the_worst_in_a_scan_and_in_a_curve(made_up):
-    curves = made_up("schedule=none", "seed=0,1", "steps=100", curves=True).query("seed == 0 or step <= 40")
+    curves = made_up("schedule=none", "seed=0,1", "steps=100", "eval_every=20", curves=True).query(
+        "seed == 0 or step <= 40"
+    )
     curves = curves.assign(ood_acc=0.8, status=np.where(curves["seed"], "diverged", "done"))
     assert [0.8, 0.8, 0.4, 0.4, 0.4, 0.4] in curves_in(analysis.training_curves(curves).axes[0])
     assert heights(analysis.auto_figure(curves.groupby("seed").tail(1)).axes[0], "o") == [0.4]
@@ -227,7 +229,9 @@ def test_the_band_runs_between_the_onsets_of_half_the_gain(made_up):
 
 
 def test_the_overview_shades_each_window_under_each_metric(made_up):
-    curves = made_up("schedule.start=0,40", "schedule.width=20", "steps=100", "seed=0,1", curves=True)
+    curves = made_up(
+        "schedule.start=0,40", "schedule.width=20", "steps=100", "eval_every=20", "seed=0,1", curves=True
+    )
     axes, late = training_overview(curves).axes, curves.query("onset == 40").groupby("step")
     assert list(map(spans, axes)) == [[(0, 20)], [(40, 20)]] * 4
     for ax, metric in zip(axes[1::2], ["ood_loss", "ood_acc", "weight_norm_sq", "condensation"], strict=True):
