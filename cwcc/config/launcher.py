@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 
-from cwcc.errors import InputError
+from cwcc.errors import InputError, whole
 from cwcc.sweep.launcher import Launcher
 
 _NAME_OF_CLASS = {
@@ -21,6 +21,21 @@ _EXTRAS = {
     "submitit_slurm": ("slurm", "submitit"),
     "submitit_local": ("slurm", "submitit"),
     "ray": ("ray", "ray"),
+}
+# joblib's keys that cannot act here: the values that change nothing, and why no other does.
+_PROCESSES = "Hydra's launcher always starts loky's processes"
+_ONE_JOB = "each core gets one job, which trains runs until none is left"
+_NO_ARRAYS = "no array is passed to a job"
+_FIXED = {
+    "backend": ((None, "loky"), _PROCESSES),
+    "prefer": (("processes",), _PROCESSES),
+    "require": ((None,), _PROCESSES),
+    "timeout": ((None,), _ONE_JOB),
+    "batch_size": (("auto", "1"), _ONE_JOB),
+    "pre_dispatch": (("2*n_jobs", "n_jobs", "all"), _ONE_JOB),
+    "temp_folder": ((None,), _NO_ARRAYS),
+    "max_nbytes": ((None,), _NO_ARRAYS),
+    "mmap_mode": (("r",), _NO_ARRAYS),
 }
 
 
@@ -45,9 +60,14 @@ def read_launcher(config: DictConfig) -> Launcher:
         raise InputError(f"hydra/launcher must be one of {', '.join(_NAME_OF_CLASS.values())}, or extend one")
     require_extra(name, plugin_found=True)
     schema = OmegaConf.get_type(node)
-    if is_dataclass(schema):
-        for key in sorted(settings.keys() - {item.name for item in fields(schema)}):
-            raise InputError(f"hydra.launcher.{key} is not a setting of hydra/launcher={name}")
+    for key, value in settings.items():
+        field = f"hydra.launcher.{key}"
+        if is_dataclass(schema) and key not in [item.name for item in fields(schema)]:
+            raise InputError(f"{field} is not a setting of hydra/launcher={name}")
+        if key in _FIXED and value not in _FIXED[key][0]:
+            raise InputError(f"{field}={value} cannot act, since {_FIXED[key][1]}: leave it out")
+        if key in ("timeout_min", "cpus_per_task", "tasks_per_node", "nodes", "array_parallelism"):
+            whole(field, 1 if value is None else value, least=1)
     if settings.get("n_jobs") == 0:
         raise InputError("hydra.launcher.n_jobs must not be 0: give a number of workers, or -1 for all cores")
     return Launcher(name, settings, environment=read_environment(config))
@@ -59,12 +79,5 @@ def read_environment(config: DictConfig) -> dict[str, str]:
 
 
 def unused_settings(config: DictConfig) -> list[str]:
-    """Return a warning for each of joblib's settings that is given. cwcc starts its own workers."""
-    node = config.hydra.get("launcher") or OmegaConf.create()
-    if not str(node.get("_target_")).endswith("JoblibLauncher"):
-        return []
-    defaults = OmegaConf.structured(OmegaConf.get_type(node))
-    changed = [key for key in defaults if key != "n_jobs" and node[key] != defaults[key]]
-    return [
-        f"warning: hydra.launcher.{key!s} has no effect; of joblib's settings, n_jobs does" for key in changed
-    ]
+    """Return no warning: `read_launcher` refuses a setting that cannot act."""
+    return []

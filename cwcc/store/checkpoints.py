@@ -3,14 +3,15 @@
 One file is all that a run needs to continue or to fork, so no crash can leave half of it.
 """
 
+import io
 import json
 import math
-import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
@@ -25,8 +26,8 @@ _SHAPE = {
     "step": int,
     "columns": [str],
     "finite_rows": [int],
-    "sparse": ({str: [int]}, None),
-    "builds": ([str], None),
+    "sparse": {str: [int]},
+    "builds": [str],
     "crc32": int,
 }
 
@@ -37,13 +38,13 @@ class Header:
 
     trunk: str
     step: int
-    finite_rows: frozenset[int]  # the steps that have a row whose train_loss is finite
-    measured: dict[str, frozenset[int]]  # the steps that have each extra metric, by its key
+    finite_rows: set[int]  # the steps that have a row whose train_loss is finite
+    measured: dict[str, set[int]]  # the steps that have each extra metric, by its key
 
     def serves(self, eval_every: int, extra_metrics: Mapping[str, int]) -> bool:
         """Return whether a run with these settings finds all its earlier rows here, and had not diverged."""
         return self.finite_rows.issuperset(range(0, self.step, eval_every)) and all(
-            self.measured.get(key, frozenset()).issuperset(range(0, self.step, every))
+            self.measured.get(key, set()).issuperset(range(0, self.step, every))
             for key, every in extra_metrics.items()
         )
 
@@ -75,8 +76,9 @@ class Checkpoint:
             "finite_rows": [step for step in steps if math.isfinite(self.rows[step]["train_loss"])],
             "builds": self.builds,
             "crc32": _crc(tensors),
-            **({"sparse": sparse} if sparse else {}),
         }
+        if sparse:
+            header["sparse"] = sparse
         # One key, because safetensors writes several in no fixed order.
         return safetensors.numpy.save(tensors, {"cwcc": json.dumps(header, separators=(",", ":"))})
 
@@ -88,58 +90,53 @@ def checkpoint_name(step: int) -> str:
 
 def read_header(path: Path) -> Header:
     """Return the header of the checkpoint at `path`. Raises `Unreadable` or `FileNotFoundError`."""
-    return _open(path, whole=False)[0]
+    with _reading(path), retry_stale(path.open)("rb") as file:
+        ours = _metadata(path, file)
+    measured: dict[str, set[int]] = {}
+    for name, steps in ours["sparse"].items():
+        measured.setdefault(metric_key(name), set()).update(steps)
+    return Header(ours["trunk"], ours["step"], set(ours["finite_rows"]), measured)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
     """Return the checkpoint at `path`, checked against its checksum. Raises as `read_header` does."""
-    header, ours, content = _open(path, whole=True)
-    try:
-        tensors = safetensors.numpy.load(content)
+    with _reading(path):
+        content = retry_stale(path.read_bytes)()
+        ours, tensors = _metadata(path, io.BytesIO(content)), safetensors.numpy.load(content)
         if _crc(tensors) != ours["crc32"]:
             raise Unreadable(path, "its contents do not match their checksum")
         table = tensors.pop("metrics").tolist()
         rows = {int(step): dict(zip(ours["columns"], values, strict=True)) for step, *values in table}
-        for name, steps in ours.get("sparse", {}).items():
+        for name, steps in ours["sparse"].items():
             for step in rows.keys() - steps:
                 del rows[step][name]
-    except (SafetensorError, ValueError, KeyError, TypeError):
-        raise Unreadable(path, "it is not a checkpoint") from None
-    return Checkpoint(header.trunk, header.step, tensors, rows, tuple(ours.get("builds") or ()))
+    return Checkpoint(ours["trunk"], ours["step"], tensors, rows, tuple(ours["builds"]))
 
 
-def _open(path: Path, *, whole: bool) -> tuple[Header, dict[str, Any], bytes]:
-    """A safetensors file is the length of a JSON index, the index, then the tensors."""
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        size, length, content = _read(path, whole=whole)
-        index = json.loads(content[8 : 8 + length])
-        ours = check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
-        expected = 8 + length + max(tensor["data_offsets"][1] for tensor in index.values())
-        if size != expected:
-            raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")
-        if not fits(ours, _SHAPE):
-            raise ValueError
-        measured: dict[str, frozenset[int]] = {}
-        for name, steps in ours.get("sparse", {}).items():
-            measured[metric_key(name)] = measured.get(metric_key(name), frozenset()).union(steps)
-        return Header(ours["trunk"], ours["step"], frozenset(ours["finite_rows"]), measured), ours, content
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise Unreadable(path, "it is not a checkpoint") from None
+        yield
     except FileNotFoundError:
         raise
     except OSError as error:
         raise Unreadable(path, str(error.strerror).lower()) from None
+    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError):
+        raise Unreadable(path, "it is not a checkpoint") from None
 
 
-@retry_stale
-def _read(path: Path, *, whole: bool) -> tuple[int, int, bytes]:
-    """The file's size, the length of its index, and its bytes: all of them, or up to the index's end."""
-    with path.open("rb") as file:
-        size, length = os.fstat(file.fileno()).st_size, int.from_bytes(file.read(8), "little")
-        if 8 + length > size:
-            raise Unreadable(path, "it is cut short or is not a checkpoint")
-        file.seek(0)
-        return size, length, file.read(-1 if whole else 8 + length)
+def _metadata(path: Path, file: BinaryIO) -> dict[str, Any]:
+    """Return our part of a safetensors file, which is the length of a JSON index, the index, and tensors."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    index = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), size)))
+    ours = {"sparse": {}, "builds": []} | check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
+    expected = file.tell() + max(tensor["data_offsets"][1] for tensor in index.values())
+    if size != expected:
+        raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")
+    if not fits(ours, _SHAPE):
+        raise ValueError
+    return ours
 
 
 def _crc(tensors: dict[str, Any]) -> int:

@@ -8,15 +8,14 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 FORMAT = 1
 TEMPORARY = ".partial"
 _STALE_WAITS = (0.01, 0.1, 0.5, 2.0)  # seconds
 
-_Arguments = ParamSpec("_Arguments")
+Check = Callable[[], None]  # raises if a file is no longer this process's to write
 _Result = TypeVar("_Result")
 
 
@@ -32,11 +31,10 @@ class NewerFormat(Unreadable):
     """A file from a later version of cwcc. It is not damaged, so it is never replaced or deleted."""
 
 
-def retry_stale(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def retry_stale(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """Return `function`, made to try again on ESTALE. NFS gives that when another host replaces a file."""
 
-    @wraps(function)
-    def retrying(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+    def retrying(*arguments: object, **options: object) -> _Result:
         for seconds in _STALE_WAITS:
             try:
                 return function(*arguments, **options)
@@ -88,29 +86,45 @@ def check_format(path: Path, content: Any) -> dict[str, Any]:
     return content
 
 
-def write_atomically(path: Path, content: bytes, check: Callable[[], None] = lambda: None) -> None:
+def write_atomically(path: Path, content: bytes, check: Check = lambda: None, *, sync: bool = True) -> None:
     """Write `content` so that `path` has all of it or none. `check` can stop that at the last moment.
 
-    There is no fsync: a file that a power cut leaves short fails its checksum and is made again.
+    The file and its name are on the disk when this returns. Without `sync`, a power cut may leave it short,
+    which suits a file that can be made again.
     """
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}{TEMPORARY}")
     try:
         temporary.write_bytes(content)
+        if sync:
+            _sync(temporary)
         check()
         temporary.replace(path)
-    except BaseException as error:
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
         with suppress(OSError):
             temporary.unlink()
-        if isinstance(error, OSError):
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        raise
+    if sync:
+        with suppress(OSError):  # some file systems cannot sync a directory
+            _sync(path.parent)
 
 
-def write_json(path: Path, content: dict[str, Any], check: Callable[[], None] = lambda: None) -> None:
+@retry_stale
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_json(
+    path: Path, content: dict[str, Any], check: Check = lambda: None, *, sync: bool = True
+) -> None:
     """Write `content` atomically with the format version. One key a line reads well and is fast to write."""
     items = {"format": FORMAT, **content}.items()
     lines = ",\n".join(f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in items)
-    write_atomically(path, f"{{\n{lines}\n}}\n".encode(), check)
+    write_atomically(path, f"{{\n{lines}\n}}\n".encode(), check, sync=sync)
 
 
 def read_bytes(path: Path) -> bytes | None:
@@ -125,10 +139,9 @@ def read_bytes(path: Path) -> bytes | None:
 
 def read_json(path: Path) -> dict[str, Any] | None:
     """Return the store's JSON file at `path`, or None if there is no such file. Raises `Unreadable`."""
-    if (content := read_bytes(path)) is None:
-        return None
+    content = read_bytes(path)
     try:
-        return check_format(path, json.loads(content))
+        return None if content is None else check_format(path, json.loads(content))
     except (ValueError, RecursionError):
         raise Unreadable(path, "it is cut short or is not JSON") from None
 
@@ -138,17 +151,13 @@ def checksum(content: bytes) -> dict[str, Any]:
     return {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
 
 
-@retry_stale
-def exists(path: Path) -> bool:
-    """Return whether there is a file at `path`."""
-    return path.exists()
+exists = retry_stale(Path.exists)
 
 
 @retry_stale
 def names(directory: Path) -> list[str]:
     """Return the sorted names in `directory`, without hidden ones. A missing directory has none."""
     try:
-        with os.scandir(directory) as entries:
-            return sorted(entry.name for entry in entries if not entry.name.startswith("."))
+        return sorted(name for name in os.listdir(directory) if not name.startswith("."))  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
         return []

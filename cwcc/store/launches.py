@@ -1,58 +1,53 @@
-"""A launch: one invocation's hold on an outputs directory, and the scratch files that its workers read."""
+"""A launch: one round of workers' hold on an outputs directory, and the scratch files that they read."""
 
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
 from pathlib import Path
 
 from cwcc.custom.parts import CustomCode, map_code
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
-from cwcc.store.files import NewerFormat, Unreadable, exists, names, read_json, write_atomically, write_json
+from cwcc.store.files import (
+    NewerFormat,
+    exists,
+    names,
+    read_json,
+    unless_damaged,
+    write_atomically,
+    write_json,
+)
 from cwcc.store.locks import Lock, holder
 from cwcc.store.outputs import MARKER, Store
 from cwcc.store.runs import lock_path
 from cwcc.tasks.archive import save_dataset
 
 
-@dataclass(frozen=True)
 class Launch:
-    """One call of `run_sweeps` on the outputs directory `root`, known by a random `name`."""
+    """One round of workers in the outputs directory `root`, known by a random `name`."""
 
-    root: Path
-    name: str
-
-    @property
-    def directory(self) -> Path:
-        """Where its scratch files are."""
-        return self.root / ".launches" / self.name
-
-    @property
-    def plan_path(self) -> Path:
-        """The plan that its workers read."""
-        return self.directory / "plan.json"
-
-    @property
-    def stop_path(self) -> Path:
-        """Its presence tells workers on other hosts to stop."""
-        return self.directory / "stop"
-
-    @property
-    def lock_path(self) -> Path:
-        """The lock that the launching process holds while it lives."""
-        return lock_path(self.root, f"launch-{self.name}")
+    def __init__(self, root: Path, name: str) -> None:
+        self.root, self.name = root, name
+        self.directory = root / ".launches" / name
+        self.plan_path = self.directory / "plan.json"  # removing it tells the workers to stop
+        self.lock_path = lock_path(root, f"launch-{name}")  # the command holds it while it lives
 
     @property
     def alive(self) -> bool:
-        """Whether the launching process still runs."""
+        """Whether its command still runs."""
         return holder(self.lock_path) is not None
+
+    @property
+    def wanted(self) -> bool:
+        """Whether its workers should go on."""
+        return exists(self.plan_path) and self.alive
 
     @property
     def deleted(self) -> bool:
         """Whether the outputs directory has been deleted under it."""
-        return not (exists(self.root / MARKER) or exists(self.plan_path))
+        return not (exists(self.root / MARKER) or exists(self.lock_path))
 
     def lock(self, name: str) -> Lock | None:
         """Take and return the lock called `name`, or return None if another process holds it."""
@@ -65,7 +60,18 @@ class Launch:
 
 
 def launches(root: Path) -> list[Launch]:
-    """Return the launches that have files under `root`, alive or not."""
+    """Return the live launches of the outputs directory `root`."""
+    return [launch for launch in _all_launches(root) if launch.alive]
+
+
+def remove_dead_launches(root: Path) -> None:
+    """Delete the scratch files that killed commands have left under `root`."""
+    for launch in _all_launches(root):
+        if not launch.alive:
+            launch.remove()
+
+
+def _all_launches(root: Path) -> list[Launch]:
     return [Launch(root, name) for name in names(root / ".launches")]
 
 
@@ -78,66 +84,49 @@ def writable(root: Path) -> Iterator[None]:
         raise InputError(str(error)) from None
     except OSError as error:
         cause = "not a directory" if isinstance(error, FileExistsError) else str(error.strerror).lower()
-        place = f" ({error.filename})" if error.filename and Path(error.filename) != root else ""
-        raise InputError(f"output_dir={root} cannot be written: {cause}{place}") from None
+        raise InputError(f"output_dir={root} cannot be written: {cause} ({error.filename or root})") from None
 
 
 @contextmanager
 def open_launch(root: Path) -> Iterator[Launch]:
     """Hold a new launch in the outputs directory `root`, and remove its files afterwards."""
     launch = Launch(root.absolute(), secrets.token_hex(6))
-    with writable(root):
-        for directory in (root / "runs", root / "trunks", launch.lock_path.parent):
-            directory.mkdir(parents=True, exist_ok=True)
-        lock = Lock.take(launch.lock_path, launch.name)
-    assert lock is not None  # the name is new
-    try:
-        with lock:
-            with writable(root):
-                for other in launches(root):
-                    if not other.alive:
-                        other.remove()
-                launch.directory.mkdir(parents=True)
-            yield launch
-    finally:
-        launch.remove()
+    with ExitStack() as stack:
+        stack.callback(launch.remove)
+        with writable(root):
+            remove_dead_launches(root)
+            launch.lock_path.parent.mkdir(exist_ok=True)
+            stack.enter_context(Lock(launch.lock_path, launch.name))
+            launch.directory.mkdir(parents=True)
+        yield launch
 
 
 def make_outputs(root: Path) -> None:
     """Make `root` an outputs directory, unless it is one already."""
-    try:
-        if read_json(root / MARKER):
-            return
-    except NewerFormat:
-        raise
-    except Unreadable:
-        pass
-    root.mkdir(parents=True, exist_ok=True)
-    write_json(root / MARKER, {})
+    if not unless_damaged(read_json, root / MARKER):
+        root.mkdir(parents=True, exist_ok=True)
+        write_json(root / MARKER, {})
 
 
-def keep_datasets(store: Store, specs: Sequence[RunSpec]) -> None:
-    """Copy examples that came from a user's files, so that editing those files changes no run."""
-    for path, spec in {store.data_path(spec): spec for spec in specs}.items():
-        if path is not None:
-            try:
-                store.dataset(spec)
-            except InputError:
-                path.parent.mkdir(exist_ok=True)
-                write_atomically(path, save_dataset(spec.task.build()))
+def keep_inputs(store: Store, specs: Collection[RunSpec]) -> None:
+    """Copy a user's examples and source code. Workers read the copies, so editing a file changes no run."""
 
+    def keep(path: Path, content: bytes) -> None:
+        path.parent.mkdir(exist_ok=True)
+        write_atomically(path, content)
 
-def keep_sources(store: Store, specs: Sequence[RunSpec]) -> None:
-    """Copy the source of a user's code. Workers run the copy, so editing the files changes no run."""
-
-    def keep(code: CustomCode) -> CustomCode:
+    def keep_source(code: CustomCode) -> CustomCode:
         try:
-            store.load_source(code)
+            return store.load_source(code)
         except InputError:
             if code.source is None:
                 raise
-            store.source_path(code).parent.mkdir(exist_ok=True)
-            write_atomically(store.source_path(code), code.source.to_bytes())
-        return code
+            keep(store.source_path(code), code.source.to_bytes())
+            return code
 
-    map_code(tuple({getattr(spec, item.name) for item in fields(RunSpec) for spec in specs}), keep)
+    for task in {spec.task for spec in specs if spec.task.external}:
+        try:
+            store.examples(task)
+        except InputError:
+            keep(store.data_path(task), save_dataset(task.build()))
+    map_code(tuple({getattr(spec, item.name) for item in fields(RunSpec) for spec in specs}), keep_source)

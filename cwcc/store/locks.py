@@ -30,33 +30,28 @@ class LockLost(Exception):
 
 
 class Lock:
-    """A lock that this process holds. Get one from `take`."""
+    """A new lock at `path`, held for `owner`. Use `take` where there may be one already."""
 
-    def __init__(self, path: Path, descriptor: int) -> None:
-        self._path, self._descriptor = path, descriptor
-        self._released = threading.Event()
+    def __init__(self, path: Path, owner: str = "") -> None:
+        self._path, self._released = path, threading.Event()
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+        with suppress(OSError):  # a file system without flock has the lease alone
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        try:
+            os.write(self._descriptor, signature(os.getpid(), owner))
+        except OSError:
+            self.release()
+            raise
         threading.Thread(target=self._renew, daemon=True).start()
 
     @classmethod
     def take(cls, path: Path, owner: str = "") -> Self | None:
         """Return the lock at `path`, signed for `owner`, or None while another holds it. It never waits."""
         for _ in range(3):
-            try:
-                descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
-            except FileExistsError:
-                if holder(path, evict=True) is not None:
-                    return None
-                continue
-            with suppress(OSError):  # a file system without flock has the lease alone
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            lock = cls(path, descriptor)
-            signature = {"host": socket.gethostname(), "pid": os.getpid(), "owner": owner}
-            try:
-                os.write(descriptor, json.dumps(signature).encode())
-            except OSError:
-                lock.release()
-                raise
-            return lock
+            with suppress(FileExistsError):
+                return cls(path, owner)
+            if holder(path, evict=True) is not None:
+                break
         return None
 
     def _renew(self) -> None:
@@ -88,6 +83,11 @@ class Lock:
         self.release()
 
 
+def signature(pid: int, owner: str) -> bytes:
+    """Return the content of a lock that the process `pid` on this host holds for `owner`."""
+    return json.dumps({"host": socket.gethostname(), "pid": pid, "owner": owner}).encode()
+
+
 def age(path: Path, modified: float) -> float:
     """Return the seconds since the file at `path` was `modified`, however wrong this host's clock is."""
     now = time.time()
@@ -112,27 +112,22 @@ def holder(path: Path, *, evict: bool = False) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     try:
-        signature = _signature(descriptor)
+        signed = {}
+        with suppress(ValueError, TypeError, OSError):
+            signed = dict(json.loads(os.read(descriptor, 4096)))
         modified = os.fstat(descriptor).st_mtime
         locked = _is_flocked(descriptor, exclusive=evict)
-        if not signature:
+        if not signed:
             alive = bool(locked) or abs(age(path, modified)) < _UNSIGNED_FOR
-        elif signature.get("host") == socket.gethostname() and locked is not None:
+        elif signed.get("host") == socket.gethostname() and locked is not None:
             alive = locked
         else:
             alive = abs(age(path, modified)) < LEASE
         if not alive and evict:
             _remove(path, descriptor)
-        return signature if alive else None
+        return signed if alive else None
     finally:
         os.close(descriptor)
-
-
-def _signature(descriptor: int) -> dict[str, Any]:
-    try:
-        return dict(json.loads(os.read(descriptor, 4096)))
-    except (ValueError, TypeError, OSError):
-        return {}
 
 
 def _is_flocked(descriptor: int, *, exclusive: bool) -> bool | None:

@@ -16,7 +16,7 @@ from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_js
 from cwcc.store.manifests import Manifest, read_manifest
 from cwcc.store.runs import METRICS, Run, check_size, read_checked, read_run, run_directory
 from cwcc.store.trunks import Finder
-from cwcc.tasks import Dataset
+from cwcc.tasks import Dataset, Task
 from cwcc.tasks.archive import dataset_digest, load_dataset
 
 MARKER = "format.json"
@@ -53,8 +53,9 @@ class Store:
         return store
 
     def skip(self, damage: Unreadable) -> None:
-        """Note a damaged file in `skipped`."""
-        self.skipped.append(str(damage))
+        """Note a damaged file in `skipped`, once."""
+        if str(damage) not in self.skipped:
+            self.skipped.append(str(damage))
 
     def manifests(self) -> list[Manifest]:
         """Return the manifest of every sweep, oldest first."""
@@ -79,7 +80,7 @@ class Store:
 
     def has_finished(self, spec: RunSpec) -> bool:
         """Return whether the directory holds the finished run of `spec`."""
-        return (run := self.run(spec.run_id)) is not None and run.finished
+        return any(run.finished for run in self.runs([spec.run_id]))
 
     def runs(self, run_ids: Iterable[str] | None = None) -> list[Run]:
         """Return every run that has begun, or those of `run_ids`."""
@@ -96,8 +97,7 @@ class Store:
             if content is not None and not content.endswith(b"\n"):
                 raise Unreadable(self.metrics_path(run.run_id), "it is cut short")
         except Unreadable as damage:
-            if str(damage) not in self.skipped:
-                self.skip(damage)
+            self.skip(damage)
             return None
         return content
 
@@ -109,16 +109,19 @@ class Store:
         """Return the latest stored state of the run `spec` at or before `step`, or None if there is none."""
         return Finder(self.root, self.skip).load(spec, step, rows=False)
 
-    def data_path(self, spec: RunSpec) -> Path | None:
-        """Return where the run's examples are kept, or None if its task is built in."""
-        if not spec.task.external:
-            return None
-        return self.root / "data" / f"{spec.task.to_dict()['digest']}.safetensors"
+    def data_path(self, task: Task) -> Path:
+        """Return where the examples of a `task` that is not built in are kept."""
+        return self.root / "data" / f"{task.to_dict()['digest']}.safetensors"
 
     def dataset(self, spec: RunSpec) -> Dataset:
         """Return the examples that the run trained on, for `Trainer(spec, dataset)`."""
-        if (path := self.data_path(spec)) is None:
-            return spec.task.build()
+        return self.examples(spec.task)
+
+    def examples(self, task: Task) -> Dataset:
+        """Return the examples of `task`: the stored copy, unless it is built in. Raises `InputError`."""
+        if not task.external:
+            return task.build()
+        path = self.data_path(task)
         with suppress(InputError, Unreadable):
             dataset = load_dataset(read_bytes(path) or b"")
             if dataset_digest(dataset) == path.stem:

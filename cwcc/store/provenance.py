@@ -1,6 +1,7 @@
 """What made a result: versions and the CPU."""
 
 import platform
+import re
 import subprocess
 from contextlib import suppress
 from functools import cache
@@ -18,39 +19,32 @@ def provenance() -> dict[str, str | None]:
     torch = None
     with suppress(metadata.PackageNotFoundError):
         torch = metadata.version("torch")  # without importing it
+    # Of cwcc's own checkout, never of a repository that it is merely installed in.
+    git = ("git", "--no-optional-locks", "--git-dir=.git")
+    commit = _output(*git, "rev-parse", "HEAD")
+    changed = commit and _output(*git, "status", "--porcelain", "--untracked-files=no", "cwcc")
     return {
         "cwcc": cwcc.__version__,
-        "git": _commit(),
+        "git": f"{commit}-dirty" if changed else commit,
         "torch": torch,
         "numpy": np.__version__,
         "python": platform.python_version(),
-        "cpu": _cpu(),
+        "cpu": _cpu() or platform.machine(),
     }
 
 
 def _output(*command: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        checkout = Path(cwcc.__file__).parents[1]
+        return subprocess.check_output(
+            command, cwd=checkout, stderr=subprocess.DEVNULL, text=True, timeout=10
+        ).strip()
+    return None
+
+
+def _cpu() -> str | None:
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
-        return None
-
-
-def _commit() -> str | None:
-    """Of cwcc's own checkout, never of a repository that it is merely installed in."""
-    checkout = Path(cwcc.__file__).parents[1]
-    if not (checkout / ".git").exists():
-        return None
-    git = ("git", "--no-optional-locks", "-C", str(checkout))
-    commit = _output(*git, "rev-parse", "HEAD")
-    changed = _output(*git, "status", "--porcelain", "--untracked-files=no", "cwcc")
-    return f"{commit}-dirty" if commit and changed else commit
-
-
-def _cpu() -> str:
-    if platform.system() == "Darwin":
-        return _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
-    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
-        for line in lines:
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.machine()
+        found = re.search(r"model name\s*: *(.*\S)", Path("/proc/cpuinfo").read_text())
+    except OSError:  # macOS
+        return _output("sysctl", "-n", "machdep.cpu.brand_string")
+    return found[1] if found else None

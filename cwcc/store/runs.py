@@ -22,12 +22,8 @@ LOG = "log.txt"
 STATUSES = ("done", "diverged", "running", "interrupted", "failed")
 FINISHED = ("done", "diverged")
 
-CONFIG_SHAPE = {
-    **dict.fromkeys(("seed", "steps", "eval_every"), int),
-    "batch_size": (int, str),
-    **dict.fromkeys(("task", "model", "optimizer", "schedule", "decay"), dict),
-}
-_NUMBER = (float, int)
+CONFIG_SHAPE: dict[str, object] = {"seed": int, "steps": int, "eval_every": int, "batch_size": (int, str)}
+CONFIG_SHAPE |= dict.fromkeys(("task", "model", "optimizer", "schedule", "decay"), dict)
 # The fields of `Run`, in the terms of `files.fits`.
 _SHAPES = {
     "run_id": str,
@@ -35,11 +31,11 @@ _SHAPES = {
     "config": CONFIG_SHAPE,
     "numerics": int,
     "step": int,
-    "metrics": {str: (*_NUMBER, None)},
+    "metrics": {str: (float, int, None)},
     "trained": [[int]],
-    "cpu_seconds": _NUMBER,
-    "chance": (*_NUMBER, None),
-    "groups": ({str: {str: _NUMBER}}, None),
+    "cpu_seconds": (float, int),
+    "chance": (float, int, None),
+    "groups": ({str: {str: (float, int)}}, None),
     "error": (str, None),
     "launch": (str, None),
     "files": ({str: {"bytes": int, "sha256": str}}, None),
@@ -98,9 +94,8 @@ def lock_path(root: Path, name: str) -> Path:
 
 def score_checksum(result: dict[str, Any]) -> str:
     """Return the checksum of the scores and the settings in the content of a `result.json`."""
-    return digest(
-        [result.get(key) for key in ("status", "step", "metrics", "chance", "groups", "config", "numerics")]
-    )
+    keys = ("status", "step", "metrics", "chance", "groups", "config", "numerics")
+    return digest([result.get(key) for key in keys])
 
 
 def read_run(root: Path, run_id: str) -> Run | None:
@@ -110,7 +105,8 @@ def read_run(root: Path, run_id: str) -> Run | None:
     """
     # A run may finish between the first two reads: its result appears before its progress goes.
     for name in (RESULT, PROGRESS, RESULT):
-        if (content := read_json(path := run_directory(root, run_id) / name)) is not None:
+        path = run_directory(root, run_id) / name
+        if content := read_json(path):
             break
     else:
         return None
@@ -119,14 +115,14 @@ def read_run(root: Path, run_id: str) -> Run | None:
             raise Unreadable(path, f'its "{key}" is missing or of the wrong type')
     values = {key: content[key] for key in _SHAPES if content.get(key) is not None}
     values["metrics"] = {
-        key: math.nan if value is None else value for key, value in content["metrics"].items()
+        key: math.nan if score is None else score for key, score in values["metrics"].items()
     }
-    statuses = FINISHED if name == RESULT else STATUSES[2:]
-    if values["run_id"] != run_id or values["status"] not in statuses or {*map(len, values["trained"])} - {2}:
-        raise Unreadable(path, "it does not describe this run")
     if values["status"] == "running" and holder(lock_path(root, run_id)) is None:
         values["status"] = "interrupted"
     run = Run(**values)
+    statuses = FINISHED if name == RESULT else STATUSES[2:]
+    if run.run_id != run_id or run.status not in statuses or any(len(pair) != 2 for pair in run.trained):
+        raise Unreadable(path, "it does not describe this run")
     if "checksum" in content and content["checksum"] != score_checksum(content):
         raise Unreadable(path, "its scores or settings do not match their checksum")
     if run.finished and "checksum" not in content and not _agrees_with_last_row(root, run):
@@ -161,7 +157,7 @@ def read_checked(root: Path, run: Run, name: str) -> bytes | None:
     content = read_bytes(path)
     if name in run.files and checksum(content or b"") != run.files[name]:
         check_size(path, run.files[name])  # for a more telling message
-        raise Unreadable(path, "it does not match the checksum in result.json: altered, or from another copy")
+        raise Unreadable(path, "it does not match the checksum in result.json")
     return content
 
 
@@ -172,8 +168,7 @@ def check_size(path: Path, expected: dict[str, Any]) -> None:
     except OSError:
         raise Unreadable(path, "it is missing") from None
     if size != expected["bytes"]:
-        sizes = f"it has {size:,} bytes and result.json says {expected['bytes']:,}"
-        raise Unreadable(path, f"{sizes}: cut short, or from another copy")
+        raise Unreadable(path, f"it has {size:,} bytes, and result.json says {expected['bytes']:,}")
 
 
 class Auditor:
@@ -191,15 +186,15 @@ class Auditor:
         found = []
         for name, expected in run.files.items():
             path = run_directory(self._root, run.run_id) / name
+            checkpoint = name.endswith(".safetensors")
+            if checkpoint and not exists(path):  # deleted to save space: the result stands
+                continue
+            self._allowance -= expected["bytes"]
             try:
-                if name.endswith(".safetensors"):
-                    if not exists(path):  # deleted to save space: the result stands
-                        continue
-                    self._allowance -= expected["bytes"]
-                    if self._allowance < 0:
-                        check_size(path, expected)
-                        continue
-                read_checked(self._root, run, name)
+                if checkpoint and self._allowance < 0:
+                    check_size(path, expected)
+                else:
+                    read_checked(self._root, run, name)
             except Unreadable as damage:
                 found.append(damage)
         return found

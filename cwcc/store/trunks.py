@@ -5,16 +5,16 @@ say that this run's own directory has the checkpoint.
 """
 
 import re
-from bisect import bisect_right, insort
+from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import Segment, segments, trunk_at, waiting_segments
-from cwcc.store.checkpoints import Checkpoint, Header, checkpoint_name, read_checkpoint, read_header
+from cwcc.spec.trajectory import Segment, segments, waiting_segments
+from cwcc.store.checkpoints import Checkpoint, checkpoint_name, read_checkpoint, read_header
 from cwcc.store.files import NewerFormat, Unreadable, names, write_atomically
 
 ENTRY = re.compile(r"step-(\d+)\.(safetensors|[0-9a-f]{16})")
@@ -53,7 +53,7 @@ def save_fork(
         return
     except (FileNotFoundError, Unreadable):
         path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, checkpoint.to_bytes())
+    write_atomically(path, checkpoint.to_bytes(), sync=False)
 
 
 class Finder:
@@ -62,22 +62,32 @@ class Finder:
     It lists each trunk and reads each header once, so it sees the store as it was when first asked.
     """
 
-    def __init__(self, root: Path, on_damage: Callable[[Unreadable], None]) -> None:
+    def __init__(self, root: Path, on_damage: Callable[[Unreadable], None] = lambda _: None) -> None:
         self._root, self._on_damage = root, on_damage
-        self._listings: dict[str, list[tuple[int, str]]] = {}
-        self._headers: dict[Path, Header | None] = {}
+        self._listing = cache(lambda trunk: _entries(root / "trunks" / trunk))
+        self._header = cache(partial(self._read, read_header))
 
-    def sources(self, spec: RunSpec, stop: int, *, rows: bool = True) -> Iterator[Source]:
+    def nearest(self, spec: RunSpec) -> Source | None:
+        """Return the checkpoint that saves the run `spec` the most work, if there is one."""
+        return next(self._sources(spec, spec.steps), None)
+
+    def load(self, spec: RunSpec, stop: int, *, rows: bool = True) -> Checkpoint | None:
+        """Return the latest undamaged checkpoint of `spec` by step `stop`, or None. `_sources` has `rows`."""
+        for source in self._sources(spec, stop, rows=rows):
+            if checkpoint := self._read(read_checkpoint, source.path):
+                return checkpoint
+        return None
+
+    def _sources(self, spec: RunSpec, stop: int, *, rows: bool = True) -> Iterator[Source]:
         """Yield the checkpoints that the run `spec` passes through by step `stop`, latest first.
 
         If `rows` is true, yield only those that also hold all the metrics that the run would have recorded.
         """
-        path, waiting = segments(spec), waiting_segments(spec)
-        self._add_own(spec.run_id, path, waiting)
-        yield from self._along(spec, path, stop, rows=rows)
+        self._add_own(spec.run_id)
+        yield from self._along(spec, segments(spec), stop, rows=rows)
         # Only a checkpoint's rows can show that a reacting schedule would not have reacted before it.
-        for source in self._along(spec, waiting, stop, rows=True):
-            if source.step <= stop and (checkpoint := self._read(source)):
+        for source in self._along(spec, waiting_segments(spec), stop, rows=True):
+            if source.step <= stop and (checkpoint := self._read(read_checkpoint, source.path)):
                 memory = spec.schedule.recall(checkpoint.rows, spec.eval_every)
                 stop = min(stop, int(memory[0])) if memory else stop
                 if source.step <= stop:
@@ -85,62 +95,36 @@ class Finder:
 
     def _along(self, spec: RunSpec, path: list[Segment], stop: int, *, rows: bool) -> Iterator[Source]:
         for trunk, start, end, _ in reversed(path):
-            if start > stop:
-                continue
-            listing = self._listing(trunk)
-            for index in reversed(range(bisect_right(listing, min(end, stop), key=lambda entry: entry[0]))):
+            listing = self._listing(trunk) if start <= stop else []
+            for index in reversed(range(bisect_left(listing, (min(end, stop) + 1, "")))):
                 step, place = listing[index]
+                file = self._root / "runs" / place / checkpoint_name(step)
                 if place == "safetensors":
                     file = fork_path(self._root, trunk, step)
-                else:
-                    file = self._root / "runs" / place / checkpoint_name(step)
-                header = self._header(file, trunk, step)
-                if header and (not rows or header.serves(spec.eval_every, spec.extra_metrics)):
+                header = self._header(file)
+                if header and (header.trunk, header.step) != (trunk, step):
+                    self._on_damage(Unreadable(file, "it belongs to another run or step"))
+                elif header and (not rows or header.serves(spec.eval_every, spec.extra_metrics)):
                     yield Source(step, file, trunk)
 
-    def load(self, spec: RunSpec, stop: int, *, rows: bool = True) -> Checkpoint | None:
-        """Return the latest of `sources` that is undamaged, or None."""
-        return next(filter(None, map(self._read, self.sources(spec, stop, rows=rows))), None)
+    def _add_own(self, run_id: str) -> None:
+        """A run finds its own checkpoint without a pointer, so `trunks/` may be deleted at will."""
+        directory = self._root / "runs" / run_id
+        for step, _ in _entries(directory):
+            header = self._header(directory / checkpoint_name(step))
+            if header and (step, run_id) not in self._listing(header.trunk):
+                insort(self._listing(header.trunk), (step, run_id))
 
-    def _read(self, source: Source) -> Checkpoint | None:
+    def _read(self, read: Callable[[Path], Any], file: Path) -> Any:
         try:
-            return read_checkpoint(source.path)
+            return read(file)
         except FileNotFoundError:
             pass
         except Unreadable as damage:
             self._on_damage(damage)
         return None
 
-    def _add_own(self, run_id: str, path: list[Segment], waiting: list[Segment]) -> None:
-        """A run finds its own checkpoint without a pointer, so `trunks/` may be deleted at will."""
-        for entry in filter(None, map(ENTRY.fullmatch, names(self._root.joinpath("runs", run_id)))):
-            if (step := int(entry[1])) <= path[-1].end:
-                trunk = trunk_at(path, step)
-                with suppress(FileNotFoundError, Unreadable):
-                    file = self._root / "runs" / run_id / entry[0]
-                    if waiting and read_header(file).trunk == trunk_at(waiting, step):
-                        trunk = trunk_at(waiting, step)
-                listing = self._listing(trunk)
-                if (step, run_id) not in listing:
-                    insort(listing, (step, run_id))
 
-    def _listing(self, trunk: str) -> list[tuple[int, str]]:
-        """A fork sorts after the pointers of its step, so it is preferred: it does not move on."""
-        if trunk not in self._listings:
-            entries = map(ENTRY.fullmatch, names(self._root.joinpath("trunks", trunk)))
-            self._listings[trunk] = sorted((int(entry[1]), entry[2]) for entry in entries if entry)
-        return self._listings[trunk]
-
-    def _header(self, file: Path, trunk: str, step: int) -> Header | None:
-        if file not in self._headers:
-            self._headers[file] = None
-            try:
-                header = read_header(file)
-                if (header.trunk, header.step) != (trunk, step):
-                    raise Unreadable(file, "it belongs to another run or step")
-                self._headers[file] = header
-            except FileNotFoundError:
-                pass
-            except Unreadable as damage:
-                self._on_damage(damage)
-        return self._headers[file]
+def _entries(directory: Path) -> list[tuple[int, str]]:
+    """List steps and places. A fork sorts after the pointers of its step and is preferred: it stays put."""
+    return sorted((int(entry[1]), entry[2]) for entry in map(ENTRY.fullmatch, names(directory)) if entry)

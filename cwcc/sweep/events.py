@@ -1,53 +1,38 @@
-"""What workers tell the process that launched them: one line of JSON for each event."""
+"""What workers tell the command: one line of JSON for each event, on their standard output."""
 
 import json
-from collections.abc import Callable
-from typing import Literal, NamedTuple, cast
+import os
+from contextlib import suppress
+from typing import NamedTuple
 
-from cwcc.store import Run
-
-Kind = Literal[
-    "claimed",  # a worker holds the run and starts from `step`
-    "reached",  # it has trained up to `step`
-    "paused",  # it has checkpointed at `step` and let go
-    "done",
-    "diverged",
-    "failed",  # `text` says why
-    "notice",  # `text` is for the user
-    "output",  # `text` is for the log
-    "fatal",  # `text` says why no run can go on
-]
-
-STOPPED = 130  # the exit status of a worker, or a sweep, that was told to stop
 _MARK = "\x1e"  # sets events apart from whatever else a worker prints
 
 
 class Event(NamedTuple):
-    """Something that happened in a worker."""
+    """Something that happened in a worker. Its `kind` is one of these:
 
-    kind: Kind
+    - `claimed`, `reached`, `paused`: the worker starts a run from `step`, is there, or lets go of it there.
+    - `done`, `diverged`, `failed`: the run has ended. `text` says why it failed.
+    - `notice`, `output`, `fatal`: `text` is for the user, is for the log, or says why no run can go on.
+    """
+
+    kind: str
+    text: str = ""
     run_id: str = ""
     step: int = 0
-    text: str = ""
+    score: float | None = None  # the sweep's metric, at the run's latest evaluation
 
-    @classmethod
-    def ending(cls, run: Run) -> "Event":
-        """Return the event that ended a stored `run`, which is done, diverged or failed."""
-        return cls(cast(Kind, run.status), run.run_id, run.step, run.error or "")
-
-    def encode(self) -> bytes:
-        """Return the event as one line of a worker's output."""
-        return f"{_MARK}{json.dumps(self)}\n".encode()
-
-
-Emit = Callable[[Event], None]
+    def send(self) -> None:
+        """Write the event to standard output."""
+        with suppress(OSError):
+            os.write(1, f"{_MARK}{json.dumps(self)}\n".encode())
+            os.fsync(1)  # on a cluster that is a file, which the command's host must see now
 
 
 def decode(line: bytes) -> list[Event]:
     """Return the events in one `line` of a worker's output. Ordinary text becomes an `output` event."""
     printed, _, content = line.decode(errors="replace").partition(_MARK)
-    events = [Event("output", text=printed.rstrip())] if printed.strip() else []
-    try:
-        return [*events, Event(*json.loads(content))]
-    except (ValueError, TypeError):  # no event, or one that a kill cut short
-        return events
+    events = [Event("output", printed.rstrip())]
+    with suppress(ValueError, TypeError):  # no event, or one that a kill cut short
+        events.append(Event(*json.loads(content)))
+    return events

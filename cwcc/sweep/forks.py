@@ -2,18 +2,9 @@
 
 from bisect import bisect_right
 from collections import Counter, deque
-from typing import NamedTuple
 
-from cwcc.spec.trajectory import Segment, trunk_at
+from cwcc.spec.trajectory import Segment
 from cwcc.sweep.plan import Plan
-
-
-class Fork(NamedTuple):
-    """A checkpoint of `trunk` to keep at `step`, for runs that evaluate at each of these `intervals`."""
-
-    step: int
-    trunk: str
-    intervals: list[int]
 
 
 class Forks:
@@ -22,19 +13,19 @@ class Forks:
     `onset` adds one that no plan could foresee, as its step and the run's `eval_every`.
     """
 
-    def __init__(
-        self, plan: Plan, path: list[Segment], after: int, onset: tuple[int, int] | None = None
-    ) -> None:
-        forks: dict[int, list[int]] = {}
-        for segment in path:
-            planned = plan.forks.get(segment.trunk, [])
-            bounds = max(after, segment.start), segment.end
-            first, last = (bisect_right(planned, step, key=lambda fork: fork[0]) for step in bounds)
+    def __init__(self, plan: Plan, path: list[Segment], after: int, onset: tuple[int, int] = (0, 0)) -> None:
+        forks: dict[int, list[int]] = {}  # by step, each `eval_every` of the runs that fork there
+        for trunk, start, end, _ in path:
+            planned = plan.forks.get(trunk, [])
+            first, last = (
+                bisect_right(planned, step, key=lambda fork: fork[0]) for step in (max(after, start), end)
+            )
             forks.update(planned[first:last])
-        if onset and onset[0]:
-            forks[onset[0]] = [*forks.get(onset[0], []), onset[1]]
-        self._ahead = deque(Fork(step, trunk_at(path, step), forks[step]) for step in sorted(forks))
-        self._intervals = Counter(every for fork in self._ahead for every in fork.intervals)
+        step, every = onset
+        if step:
+            forks[step] = [*forks.get(step, []), every]
+        self._ahead = deque(sorted(forks.items()))
+        self._intervals = Counter(every for intervals in forks.values() for every in intervals)
 
     def wants_row(self, step: int) -> bool:
         """Return whether any run that has yet to fork evaluates at `step`."""
@@ -43,11 +34,12 @@ class Forks:
     def next_stop(self, step: int, limit: int) -> int:
         """Return the first step after `step` with a fork or a wanted row, or `limit` if that is sooner."""
         rows = (step - step % every + every for every in self._intervals)
-        return min([limit, *rows, self._ahead[0].step if self._ahead else limit])
+        return min([limit, *rows, self._ahead[0][0] if self._ahead else limit])
 
-    def take(self, step: int) -> Fork | None:
-        """Return the fork at `step`, if there is one, and count it as dealt with."""
-        if not self._ahead or self._ahead[0].step != step:
-            return None
-        self._intervals -= Counter(self._ahead[0].intervals)
-        return self._ahead.popleft()
+    def take(self, step: int) -> list[int]:
+        """Return each `eval_every` of the runs that fork at `step`, and count that fork as dealt with."""
+        if not self._ahead or self._ahead[0][0] != step:
+            return []
+        _, intervals = self._ahead.popleft()
+        self._intervals -= Counter(intervals)
+        return intervals

@@ -7,7 +7,7 @@ that really exists, so one whose parent has failed trains the trunk itself.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from cwcc.spec import RunSpec
@@ -17,16 +17,16 @@ from cwcc.store.trunks import Source
 _TYPICAL_TRAINING_SET = 1000  # stands in for a full batch, so that planning builds no dataset
 
 
-@dataclass(slots=True)
+@dataclass
 class Job:
     """One run in a plan, and where it forks from."""
 
     run_id: str
     config: dict[str, Any]
     begin: int  # the step that it starts from
-    parent: str | None  # the job that must reach `begin` first, if no checkpoint is there yet
-    trunk: str | None  # where that checkpoint will be
-    work: float  # its own and that of all the jobs that wait for it, in arbitrary units
+    parent: str | None = None  # the job that must reach `begin` first, if no checkpoint is there yet
+    trunk: str = ""  # where that checkpoint will be
+    work: float = 0  # its own and that of all the jobs that wait for it, in arbitrary units
 
     @property
     def steps(self) -> int:
@@ -38,9 +38,10 @@ class Job:
 class Plan:
     """The jobs of a launch, and the checkpoints that they must leave for each other."""
 
-    jobs: list[Job] = field(default_factory=list)  # parents before their children
+    jobs: list[Job]  # parents before their children
     # By trunk, in order: (a step to keep a checkpoint of, each eval_every whose rows it must hold).
-    forks: dict[str, list[tuple[int, list[int]]]] = field(default_factory=dict)
+    forks: dict[str, list[tuple[int, list[int]]]]
+    trunks: list[str]  # all that its runs may pass through, which `cwcc clean` leaves alone
 
     @property
     def steps(self) -> int:
@@ -49,13 +50,7 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the plan as plain data, for the workers to read."""
-        jobs = [[job.run_id, job.config, job.begin, job.parent, job.trunk, job.work] for job in self.jobs]
-        return {"jobs": jobs, "forks": self.forks}
-
-    @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "Plan":
-        """Return the plan that `to_dict` turned into `content`."""
-        return cls([Job(*job) for job in content["jobs"]], content["forks"])
+        return vars(self) | {"jobs": list(map(vars, self.jobs))}
 
 
 def model_size(spec: RunSpec) -> float:
@@ -80,9 +75,7 @@ def make_plan(specs: Iterable[RunSpec], nearest: Callable[[RunSpec], Source | No
         # rows that the other needs.
         source = nearest(spec)
         origin = source, frozenset(spec.extra_metrics.items())
-        job = jobs[spec.run_id] = Job(
-            spec.run_id, spec.to_dict(), source.step if source else 0, None, None, 0
-        )
+        job = jobs[spec.run_id] = Job(spec.run_id, spec.to_dict(), source.step if source else 0)
         for trunk, _, end, _ in path:
             if end > job.begin and trainers.setdefault((origin, trunk), job.run_id) != job.run_id:
                 job.begin, job.parent, job.trunk = end, trainers[origin, trunk], trunk
@@ -93,7 +86,7 @@ def make_plan(specs: Iterable[RunSpec], nearest: Callable[[RunSpec], Source | No
 
     grids = {run_id: {job.config["eval_every"]} for run_id, job in jobs.items()}
     for job in reversed(jobs.values()):
-        if job.parent and job.trunk:
+        if job.parent:
             jobs[job.parent].work += job.work
             grids[job.parent] |= grids[job.run_id]
             forks[job.trunk][job.begin] |= grids[job.run_id]
@@ -101,8 +94,10 @@ def make_plan(specs: Iterable[RunSpec], nearest: Callable[[RunSpec], Source | No
     behind: dict[str, float] = defaultdict(float)
     for spec, path in paths:
         behind[path[0].trunk] = max(behind[path[0].trunk], jobs[spec.run_id].work)
+    trunks = {segment.trunk for _, path in paths for segment in path}
     for spec, _ in paths:
         if waiting := waiting_segments(spec):
             jobs[spec.run_id].work += behind[waiting[0].trunk]
+            trunks.update(segment.trunk for segment in waiting)
     ordered = {trunk: [(step, sorted(at[step])) for step in sorted(at)] for trunk, at in forks.items()}
-    return Plan(list(jobs.values()), ordered)
+    return Plan(list(jobs.values()), ordered, list(trunks))

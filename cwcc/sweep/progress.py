@@ -1,123 +1,103 @@
-"""A launch as the user sees it: a bar on a terminal or in a notebook, plain lines elsewhere, and a log."""
+"""A sweep as the user sees it: a bar on a terminal or in a notebook, plain lines elsewhere, and a log."""
 
 import sys
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
 from rich.text import Text
 
-from cwcc.store.runs import FINISHED, LOG, run_directory
+from cwcc.store.runs import LOG, run_directory
+from cwcc.store.writer import append_to_log
 from cwcc.sweep.events import Event
 from cwcc.sweep.inventory import Inventory
-from cwcc.sweep.text import count, duration, labels, printable
+from cwcc.sweep.text import WIDTH, count, duration, labels, printable
 
-# Between plain lines. Once a tenth of the time so far is longer, that is used, up to five minutes.
-_LINE_SECONDS = 10.0
+_MOST_SHOWN = 8  # of the runs in hand, under the bar
 
 
 class Progress:
-    """Follows the events of the runs in `found`, and logs to the sweeps' `directories` under `root`.
+    """Follows the events of the runs in `found`, and shows their `metric`.
 
-    Text goes to standard error, which leaves standard output to the results.
+    `commands` has each sweep's command under its directory, which gets a log. Text goes to standard error,
+    which leaves standard output to the results.
     """
 
-    def __init__(self, root: Path, directories: Sequence[Path], found: Inventory) -> None:
-        self._root, self._directories, self._found = root, directories, found
-        self._jobs = {job.run_id: job for job in found.plan.jobs}
-        self._total = found.plan.steps
-        self._positions: dict[str, int] = {}  # of the runs being trained now
-        self._covered: dict[str, int] = {}  # planned steps that need no more training, by run
-        self._covered_sum = 0
+    def __init__(self, found: Inventory, commands: dict[Path, str], metric: str) -> None:
+        self._found, self._commands, self.metric = found, commands, metric
+        self.pending = {job.run_id: job for job in found.plan.jobs}  # the runs that have not ended
+        self._left = {job.run_id: job.steps for job in found.plan.jobs}  # steps still to train
+        self._in_hand: dict[str, Event] = {}  # the latest event of each run that is being trained
+        self._statuses = Counter(run.status for run in found.finished.values())
         self._said: set[str] = set()
-        self._began = self._last_line = time.monotonic()
-        self._training_since: float | None = None
+        self._began = self._drawn = time.monotonic()
+        self._training_since = 0.0
         self._live: Live | None = None
         self._notebook: Any = None  # IPython's handle on the displayed bar
-        self.ended = deque(found.finished)  # ids in the order that the runs ended, for whoever takes them
-        self.statuses = {run_id: run.status for run_id, run in found.finished.items()}
+        self.ended, self.ended_earlier = deque[str](), deque(found.finished)  # ids, for whoever takes them
         self.steps_trained = 0
         self.fatal = False
 
-    def __enter__(self) -> Self:
-        console = Console(stderr=True)
-        if self._jobs and console.is_jupyter:  # rich's own live display would need ipywidgets
-            self._notebook = import_module("IPython.display").display(self._bar(), display_id=True)
-        elif self._jobs and sys.stderr.isatty() and not console.is_dumb_terminal:
-            self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-            self._live.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """End the bar."""
         if self._notebook:
-            self.refresh()
+            self._notebook.update(self._bar())
         if self._live:
             with suppress(OSError):
                 self._live.stop()
 
-    @property
-    def pending(self) -> list[str]:
-        """The ids of the runs that have not ended."""
-        return [run_id for run_id in self._jobs if run_id not in self.statuses]
-
-    @property
-    def complete(self) -> bool:
-        """Whether every run has ended."""
-        return len(self.statuses) == len(self._found.specs)
+    def begin(self, place: str) -> None:
+        """Say what will be trained on `place`, and start the bar."""
+        found = self._found
+        for warning in found.warnings:
+            self.handle(Event("notice", warning))
+        earlier = f" ({len(found.finished):,} more finished earlier)" if found.finished else ""
+        self._say(
+            f"Training {count(len(self.pending), 'run')}{earlier} on {place}: "
+            f"{found.plan.steps:,} of the nominal {count(found.nominal_steps, 'step')}"
+        )
+        console = Console(stderr=True)
+        if console.is_jupyter:  # rich's own live display would need ipywidgets
+            self._notebook = import_module("IPython.display").display(self._bar(), display_id=True)
+        elif sys.stderr.isatty() and not console.is_dumb_terminal:
+            self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+            self._live.start()
 
     def handle(self, event: Event) -> None:
         """Count `event`, and tell the user if it matters."""
-        kind, run_id, step, text = event
-        if kind == "output":
-            if text:
-                self.log(text)
-        elif kind in ("notice", "fatal"):
-            self.fatal |= kind == "fatal"
-            if text not in self._said:
-                self._said.add(text)
-                self.say(f"error: {text}" if kind == "fatal" else text)
-        elif kind == "claimed":
-            self._positions[run_id] = step
-            self._training_since = self._training_since or time.monotonic()
-        else:
-            self.steps_trained += max(step - self._positions.get(run_id, step), 0)
-            self._positions[run_id] = step
-            job = self._jobs[run_id]
-            covered = max(step - job.begin, 0) if kind in ("reached", "paused") else job.steps
-            self._covered_sum += covered - self._covered.get(run_id, 0)
-            self._covered[run_id] = covered
-            if kind != "reached":
-                del self._positions[run_id]
-            if kind in ("done", "diverged", "failed") and self.statuses.get(run_id) not in (kind, *FINISHED):
-                self.statuses[run_id] = kind
-                self.ended.append(run_id)
-                self._announce(event)
+        if event.run_id in self.pending:
+            self._advance(event)
+        elif event.kind == "output" and event.text:
+            self._log(event.text)
+        elif event.kind in ("notice", "fatal") and event.text not in self._said:
+            self._said.add(event.text)
+            self.fatal |= event.kind == "fatal"
+            self._say(f"error: {event.text}" if event.kind == "fatal" else event.text)
 
     def refresh(self) -> None:
-        """Draw the bar again, or print a line if there is no bar and one is due."""
+        """Draw the bar again if that is due. Where there is none, print a line, ever less often."""
         now = time.monotonic()
+        interval = 0.2 if self._live or self._notebook else min(max(10, (now - self._began) / 10), 300)
+        if now - self._drawn < interval:
+            return
+        self._drawn = now
         if self._notebook:
             self._notebook.update(self._bar())
         elif self._live:
             with suppress(OSError):
                 self._live.update(self._bar(), refresh=True)
-        elif now - self._last_line >= min(max(_LINE_SECONDS, (now - self._began) / 10), 300):
-            self._last_line = now
-            self.say(self._line())
-
-    def say(self, text: str) -> None:
-        """Show `text` and log it."""
-        self.log(text)
-        self.show(text)
+        else:
+            scores = [event.score for event in self._in_hand.values() if event.score is not None]
+            self._say(
+                self._line() + (f", {self.metric} {min(scores):.3g} to {max(scores):.3g}" if scores else "")
+            )
 
     def show(self, text: str) -> None:
         """Print `text` above the bar."""
@@ -127,61 +107,84 @@ class Progress:
             else:
                 print(printable(text), file=sys.stderr, flush=True)
 
-    def log(self, text: str) -> None:
-        """Add `text` to each sweep's log."""
-        text = text.replace(f"{self._root.absolute()}/", "")
-        for directory in self._directories:
-            with suppress(OSError), (directory / LOG).open("a", encoding="utf-8", errors="replace") as log:
-                log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
-
-    def conclude(self, commands: Sequence[str], *, interrupted: bool) -> int:
-        """Say how the launch ended, and repeat its `commands` if work is left. Return 1 if so, or else 0."""
-        if self._jobs:
+    def conclude(self, *, interrupted: bool) -> int:
+        """Say how the sweep ended, and repeat its commands if work is left. Return 1 if so, or else 0."""
+        if self._left:
             work = f"{count(self.steps_trained, 'step')} in {duration(time.monotonic() - self._began)}"
-            self.say(f"{'Interrupted after' if interrupted else 'Trained'} {work}: {self._tally()}")
+            self._say(f"{'Interrupted after' if interrupted else 'Trained'} {work}: {self._tally()}")
         else:
-            self.say(f"Nothing to train: {self._tally()}")
+            self._say(f"Nothing to train: {self._tally()}")
         if self.pending and not interrupted and not self.fatal:
-            self.say(f"error: {count(len(self.pending), 'run')} could not be trained: see the sweep's log")
-        if not self.pending and "failed" not in self.statuses.values():
+            self._say(f"error: {count(len(self.pending), 'run')} could not be trained: see the sweep's log")
+        if not self.pending and not self._statuses["failed"]:
             return 0
-        lines = "".join(f"\n  {command}" for command in dict.fromkeys(commands))
-        self.show(f"To {'continue' if interrupted else 'retry'}, run the same command again:{lines}")
+        self.show(f"To {'continue' if interrupted else 'retry'}, run the same command again:")
+        for command in dict.fromkeys(self._commands.values()):
+            self.show(f"  {command}")
         return 1
 
-    def _bar(self) -> Table:
-        bar = Table.grid(padding=(0, 1))
-        bar.add_row(ProgressBar(max(self._total, 1), self._covered_sum, width=14), Text(self._line()))
-        return bar
+    def _advance(self, event: Event) -> None:
+        kind, _, run_id, step, _ = event
+        previous = self._in_hand.pop(run_id, None)
+        if previous and kind != "claimed":
+            self.steps_trained += max(step - previous.step, 0)
+        self._training_since = self._training_since or time.monotonic()
+        self._left[run_id] = min(self._left[run_id], self._found.specs[run_id].steps - step)
+        if kind in ("claimed", "reached"):
+            self._in_hand[run_id] = event
+        elif kind != "paused":
+            del self.pending[run_id]
+            self._left[run_id] = 0
+            self._statuses[kind] += 1
+            self.ended.append(run_id)
+            self._announce(event)
+
+    def _announce(self, event: Event) -> None:
+        if event.kind == "done":
+            self._log(f"run {event.run_id} is done")
+            return
+        name = f"run {event.run_id} ({self._labels[event.run_id]})"
+        if event.kind == "diverged":
+            self._say(f"warning: {name} diverged at step {event.step:,}")
+            return
+        log = run_directory(self._found.root, event.run_id) / LOG
+        if not (log.is_file() and log.stat().st_size):
+            log = next(iter(self._commands)) / LOG
+        self._say(f"error: {name} failed: {event.text}\n  log: {log}")
+
+    def _say(self, text: str) -> None:
+        self._log(text)
+        self.show(text)
+
+    def _log(self, text: str) -> None:
+        for directory in self._commands:
+            append_to_log(directory, text.replace(f"{self._found.root.absolute()}/", ""))
+
+    def _bar(self) -> Group:
+        """Return the bar, and a line for each of the first few runs in hand."""
+        total = self._found.plan.steps
+        lines = [f" {self._line()}"]
+        for event in sorted(self._in_hand.values(), key=lambda event: event.run_id)[:_MOST_SHOWN]:
+            score = "" if event.score is None else f"{self.metric} {event.score:<7.3g}"
+            lines.append(f"  step {event.step:>7,}  {score} {printable(self._labels[event.run_id])}"[:WIDTH])
+        bar = ProgressBar(max(total, 1), total - sum(self._left.values()), width=14)
+        return Group(bar, Text("\n".join(lines)))
 
     def _tally(self) -> str:
-        counts = Counter(self.statuses.values())
+        counts = self._statuses
         parts = [f"{counts['done']:,}/{count(len(self._found.specs), 'run')} done"]
         parts += [f"{counts[name]:,} {name}" for name in ("diverged", "failed") if counts[name]]
         return ", ".join(parts)
 
     def _line(self) -> str:
-        line = f"{self._covered_sum:,}/{self._total:,} steps, {self._tally()}"
-        if self.complete:
-            return line
-        if self._training_since and self._covered_sum:
-            pace = (time.monotonic() - self._training_since) / self._covered_sum
-            return f"{line}, {duration(pace * (self._total - self._covered_sum))} left"
-        return line if self._positions else f"{line}, waiting to start"
+        total, left = self._found.plan.steps, sum(self._left.values())
+        line = f"{total - left:,}/{total:,} steps, {self._tally()}"
+        if 0 < left < total:
+            return (
+                f"{line}, {duration((time.monotonic() - self._training_since) * left / (total - left))} left"
+            )
+        return line if self._training_since else f"{line}, waiting to start"
 
     @cached_property
     def _labels(self) -> dict[str, str]:
         return labels({run_id: spec.to_dict() for run_id, spec in self._found.specs.items()})
-
-    def _announce(self, event: Event) -> None:
-        if event.kind == "done":
-            self.log(f"run {event.run_id} is done")
-            return
-        name = f"run {event.run_id} ({self._labels[event.run_id]})"
-        if event.kind == "diverged":
-            self.say(f"warning: {name} diverged at step {event.step:,}")
-            return
-        log = run_directory(self._root, event.run_id) / LOG
-        if not (log.is_file() and log.stat().st_size):
-            log = self._directories[0] / LOG
-        self.say(f"error: {name} failed: {event.text}\n  log: {log}")

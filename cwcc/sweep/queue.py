@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from cwcc.spec import RunSpec
 from cwcc.spec.trajectory import Segment, segments, trunk_at, waiting_segments
@@ -17,10 +16,11 @@ from cwcc.store.launches import Launch
 from cwcc.store.locks import Lock
 from cwcc.store.runs import RESULT, read_run, run_directory
 from cwcc.store.trunks import Finder, fork_path
-from cwcc.sweep.events import Emit, Event
-from cwcc.sweep.plan import Job, Plan
+from cwcc.sweep.events import Event
+from cwcc.sweep.inventory import damage_warning
+from cwcc.sweep.plan import Job
 
-_ORPHAN_SECONDS = 5.0  # how long a killed worker's supervisor gets to mark its run as failed
+_ORPHAN_SECONDS = 5.0  # how long the job of a killed worker gets to mark its run as failed
 
 
 def segment_lock_name(path: list[Segment], step: int) -> str:
@@ -35,28 +35,22 @@ class Claim:
     spec: RunSpec
     checkpoint: Checkpoint | None
     run_lock: Lock
-    segment_lock: Lock | None
-
-    def release(self) -> None:
-        """Let go of the run and of its segment."""
-        if self.segment_lock:
-            self.segment_lock.release()
-        self.run_lock.release()
+    segment_lock: ExitStack  # holds the lock on the stretch that is being trained, if any
 
 
 class Queue:
-    """Hands out the ready job with the most work behind it."""
+    """Hands out the ready one of `jobs` that has the most work behind it."""
 
-    def __init__(self, launch: Launch, plan: Plan, emit: Emit) -> None:
-        self._launch, self._emit = launch, emit
+    def __init__(self, launch: Launch, jobs: list[Job]) -> None:
+        self._launch = launch
         self._ready: list[tuple[float, str, Job]] = []
         self._children: dict[str, deque[Job]] = defaultdict(deque)
         self._watched: set[str] = set()  # parents that have been tried, and whose children still wait
-        self._given_up: set[str] = set()
         self._orphans: dict[str, float] = {}
-        self._announced = False
+        self._elsewhere: set[str] = set()  # the runs that another sweep was seen to train
+        self.given_up: set[str] = set()  # never offered again, even if the store could not record a failure
         self.wanted = True  # after `ready` is exhausted: whether any job may yet need this worker
-        for job in sorted(plan.jobs, key=lambda job: job.begin):
+        for job in sorted(jobs, key=lambda job: job.begin):
             if job.parent:
                 self._children[job.parent].append(job)
             else:
@@ -65,104 +59,97 @@ class Queue:
     def ready(self) -> Generator[Job, None, None]:
         """Yield the jobs to try, best first. Each stays in the queue until it has finished or failed."""
         self.wanted = False
-        tried = []
-        try:
-            self._release(list(self._watched))
+        for parent in list(self._watched):
+            self._release(parent)
+        with ExitStack() as put_back:
             while self._ready:
                 job = heapq.heappop(self._ready)[2]
-                if job.run_id in self._children:
-                    self._watched.add(job.run_id)
-                    self._release([job.run_id])
+                self._release(job.run_id)
                 settled, run = self._look(job.run_id)
-                if settled:
-                    continue
-                tried.append(job)
-                ours = run is not None and run.launch == self._launch.name
-                if run and run.status == "running":
-                    self.wanted |= not ours
-                    if not ours and not self._announced:
-                        self._announced = True
-                        self._emit(Event("notice", text="Another sweep is training some of these runs"))
-                    continue
-                self.wanted = True
-                now = time.monotonic()
-                if not ours or now - self._orphans.setdefault(job.run_id, now) > _ORPHAN_SECONDS:
-                    yield job
-            self.wanted |= bool(self._watched)
-        finally:
-            for job in tried:
-                self._push(job)
+                if not settled:
+                    put_back.callback(self._push, job)
+                    if self._is_free(run):
+                        yield job
+        self.wanted |= bool(self._watched)
 
-    def claim(self, job: Job) -> Claim | None:
-        """Lock the job's run, or return None if another worker has it or the segment that it starts with."""
-        spec = RunSpec.from_dict(job.config)
+    def claim(self, job: Job, locks: ExitStack) -> Claim | None:
+        """Lock the job's run until `locks` closes. None if another worker has it, or its first segment."""
+        spec, launch = RunSpec.from_dict(job.config), self._launch
         if spec.run_id != job.run_id:
             raise RuntimeError("the code has changed since this sweep began, and with it the run's id")
-        with ExitStack() as locks:
-            if (run_lock := self._launch.lock(job.run_id)) is None:
+        run_lock = launch.lock(job.run_id)
+        if run_lock is None:
+            return None
+        locks.enter_context(run_lock)
+        if self._look(job.run_id)[0]:
+            return None
+        source, waiting = Finder(launch.root).nearest(spec), waiting_segments(spec)
+        step = source.step if source else 0
+        still_waiting = waiting and (source is None or source.trunk == trunk_at(waiting, step))
+        segment = locks.enter_context(ExitStack())
+        if step < spec.steps:
+            lock = launch.lock(segment_lock_name(waiting if still_waiting else segments(spec), step))
+            if lock is None:
                 return None
-            locks.enter_context(run_lock)
-            if self._look(job.run_id)[0]:
-                return None
-            root, waiting, segment_lock = self._launch.root, waiting_segments(spec), None
-            source = next(Finder(root, lambda _: None).sources(spec, spec.steps), None)
-            step = source.step if source else 0
-            still_waiting = waiting and (source is None or source.trunk == trunk_at(waiting, step))
-            ahead = waiting if still_waiting else segments(spec)
-            if step < spec.steps:
-                if (segment_lock := self._launch.lock(segment_lock_name(ahead, step))) is None:
-                    return None
-                locks.enter_context(segment_lock)
-            checkpoint = Finder(root, self._discard).load(spec, spec.steps)
-            if checkpoint and checkpoint.step > step:  # the segment's last holder has just moved on
-                return None
-            locks.pop_all()
-            return Claim(spec, checkpoint, run_lock, segment_lock)
-
-    def give_up(self, run_id: str) -> None:
-        """Never offer this run again, even if the store could not record its failure."""
-        self._given_up.add(run_id)
+            segment.enter_context(lock)
+        checkpoint = Finder(launch.root, self._discard).load(spec, spec.steps)
+        if checkpoint and checkpoint.step > step:  # the segment's last holder has just moved on
+            return None
+        return Claim(spec, checkpoint, run_lock, segment)
 
     def _push(self, job: Job) -> None:
         heapq.heappush(self._ready, (-job.work, job.run_id, job))
 
     def _look(self, run_id: str) -> tuple[bool, Run | None]:
-        """Whether this launch is through with the run, and if not, its record."""
-        if run_id in self._given_up or exists(run_directory(self._launch.root, run_id) / RESULT):
+        """Return whether this launch is through with the run, and if not, its record."""
+        root, run = self._launch.root, None
+        if run_id in self.given_up:
             return True, None
-        try:
-            run = read_run(self._launch.root, run_id)
-        except Unreadable:
-            return False, None
+        if run_id not in self._elsewhere and exists(run_directory(root, run_id) / RESULT):
+            return True, None
+        with suppress(Unreadable):
+            run = read_run(root, run_id)
+        if run and run.finished and run_id in self._elsewhere:
+            self._elsewhere.remove(run_id)
+            Event(run.status, "", run_id, run.step).send()
         return bool(run and (run.finished or (run.status, run.launch) == ("failed", self._launch.name))), run
 
-    def _release(self, parents: list[str]) -> None:
-        for parent in parents:
+    def _is_free(self, run: Run | None) -> bool:
+        """Return whether an unsettled run may be claimed now, and note whether it is worth waiting for."""
+        ours = run is not None and run.launch == self._launch.name
+        if run and run.status == "running":
+            if not ours and run.run_id not in self._elsewhere:
+                self._elsewhere.add(run.run_id)
+                Event("notice", "Another sweep is training some of these runs").send()
+            self.wanted |= not ours
+            return False
+        self.wanted = True
+        now = time.monotonic()
+        return not (run and ours) or now - self._orphans.setdefault(run.run_id, now) > _ORPHAN_SECONDS
+
+    def _release(self, parent: str) -> None:
+        """Make ready the children of `parent` that need not wait for it any longer."""
+        waiting = self._children.get(parent)
+        if waiting:
             settled, run = self._look(parent)
             # A parent that another sweep trains goes by our forks without keeping them.
             passed = run.step if run and run.status == "running" else 0
-            waiting = self._children[parent]
             while waiting and (settled or passed > waiting[0].begin or self._can_fork(waiting[0])):
                 self._push(waiting.popleft())
-            if not waiting:
-                del self._children[parent]
-                self._watched.remove(parent)
+        if waiting:
+            self._watched.add(parent)
+        else:
+            self._watched.discard(parent)
 
     def _can_fork(self, job: Job) -> bool:
         try:
-            header = read_header(fork_path(self._launch.root, job.trunk or "", job.begin))
+            header = read_header(fork_path(self._launch.root, job.trunk, job.begin))
         except (FileNotFoundError, Unreadable):
             return False
         return header.serves(job.config["eval_every"], RunSpec.from_dict(job.config).extra_metrics)
 
     def _discard(self, damage: Unreadable) -> None:
-        self._emit(damage_notice(self._launch.root, damage))
+        Event("notice", damage_warning(self._launch.root, damage)).send()
         if damage.path.parent.parent.name == "trunks" and not isinstance(damage, NewerFormat):
             with suppress(OSError):
                 damage.path.unlink()
-
-
-def damage_notice(root: Path, damage: Unreadable) -> Event:
-    """Return the warning for a damaged file. Every process words it alike, so the user reads it once."""
-    place = damage.path.absolute().relative_to(root.absolute())
-    return Event("notice", text=f"warning: {place} is damaged and will be made again: {damage.cause}")

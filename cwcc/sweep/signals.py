@@ -1,25 +1,22 @@
-"""Signals as a count to poll, so that no handler interrupts a write."""
+"""Signals as a list to poll, so that no handler interrupts a write."""
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
-def counted(*numbers: int) -> Iterator[list[int]]:
-    """Catch these signals, and yield a list that grows as they arrive. Only the main thread gets any.
+def caught(*numbers: int) -> Iterator[list[float]]:
+    """Catch these signals, and yield a list that gains the time of each. Only the main thread gets any.
 
     A signal that is being ignored, as under `nohup`, stays ignored, unless it is Ctrl-C.
     """
-    received: list[int] = []
-    earlier = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in numbers:
+    times: list[float] = []
+    with ExitStack() as restore:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
-                earlier[number] = signal.signal(number, lambda number, _: received.append(number))
-    try:
-        yield received
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+                earlier = signal.signal(number, lambda *_: times.append(time.monotonic()))
+                restore.callback(signal.signal, number, earlier or signal.SIG_DFL)
+        yield times

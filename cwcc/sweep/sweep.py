@@ -1,6 +1,8 @@
 """A sweep after Hydra: a frozen list of runs, each under the name of its arm."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from cwcc.spec import RunSpec
 
@@ -11,6 +13,7 @@ class Member:
 
     arm: str | None  # None outside an experiment
     spec: RunSpec
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)  # as stated, for callbacks
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,8 @@ class Sweep:
     tags: tuple[str, ...] = ()
     metric: str = "ood_acc"  # the column that is judged; "-name" if less is better
     margin: float | None = None  # None is the metric's own default
+
+
+def specs_of(sweeps: Iterable[Sweep]) -> dict[str, RunSpec]:
+    """Return every distinct run of `sweeps`, by id."""
+    return {member.spec.run_id: member.spec for sweep in sweeps for member in sweep.members}

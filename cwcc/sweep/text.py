@@ -1,8 +1,11 @@
 """Counts, durations, sizes and runs, as messages name them."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+WIDTH = 100  # columns
 
 
 def count(number: int, noun: str) -> str:
@@ -35,21 +38,30 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
 
 
+def one_line(error: BaseException) -> str:
+    """Return the type of `error` and the first line of its message."""
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
 def table(rows: Iterable[Iterable[object]]) -> str:
-    """Return `rows` as aligned text: the first column to the left, and the numbers to the right."""
+    """Return `rows` as aligned text, numbers to the right. The first column is folded to fit `WIDTH`."""
     cells = [[f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
-    )
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    first = min(first, max(WIDTH - sum(widths) - 2 * len(widths), 20))
+    lines = []
+    for name, *numbers in cells:
+        head, *rest = textwrap.wrap(name, first or 1, subsequent_indent="  ") or [""]
+        lines += ["  ".join([head.ljust(first), *map(str.rjust, numbers, widths)]), *rest]
+    return "\n".join(lines)
 
 
 def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    flat: dict[str, str] = {}
+    flat = {}
     for key, value in config.items():
-        flat |= (
-            _flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: str(value)}
-        )
+        if isinstance(value, Mapping):
+            flat.update(_flatten(value, f"{prefix}{key}."))
+        else:
+            flat[prefix + key] = str(value)
     return flat
 
 

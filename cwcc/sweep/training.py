@@ -1,38 +1,39 @@
 """What goes on around the training loop in a worker: checkpoints, forks, locks and progress reports."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from cwcc.engines.native import build
 from cwcc.engines.trainer import Trainer
 from cwcc.engines.training import train
-from cwcc.spec import ModelSpec, RunSpec
-from cwcc.spec.rows import Rows, own_rows
-from cwcc.spec.trajectory import segments_taken
+from cwcc.spec import RunSpec
+from cwcc.spec.rows import Rows, own_rows, without_keys
+from cwcc.spec.trajectory import segments_taken, trunk_at
 from cwcc.store import Checkpoint
 from cwcc.store.launches import Launch
 from cwcc.store.provenance import provenance
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
-from cwcc.sweep.events import Emit, Event
+from cwcc.sweep.events import Event
 from cwcc.sweep.forks import Forks
 from cwcc.sweep.plan import Plan
 from cwcc.sweep.queue import Claim, segment_lock_name
 
-_REPORT_SECONDS = 0.2  # between looks at the stop flag, and between reports
+_STRIDE_SECONDS = 0.2  # between looks at whether to stop
 _MIXED_BUILDS = (
-    "warning: builds were mixed: some runs continue from checkpoints of another compiler or CPU, and may "
-    "round differently from a run trained alone. Each result.json lists its builds under provenance"
+    "warning: builds were mixed: some runs continue from checkpoints of another compiler or CPU,\n"
+    "  so they may round differently from a run trained alone. Each result.json lists its builds"
 )
 
 
 def _describe_build(spec: RunSpec) -> str:
-    if spec.engine == "native" and isinstance(spec.model, ModelSpec):
-        return build.describe(spec.model)
-    return f"torch {provenance()['torch']} on {provenance()['cpu'] if spec.device == 'cpu' else spec.device}"
+    native = [] if spec.engine == "torch" else [build.describe(spec.transformer)]
+    if spec.engine == "native":
+        return native[0]
+    place = provenance()["cpu"] if spec.device == "cpu" else spec.device
+    return "; ".join([*native, f"torch {provenance()['torch']} on {place}"])
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ class WorkerContext:
 
     launch: Launch
     plan: Plan
+    stopping: Callable[[], bool]
+    metric: str  # the one to report
     checkpoint_seconds: float
-    emit: Emit
-    stop: threading.Event
-    slot: int = 0  # the worker's number on its machine
+    report_seconds: float
 
 
 class Attempt:
@@ -73,7 +74,7 @@ class Attempt:
             # The last checkpoint has this run's rows alone, so its bytes do not depend on the sweep.
             writer.save(trainer.step, trainer.state(), own_rows(trainer.spec, self._rows))
             writer.finish(status, trainer.final_scores())
-        return Event(status, self._claim.spec.run_id, trainer.step)
+        return Event(status, "", self._claim.spec.run_id, trainer.step)
 
     def wants_row(self, step: int) -> bool:
         """Return whether a run that will fork from this one evaluates at `step`."""
@@ -83,37 +84,34 @@ class Attempt:
         """Return the next step that a fork needs, or an earlier one if it is time to report by then."""
         (earlier, then), now = self._last_stop, time.monotonic()
         self._last_stop = step, now
-        stride = int(_REPORT_SECONDS * (step - earlier) / max(now - then, 1e-6))
+        stride = int(_STRIDE_SECONDS * (step - earlier) / max(now - then, 1e-6))
         return self._forks.next_stop(step, limit=step + max(stride, 1))
 
     def checkpoint(self, trainer: Trainer, rows: Rows, *, last: bool) -> bool:
         """Save the fork and the checkpoint that are due, and report. Return False once told to stop."""
-        context, step = self._context, trainer.step
+        context, writer, step = self._context, self._writer, trainer.step
         self._follow_schedule()
-        self._record_build()
-        if fork := self._forks.take(step):
-            self._writer.credit(step)
-            with self._locking_next_segment(step):
-                checkpoint = Checkpoint(fork.trunk, step, trainer.state(), rows, self._writer.builds)
-                save_fork(context.launch.root, checkpoint, fork.intervals, trainer.spec.extra_metrics)
+        if step > self._first_step and self._build not in writer.builds:
+            if writer.builds:
+                Event("notice", _MIXED_BUILDS).send()
+            writer.builds += (self._build,)
+        if intervals := self._forks.take(step):
+            writer.credit(step)
+            fork = Checkpoint(trunk_at(self._path, step), step, trainer.state(), rows, writer.builds)
+            with self._next_segment(step):
+                save_fork(context.launch.root, fork, intervals, trainer.spec.extra_metrics)
         if last:
             return True
-        now, stopping = time.monotonic(), context.stop.is_set()
+        now, stopping = time.monotonic(), context.stopping()
         if step and (stopping or now - self._saved >= context.checkpoint_seconds):
-            with self._locking_next_segment(step):
-                self._writer.save(step, trainer.state(), rows)
+            with self._next_segment(step):
+                writer.save(step, trainer.state(), rows)
             self._saved = now
-        if now - self._reported >= _REPORT_SECONDS:
-            context.emit(Event("reached", self._claim.spec.run_id, step))
+        if now - self._reported >= context.report_seconds:
+            score = without_keys(rows[max(rows)]).get(context.metric)
+            Event("reached", "", self._claim.spec.run_id, step, score).send()
             self._reported = now
         return not stopping
-
-    def _record_build(self) -> None:
-        writer = self._writer
-        if self._trainer.step > self._first_step and self._build not in writer.builds:
-            writer.builds += (self._build,)
-            if len(writer.builds) > 1:
-                self._context.emit(Event("notice", text=_MIXED_BUILDS))
 
     def _follow_schedule(self) -> None:
         """If the schedule reacts now, leave the shared trunk, and keep a fork at this onset."""
@@ -122,15 +120,12 @@ class Attempt:
             self._path = segments_taken(spec, memory)
             self._forks = Forks(self._context.plan, self._path, after=step - 1, onset=(step, spec.eval_every))
 
-    @contextmanager
-    def _locking_next_segment(self, step: int) -> Iterator[None]:
-        """Lock the next segment before the checkpoint appears, so that no other worker starts it too."""
-        claim, launch = self._claim, self._context.launch
-        ahead = launch.lock(segment_lock_name(self._path, step)) if step < claim.spec.steps else None
-        try:
-            yield
-        finally:
-            if ahead:
-                if claim.segment_lock:
-                    claim.segment_lock.release()
-                claim.segment_lock = ahead
+    def _next_segment(self, step: int) -> ExitStack:
+        """Lock the next segment before its checkpoint appears, and return the last one's lock to release."""
+        claim, last = self._claim, ExitStack()
+        if step < claim.spec.steps and (
+            lock := self._context.launch.lock(segment_lock_name(self._path, step))
+        ):
+            last = claim.segment_lock.pop_all()
+            claim.segment_lock.enter_context(lock)
+        return last

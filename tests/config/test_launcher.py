@@ -10,10 +10,10 @@ def test_joblib_on_every_core_is_the_default(ask):
     assert ask("hydra.launcher.n_jobs=1").launcher.settings["n_jobs"] == 1
 
 
-def test_a_setting_of_joblibs_that_does_nothing_says_so(ask):
-    assert ask("hydra.launcher.n_jobs=1").notices == []
-    (notice,) = ask("hydra.launcher.backend=threading").notices
-    assert "hydra.launcher.backend has no effect" in notice
+@pytest.mark.parametrize("setting", ["backend=threading", "timeout=1", "batch_size=2", "prefer=threads"])
+def test_a_setting_of_joblibs_that_cannot_act_is_refused(ask, setting):
+    with pytest.raises(InputError, match=f"hydra.launcher.{setting}"):
+        ask(f"hydra.launcher.{setting}")
 
 
 @pytest.mark.parametrize(("name", "extra"), [("submitit_slurm", "slurm"), ("ray", "ray")])

@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
+import queue
+import shlex
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -20,14 +22,13 @@ from cwcc.engines.trainer import Trainer
 from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
-from cwcc.store.files import read_json
 from cwcc.sweep import launch
-from cwcc.sweep.plan import Plan
+from cwcc.sweep.events import Event
 from cwcc.sweep.sweep import Member, Sweep
-from cwcc.sweep.training import WorkerContext
 from cwcc.sweep.worker import Worker
 from cwcc.tasks.anchor import Anchor
 
+SCRIPT = Path(__file__).with_name("sweep_process.py")
 TINY = RunSpec(
     steps=40,
     eval_every=10,
@@ -57,7 +58,6 @@ class Lab:
 
     def __init__(self, root):
         self.root = root
-        self.started = []
 
     @staticmethod
     def spec(onset=None, width=10, **changes):
@@ -77,21 +77,19 @@ class Lab:
 
     def start(self, specs, prefix=(), **options):
         configs = json.dumps([spec.to_dict() for spec in specs])
+        return self.spawn([*prefix, sys.executable, SCRIPT, self.root, configs], **options)
+
+    def command(self, words, **options):
+        """The real command line, with the settings of `scan`."""
+        tiny = "task.keys=4 task.anchors=3 model.dim=16 batch_size=8 eval_every=500 schedule.width=1000"
         return self.spawn(
-            [*prefix, sys.executable, Path(__file__).with_name("sweep_process.py"), self.root, configs],
+            [sys.executable, "-m", "cwcc.train", *shlex.split(f"{words} {tiny} output_dir={self.root}")],
             **options,
         )
 
-    def command(self, *words, steps=5000, **options):
-        """The real command line, with the settings of `scan`."""
-        tiny = "task.keys=4 task.anchors=3 model.dim=16 batch_size=8 eval_every=500 schedule.width=1000"
-        settings = [*tiny.split(), f"steps={steps}", f"output_dir={self.root}"]
-        return self.spawn([sys.executable, "-m", "cwcc.train", *words, *settings], **options)
-
-    def spawn(self, command, **options):
-        options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True} | options
-        self.started.append(subprocess.Popen(command, start_new_session=True, **options))
-        return self.started[-1]
+    def spawn(self, command, env=None, stderr=subprocess.PIPE, **options):
+        env = os.environ | {"LAB": str(self.root)} | (env or {})
+        return subprocess.Popen(command, env=env, stderr=stderr, text=True, start_new_session=True, **options)
 
     @staticmethod
     def finish(process):
@@ -100,22 +98,26 @@ class Lab:
         return process.returncode, printed
 
     @staticmethod
-    def until(condition, seconds=120):
-        deadline = time.monotonic() + seconds
+    def until(condition):
+        deadline = time.monotonic() + 120
         while not (value := condition()):
             assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.02)
+            time.sleep(0.05)
         return value
 
     def runs(self, status=None):
         return {run.run_id: run for run in Store(self.root).runs() if status in (None, run.status)}
 
-    def processes(self, word=""):
-        """Those that name this directory. A zombie has no command line."""
-        commands = [
-            (process, " ".join(process.info["cmdline"] or ())) for process in psutil.process_iter(["cmdline"])
-        ]
-        return [process for process, command in commands if str(self.root) in command and word in command]
+    def credited(self):
+        return sum(run.steps_trained for run in self.runs().values())
+
+    def files(self, pattern="**/*"):
+        return {path: path.read_bytes() for path in self.root.glob(pattern) if path.is_file()}
+
+    def processes(self):
+        """All that descend from what `spawn` started. A zombie has no environment."""
+        found = psutil.process_iter(["environ"])
+        return [process for process in found if (process.info["environ"] or {}).get("LAB") == str(self.root)]
 
     def freeze_a_worker(self):
         """(worker, run id) for a worker that is stopped in the middle of a run."""
@@ -125,7 +127,7 @@ class Lab:
                 with suppress(OSError, ValueError, psutil.Error):
                     worker = psutil.Process(json.loads((self.root / ".locks" / run_id).read_text())["pid"])
                     worker.suspend()
-                    self.until(lambda worker=worker: worker.status() == psutil.STATUS_STOPPED)
+                    time.sleep(0.05)
                     if run_id in self.runs("running"):
                         return worker, run_id
                     worker.resume()
@@ -153,9 +155,7 @@ class Lab:
 def lab(tmp_path):
     lab = Lab(tmp_path / "out")
     yield lab
-    for process in lab.started:
-        process.kill()
-    for process in lab.processes():  # workers of ours that a failed test left
+    for process in lab.processes():  # what a failed test left
         with suppress(psutil.Error):
             process.kill()
 
@@ -165,13 +165,14 @@ def inline(monkeypatch):
     """One real worker in this process, for tests of what is trained and not of who trains it."""
 
     class Inline:
-        def __init__(self, the_launch, size, emit, environment):
-            plan = Plan.from_dict(read_json(the_launch.plan_path))
-            self.run = Worker(
-                WorkerContext(the_launch, plan, launch.CHECKPOINT_SECONDS, emit, threading.Event())
-            ).work
+        over = property(lambda self: self.events.empty())
 
-        def stop(self, force=False):
+        def __init__(self, the_launch, launcher, jobs):
+            self.events = queue.SimpleQueue()
+            monkeypatch.setattr(Event, "send", lambda event: self.events.put(event))
+            Worker(the_launch, 0, lambda: False).work()
+
+        def stop(self, force):
             pass
 
-    monkeypatch.setattr(launch, "Pool", Inline)
+    monkeypatch.setattr(launch, "Round", Inline)

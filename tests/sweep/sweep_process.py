@@ -1,16 +1,17 @@
-"""`run_sweeps` as a program, for tests that signal and kill it. It starts faster than the command line."""
+"""`run_sweeps` as a script with no `__main__` guard, for tests that signal and kill it."""
 
 import json
 import sys
-from pathlib import Path
 
 from cwcc.spec import RunSpec
 from cwcc.sweep import launch
 from cwcc.sweep.launcher import Launcher
 from cwcc.sweep.sweep import Member, Sweep
 
-if __name__ == "__main__":
-    launch.CHECKPOINT_SECONDS = 0.05
-    members = tuple(Member(None, RunSpec.from_dict(config)) for config in json.loads(sys.argv[2]))
-    two_workers = Launcher(settings={"n_jobs": 2})
-    sys.exit(launch.run_sweeps([Sweep(None, "train these", members)], Path(sys.argv[1]), two_workers).status)
+launch.CHECKPOINT_SECONDS = 0.05
+members = tuple(Member(None, RunSpec.from_dict(config)) for config in json.loads(sys.argv[2]))
+two_workers = Launcher(settings={"n_jobs": 2, "verbose": 1}, environment={"MARK": "set"})
+sweep = Sweep(None, "train these", members)
+sys.exit(
+    launch.run_sweeps([sweep], sys.argv[1], two_workers, lambda _, run: print(run.run_id, flush=True)).status
+)

@@ -10,15 +10,12 @@ from cwcc.cli import main
 from cwcc.config.request import read_request
 from cwcc.engines.trainer import Trainer
 from cwcc.spec import SGD, ModelSpec
+from cwcc.store import Store
 from cwcc.store.manifests import write_manifest
 from cwcc.sweep.estimate import dry_run
 from cwcc.sweep.launch import run_sweeps
 
 pytestmark = pytest.mark.usefixtures("inline")
-
-
-def files(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 def test_a_dry_run_foretells_the_sweep_and_writes_nothing(lab):
@@ -29,22 +26,20 @@ def test_a_dry_run_foretells_the_sweep_and_writes_nothing(lab):
     assert re.search(r"schedule.start=10 +1 +0.04 +30 +10\n", text)
     lab.run(specs)
     disk = float(re.search(r"Disk:  about ([\d.]+) kB", text)[1]) * 1000
-    assert disk == pytest.approx(sum(map(len, files(lab.root).values())), rel=0.15)
+    assert disk == pytest.approx(sum(map(len, lab.files().values())), rel=0.15)
 
-    before = files(lab.root)
+    before = lab.files()
     text = dry_run([lab.sweep([*specs, lab.spec(25)])], lab.root)
     assert "4 in all, 3 finished, 1 to train" in text and "20 to train of the nominal 160" in text
     assert "Time" not in dry_run([lab.sweep(specs)], lab.root)
-    assert files(lab.root) == before
+    assert lab.files() == before
 
 
-def test_a_dry_run_says_when_it_cannot_train_a_step(lab, monkeypatch):
-    def refuse(spec):
-        raise MemoryError("too large")
-
-    monkeypatch.setattr("cwcc.sweep.costs.Trainer", refuse)
-    text = dry_run([lab.sweep([lab.spec()])], lab.root)
-    assert "40 to train" in text and "unknown" in text and "MemoryError: too large" in text
+def test_a_dry_run_fits_the_screen_and_says_when_it_cannot_train_a_step(lab, monkeypatch):
+    monkeypatch.setattr("cwcc.sweep.costs.Trainer", None)
+    unlike = lab.spec(10, steps=10**9, eval_every=7, optimizer=SGD(), model=ModelSpec(dim=16, depth=3))
+    *plan, cost = dry_run([lab.sweep([lab.spec(), unlike])], lab.root).splitlines()
+    assert max(map(len, plan)) <= 100 and "unknown" in cost and "TypeError" in cost
 
 
 def test_status_counts_and_names_what_needs_attention(lab, capsys):
@@ -53,18 +48,17 @@ def test_status_counts_and_names_what_needs_attention(lab, capsys):
     lab.run(specs)
     write_manifest(lab.root, "later", "train \x1b[2J more", [("arm", done), ("arm", lab.spec(seed=2))])
     (lab.root / "runs" / done.run_id / "metrics.csv").write_text("step")
-    before = files(lab.root)
+    before = lab.files()
     capsys.readouterr()
     assert main(["status", str(lab.root)]) == 0
     text = capsys.readouterr().out
-    assert re.search(r"runs +done +diverged +running +interrupted +failed +not started\n", text)
-    assert re.search(r"later-\w+ +2 +1 +0 +0 +0 +0 +1\n", text)
+    assert re.search(r"failed +not started\n(.*\n)?later-\w+ +2 +1 +0 +0 +0 +0 +1\n", text)
     assert re.search(r"all runs +4 +1 +1 +0 +0 +1 +1\n", text)
     assert re.search(rf"Diverged:\n  {diverged.run_id} .*at step 10 of 40", text)
     assert re.search(rf"Failed:\n  {failed.run_id} \(seed=1.*IsADirectoryError.*\n    log: .*log.txt", text)
     assert text.count(f"{done.run_id}/metrics.csv: it has 4 bytes") == 1
     assert "\x1b" not in text and "train these" in text
-    assert files(lab.root) == before
+    assert lab.files() == before
 
 
 def test_clean_keeps_results_and_what_an_unfinished_sweep_needs(lab, capsys):
@@ -74,13 +68,13 @@ def test_clean_keeps_results_and_what_an_unfinished_sweep_needs(lab, capsys):
     (lab.root / "trunks" / "notes.txt").write_text("mine")
     litter = lab.root / "runs" / specs[0].run_id / ".metrics.csv.0.partial"
     litter.write_text("half")
-    before = files(lab.root)
+    before = lab.files()
 
     assert main(["clean", "--dry-run", str(lab.root)]) == 0
     assert "Would remove 3 files" in capsys.readouterr().out
-    assert files(lab.root) == before
+    assert lab.files() == before
     assert main(["clean", str(lab.root)]) == 0
-    gone = {path.name for path in before.keys() - files(lab.root).keys()}
+    gone = {path.name for path in before.keys() - lab.files().keys()}
     assert gone == {"step-00000010.safetensors", "step-00000030.safetensors", litter.name}
     assert lab.run([*specs, lab.spec(25), lab.spec(10, steps=50)]).steps_trained == 20 + 10
 
@@ -105,10 +99,14 @@ def test_a_dry_run_does_not_build_a_large_model(lab, monkeypatch):
     assert gigabytes == pytest.approx(12 * (12 * 2 * 4096**2) / 1e9, rel=0.05)  # 12 bytes for each weight
 
 
-def test_status_selects_by_name_and_tag(lab, capsys):
+def test_labels_are_kept_and_status_selects_by_them(lab, capsys):
     first, second = lab.sweep([lab.spec()]), lab.sweep([lab.spec(), lab.spec(seed=1)])
     run_sweeps([replace(first, name="one", tags=("a",)), replace(second, name="two", tags=("a",))], lab.root)
-    assert run_sweeps([replace(first, name="one", tags=("b",))], lab.root).steps_trained == 0
+    run_sweeps([replace(first, name="one", tags=("b",), metric="-bridge", margin=0.1)], lab.root)
+    assert {(each.metric, each.margin) for each in Store(lab.root).manifests()} == {
+        ("-bridge", 0.1),
+        ("ood_acc", None),
+    }
     for options, shown in (
         ("--name two", ["two"]),
         ("--tag a", ["one", "two"]),

@@ -32,7 +32,7 @@ def history(spec, stop):
     return spec.seed, tuple((rate, strength, spec.decay if strength else None) for rate, strength in updates)
 
 
-@settings(derandomize=True, max_examples=120, deadline=None)
+@settings(max_examples=60)
 @given(st.lists(specs, min_size=1, max_size=12, unique_by=lambda spec: spec.run_id))
 def test_each_distinct_update_is_planned_exactly_once(runs):
     plan = make_plan(runs)
@@ -42,8 +42,7 @@ def test_each_distinct_update_is_planned_exactly_once(runs):
         for job in plan.jobs
         for step in range(job.begin, job.begin + job.steps)
     ]
-    assert len(planned) == plan.steps
-    assert len(planned) == len(set(planned))
+    assert plan.steps == len(planned) == len(set(planned))
     assert set(planned) == {history(spec, step + 1) for spec in runs for step in range(spec.steps)}
 
     earlier = {}

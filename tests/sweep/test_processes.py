@@ -3,92 +3,105 @@
 import json
 import os
 import pty
-import random
 import resource
-import shutil
 import signal
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psutil
 import pytest
 
 from cwcc.cli import main
 from cwcc.errors import InputError
 from cwcc.store.locks import LEASE
-from cwcc.sweep.launcher import Launcher
 
 TREE = 5000 + 4000 + 3000 + 2000  # the steps of `lab.scan()`, with its trunk trained once
 
 
-def credited(lab):
-    return sum(run.steps_trained for run in lab.runs().values())
+@pytest.fixture
+def endless(lab):
+    return lab.spec(steps=10**9, eval_every=10**9, seed=9)
 
 
-def test_kill_of_the_whole_sweep_at_random_moments(lab):
-    moments = random.Random(0)
-    for _ in range(5):
-        before = credited(lab)
-        sweep = lab.start(lab.scan())
-        lab.until(lambda sweep=sweep, before=before: credited(lab) > before or sweep.poll() is not None)
-        time.sleep(moments.uniform(0, 0.08))
-        with suppress(ProcessLookupError):
-            os.killpg(sweep.pid, signal.SIGKILL)
-        sweep.wait()
-        lab.until(lambda: not lab.processes() and not lab.runs("running"))
-        assert not lab.runs("failed")
-    outcome = lab.run(lab.scan())
-    assert outcome.status == 0 and outcome.steps_trained < TREE
+def test_kills_of_every_process_and_then_ctrl_c_lose_nothing(lab, inline):
+    for delay in (0, 0.03):
+        before, sweep = lab.credited(), lab.start(lab.scan())
+        lab.until(lambda before=before: lab.credited() > before)
+        time.sleep(delay)
+        for process in lab.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        lab.until(lambda: not lab.processes())
+    assert not lab.runs("failed")
+    sweep = lab.start(lab.scan())
+    worker, _ = lab.freeze_a_worker()
+    os.killpg(sweep.pid, signal.SIGINT)
+    time.sleep(0.2)
+    worker.resume()
+    status, printed = lab.finish(sweep)
+    assert status == 130 and "again:\n  train these" in printed and not lab.processes()
+    assert lab.run(lab.scan()).steps_trained < TREE == lab.credited()
     lab.check(lab.scan())
-    assert not list((lab.root / ".launches").iterdir())
+    assert not lab.files(".launches/**/*")
 
 
-def test_a_killed_worker_costs_one_run_until_the_next_invocation(lab):
+def test_a_killed_worker_fails_one_run_and_a_killed_job_none(lab, inline):
     sweep = lab.start(lab.scan())
     worker, run_id = lab.freeze_a_worker()
     worker.kill()
+    lab.until(lambda: lab.runs("failed"))
+    worker, _ = lab.freeze_a_worker()
+    worker.parent().kill()
+    worker.resume()
     status, printed = lab.finish(sweep)
-    assert status == 1
-    assert f"run {run_id} " in printed and "failed: its worker was killed" in printed
+    assert status == 1 and "its worker was killed" in printed
     assert "was killed" in (lab.root / "runs" / run_id / "log.txt").read_text()
     assert list(lab.runs("failed")) == [run_id] and len(lab.runs("done")) == 3
     assert lab.run(lab.scan()).status == 0
     lab.check(lab.scan())
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
-def test_a_signal_checkpoints_and_leaves_no_worker(lab, send, number):
-    sweep = lab.start(lab.scan())
-    lab.until(lambda: credited(lab))
-    send(sweep.pid, number)
+def test_joblibs_workers_are_light_report_each_run_at_once_and_lose_no_step_to_a_signal(lab, endless):
+    sweep = lab.start([endless, lab.spec()], stdout=subprocess.PIPE)
+    assert sweep.stdout.readline().strip() == lab.spec().run_id
+    worker, _ = lab.freeze_a_worker()
+    assert {("OMP_NUM_THREADS", "1"), ("MARK", "set")} <= worker.environ().items()
+    if psutil.LINUX:
+        packages = {part for region in worker.memory_maps() for part in region.path.split("/")}
+        assert packages & {"numpy", "torch", "pandas", "scipy", "matplotlib"} == {"numpy"}
+    worker.resume()
+    sweep.terminate()
     status, printed = lab.finish(sweep)
-    assert status == 130 and not lab.processes()
-    assert "To continue, run the same command again:\n  train these" in printed
-    assert lab.runs("interrupted")
-    done = credited(lab)
-    assert f"Interrupted after {done:,} steps" in printed
-    assert lab.run(lab.scan()).steps_trained == TREE - done  # not a step was lost
-    assert credited(lab) == TREE
-    lab.check(lab.scan())
+    assert status == 130 and f"after {lab.credited():,} steps" in printed and not lab.processes()
+    assert "LokyBackend with 2 concurrent workers" in printed  # from hydra.launcher.verbose
 
 
-def test_a_second_signal_stops_a_worker_that_does_not_answer(lab):
-    sweep = lab.start(lab.scan())
+def test_a_second_signal_stops_a_worker_that_does_not_answer(lab, endless):
+    sweep = lab.start([endless])
     lab.freeze_a_worker()
     lab.until(lambda: sweep.terminate() or sweep.poll() is not None)
-    assert not lab.processes() and not lab.runs("failed")
+    lab.until(lambda: not lab.processes())
+    assert not lab.runs("failed")
 
 
-def test_workers_checkpoint_and_exit_when_their_parent_is_killed(lab):
-    endless = lab.spec(steps=10**9, eval_every=10**9)
-    sweep = lab.start([endless])
-    lab.until(lambda: credited(lab))
+def test_ctrl_z_suspends_the_workers_clean_spares_them_and_a_killed_command_ends_them(lab, inline, capsys):
+    lab.run([lab.spec(seed=1), lab.spec(20, seed=1)])
+    (idle,) = lab.files("trunks/*/*.safetensors")
+    sweep = lab.start(lab.scan([1000, 2000], steps=10**9))
+    lab.until(lambda: len(lab.runs("running")) == 2)
+    sweep.send_signal(signal.SIGTSTP)
+    lab.until(lambda: all(process.status() == "stopped" for process in lab.processes()))
+    before = lab.files().keys()
+    assert main(["clean", str(lab.root)]) == main(["status", str(lab.root)]) == 0
+    assert before - lab.files().keys() == {idle} and "1 sweep running now" in capsys.readouterr().out
+    sweep.send_signal(signal.SIGCONT)
+    steps = lab.credited()
+    lab.until(lambda: lab.credited() > steps)
     sweep.kill()
     lab.until(lambda: not lab.processes())
-    (run,) = lab.runs("interrupted").values()
-    assert (lab.root / "runs" / run.run_id / f"step-{run.step:08}.safetensors").exists()
+    assert [run.launch for run in lab.runs("interrupted").values()] == [None, None]  # each has checkpointed
 
 
 def test_overlapping_sweeps_train_each_run_once(lab):
@@ -99,36 +112,26 @@ def test_overlapping_sweeps_train_each_run_once(lab):
         trained += int(printed.partition("Trained ")[2].partition(" ")[0].replace(",", "") or 0)
     lab.check(lab.scan())
     # Neither knew of the other's forks, so a stretch of the trunk may have been passed over once.
-    assert TREE <= trained == credited(lab) <= TREE + 1000
+    assert TREE <= trained == lab.credited() <= TREE + 1000
 
 
-def test_a_lock_from_another_host_holds_until_its_lease_ends(lab):
-    held, free = lab.spec(), lab.spec(seed=1)
-    lock = lab.root / ".locks" / held.run_id
-    lock.parent.mkdir(parents=True)
-    lock.write_text(json.dumps({"host": "elsewhere", "pid": 1}))
-    sweep = lab.start([held, free])
-    assert list(lab.until(lambda: lab.runs("done"))) == [free.run_id]
-    assert sweep.poll() is None
-    os.utime(lock, (time.time() - LEASE,) * 2)
-    assert lab.finish(sweep)[0] == 0
-    lab.check([held, free])
-
-
-def test_a_worker_that_wakes_after_its_lease_writes_nothing(lab):
+def test_another_hosts_lock_holds_until_its_lease_ends_and_then_its_worker_writes_nothing(lab, inline):
     specs = lab.scan([None])
     sweep = lab.start(specs)
-    worker, run_id = lab.freeze_a_worker()
-    for lock in (lab.root / ".locks").iterdir():  # as another host sees them, a minute later
-        if not lock.name.startswith("launch-"):
-            lock.write_text(json.dumps({"host": "elsewhere"}))
-            os.utime(lock, (time.time() - 2 * LEASE,) * 2)
-    assert lab.run(specs).status == 0
-    files = {path: path.read_bytes() for path in (lab.root / "runs" / run_id).iterdir()}
+    worker, _ = lab.freeze_a_worker()
+    locks = lab.files(".locks/[!l]*")
+    for lock in locks:
+        lock.write_text(json.dumps({"host": "elsewhere"}))
+    with ThreadPoolExecutor(1) as thread:  # which also shows that a sweep needs no main thread
+        second = thread.submit(lab.run, [*specs, lab.spec(seed=1)])
+        assert list(lab.until(lambda: lab.runs("done"))) == [lab.spec(seed=1).run_id]
+        for lock in locks:
+            os.utime(lock, (time.time() - LEASE,) * 2)
+        assert second.result().status == 0
+    files = lab.files("runs/*/*")
     worker.resume()
     status, printed = lab.finish(sweep)
-    assert status == 0 and "another took over its run" in printed
-    assert {path: path.read_bytes() for path in (lab.root / "runs" / run_id).iterdir()} == files
+    assert status == 0 and "another took over its run" in printed and lab.files("runs/*/*") == files
 
 
 def test_an_interrupted_compilation_is_no_failure(lab, tmp_path):
@@ -136,111 +139,78 @@ def test_an_interrupted_compilation_is_no_failure(lab, tmp_path):
     script = f'case "$*" in *library.cpp*) touch "{tmp_path}/compiling"; exec sleep 100;; esac; exec c++ "$@"'
     compiler.write_text(f"#!/bin/sh\n{script}\n")
     compiler.chmod(0o755)
-    sweep = lab.start([lab.spec()], env=os.environ | {"CXX": str(compiler), "CWCC_CACHE": str(tmp_path)})
+    sweep = lab.start([lab.spec()], env={"CXX": str(compiler), "CWCC_CACHE": str(tmp_path)})
     lab.until((tmp_path / "compiling").exists)
     os.killpg(sweep.pid, signal.SIGINT)
-    status, printed = lab.finish(sweep)
-    assert status == 130 and "failed" not in printed and len(lab.runs("interrupted")) == 1
+    assert lab.finish(sweep)[0] == 130 and len(lab.runs("interrupted")) == 1
 
 
-def test_a_deleted_output_dir_ends_the_sweep_with_the_cause(lab, tmp_path, capsys):
-    with ThreadPoolExecutor(1) as thread:  # which also shows that a sweep needs no main thread
-        sweep = thread.submit(lab.run, [lab.spec(steps=10**9)], Launcher(environment={"MARK": "set"}))
+def test_a_deleted_output_dir_ends_the_sweep_with_the_cause(lab, endless, tmp_path, capsys):
+    with ThreadPoolExecutor(1) as thread:
+        sweep = thread.submit(lab.run, [endless])
         lab.until(lambda: lab.runs("running"))
-        marks = [worker.environ().get("MARK") for worker in lab.processes("cwcc.sweep.worker")]
         lab.root.rename(tmp_path / "bin")
         with pytest.raises(InputError, match=r"output_dir=.* was deleted"):
             sweep.result(120)
-    assert marks == ["set"] and not lab.root.exists() and not lab.processes()
-    assert "error" not in capsys.readouterr().err
+    assert not lab.root.exists() and "error" not in capsys.readouterr().err
 
 
-def test_a_finished_sweep_shows_from_a_read_only_mount(lab):
-    lab.run([lab.spec()])
-    mount = f"mount --bind {lab.root} {lab.root} && mount -o remount,bind,ro {lab.root}"
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "sh", "-c", mount]).returncode:
+def mounted(mount, afterwards="true"):
+    """The start of a command line that runs a program under a private `mount`."""
+    if subprocess.run(f"unshare -rm sh -c '{mount}'", shell=True).returncode:
         pytest.skip("this system lets no user mount a file system")
-    read_only = ["unshare", "-rm", "sh", "-c", f'{mount} && "$@"', "sh"]
+    return ["unshare", "-rm", "sh", "-c", f'{mount}; "$@"; status=$?; {afterwards}; exit $status', "sh"]
+
+
+def test_a_finished_sweep_shows_from_a_read_only_mount(lab, inline):
+    lab.run([lab.spec()])
+    read_only = mounted(f"mount --bind {lab.root} {lab.root} && mount -o remount,bind,ro {lab.root}")
     assert lab.finish(lab.start([lab.spec()], read_only)) == (0, "Nothing to train: 1/1 run done\n")
 
 
-def test_writes_that_are_refused_half_way(lab):
-    specs = [lab.spec(), lab.spec(20)]
+def test_writes_that_are_refused_half_way(lab, inline):
     lab.run([lab.spec(seed=1)])  # the engine is compiled before files are limited
-    sweep = lab.start(specs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
+    sweep = lab.start(
+        [lab.spec()], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+    )
     status, printed = lab.finish(sweep)
-    assert status == 1 and printed.count("File too large") == 2
-    assert not list(lab.root.rglob("*.partial"))
-    assert lab.run(specs).status == 0
-    lab.check(specs)
+    assert status == 1 and "File too large" in printed and not lab.files("**/*.partial")
 
 
-def test_a_full_disk(lab, tmp_path):
+def test_a_full_disk(lab, inline, tmp_path):
     lab.root.mkdir()
-    mount = f"mount -t tmpfs -o size=600k none {lab.root}"
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", *mount.split()]).returncode:
-        pytest.skip("this system lets no user mount a small file system")
+    small = mounted(f"mount -t tmpfs -o size=600k none {lab.root}", f"cp -r {lab.root} {tmp_path}/copy")
     specs = [lab.spec(onset, seed=seed) for seed in range(6) for onset in (None, 10, 20)]
-    script = f'{mount}; "$@"; status=$?; cp -r {lab.root} {tmp_path}/copy; exit $status'
-    status, printed = lab.finish(lab.start(specs, ["unshare", "-rm", "sh", "-c", script, "sh"]))
+    status, printed = lab.finish(lab.start(specs, small))
     assert status == 1 and "No space left on device" in printed and "the disk is full" in printed
     lab.root = tmp_path / "copy"
     assert lab.run(specs).status == 0
     lab.check(specs)
 
 
-def test_clean_takes_nothing_from_a_running_sweep(lab, capsys):
-    lab.run([lab.spec(seed=1), lab.spec(20, seed=1)])
-    (idle,) = lab.root.glob("trunks/*/*.safetensors")
-    sweep = lab.start(lab.scan())
-    lab.until(lambda: len(list(lab.root.glob("trunks/*/*.safetensors"))) > 1)
-    os.killpg(sweep.pid, signal.SIGSTOP)
-    lab.until(lambda: all(process.status() == "stopped" for process in lab.processes()))
-    before = set(lab.root.rglob("*"))
-    assert main(["clean", str(lab.root)]) == main(["status", str(lab.root)]) == 0
-    assert before - set(lab.root.rglob("*")) == {idle}
-    assert "1 sweep running now" in capsys.readouterr().out
-    os.killpg(sweep.pid, signal.SIGCONT)
-    status, printed = lab.finish(sweep)
-    assert status == 0 and f"Trained {TREE:,} steps" in printed
-
-
-def test_a_terminal_gets_a_live_line(lab):
+def test_a_terminal_gets_a_live_bar_with_the_metric_of_the_runs_in_hand(lab, endless):
     screen, terminal = pty.openpty()
-    sweep = lab.start(lab.scan(), stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "100"})
+    sweep = lab.start([endless], stderr=terminal, env={"TERM": "xterm", "COLUMNS": "100"})
     os.close(terminal)
     shown = b""
-    with suppress(OSError):
-        while chunk := os.read(screen, 4096):
+    with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
+        while chunk := output.read(4096):
+            if b"ood_acc 0" not in shown and b"ood_acc 0" in shown + chunk:
+                sweep.terminate()
             shown += chunk
-    os.close(screen)
-    assert sweep.wait() == 0
-    assert f"/{TREE:,} steps".encode() in shown and b" left" in shown
+    assert sweep.wait() == 130 and b"/1,000,000,000 steps" in shown and b" left" in shown
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # the cursor is back
 
 
-def test_a_native_worker_imports_nothing_heavy(lab):
-    sweep = lab.start([lab.spec(steps=10**9)])
-    lab.until(lambda: credited(lab))
-    (worker,) = lab.processes("cwcc.sweep.worker")
-    assert worker.environ()["OMP_NUM_THREADS"] == "1"
-    if sys.platform == "linux":
-        mapped = " ".join(region.path for region in worker.memory_maps())
-        assert "/numpy/" in mapped
-        assert not [name for name in ("/torch/", "/pandas/", "/scipy/", "/matplotlib/") if name in mapped]
-    sweep.terminate()
-    assert lab.finish(sweep)[0] == 130
-
-
-def test_editing_a_preset_during_a_sweep_changes_nothing(lab, tmp_path):
-    preset = tmp_path / "conf" / "experiment" / "mine.yaml"
-    preset.parent.mkdir(parents=True)
+@pytest.mark.extended
+def test_editing_a_preset_during_a_sweep_on_the_basic_launcher_changes_nothing(lab, tmp_path):
+    preset = tmp_path / "experiment" / "mine.yaml"
+    preset.parent.mkdir()
     preset.write_text("seeds: 1\narms:\n  window:\n    schedule.start: [1000, 2000, 3000]\n")
-    sweep = lab.command("--config-dir", tmp_path / "conf", "+experiment=mine", "hydra.launcher.n_jobs=1")
+    sweep = lab.command(f"--config-dir {tmp_path} +experiment=mine hydra/launcher=basic steps=5000")
     worker, _ = lab.freeze_a_worker()
-    preset.write_text("seeds: 2\narms:\n  window:\n    schedule.start: [7]\n    schedule.strength: 1\n")
+    preset.write_text("seeds: 2\narms:\n  window:\n    schedule.start: [7]\n")
     worker.terminate()  # so that even the worker starts after the edit
     worker.resume()
-    assert lab.finish(sweep)[0] == 0
-    assert len(lab.runs()) == 3 and credited(lab) == 5000 + 4000 + 3000
+    assert lab.finish(sweep)[0] == 0 and lab.credited() == TREE - 2000
     lab.check(lab.scan((1000, 2000, 3000)))

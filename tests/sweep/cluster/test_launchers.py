@@ -8,51 +8,54 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from cwcc.sweep.cluster.batch import slurm_jobs
+from cwcc.sweep.costs import Cost
+from cwcc.sweep.inventory import Inventory
+from cwcc.sweep.launcher import Launcher
 
-ONSETS = (1000, 2000, 3000)
-SCAN = ("-m", "schedule.start=1000,2000,3000")
+SCAN = "schedule.start=1000,2000,3000 hydra/launcher="
 LONG = 40_000  # steps, for a run that must outlast a scheduler's reaction
+PRIVATE_RAY = f"{SCAN}ray hydra.launcher.ray.init.address=local"
 
 
-def credited(lab):
-    return sum(run.steps_trained for run in lab.runs().values())
-
-
-def check_scan(lab, steps=5000):
-    lab.check(lab.scan(ONSETS, steps))
-    assert credited(lab) == 3 * steps - 1000 - 2000
-    assert not list(lab.root.rglob("*.pkl")) and not list((lab.root / ".launches").iterdir())
+def check_scan(lab, steps):
+    lab.check(lab.scan((1000, 2000, 3000), steps))
+    assert lab.credited() == 3 * steps - 1000 - 2000
+    assert not lab.files("**/*.pkl") and not lab.files(".launches/**/*")
 
 
 @pytest.mark.parametrize(
-    ("runs", "seconds", "cpus", "jobs"),
-    [(1000, 30, None, 1), (1000, 600, None, 10), (1000, 600, 4, 2), (3, 1e6, None, 3), (10**5, 1e7, 1, 256)],
+    ("seconds", "cpus", "jobs"), [(30, None, 1), (600, None, 10), (600, 4, 2), (1e6, 8, 3), (1e6, 1, 16)]
 )
-def test_short_runs_share_a_job(runs, seconds, cpus, jobs):
-    settings = {"cpus_per_task": cpus, "tasks_per_node": 1, "nodes": 1, "array_parallelism": 256}
-    assert slurm_jobs(runs, seconds, settings) == jobs
+def test_short_runs_share_a_slurm_job(lab, monkeypatch, seconds, cpus, jobs):
+    monkeypatch.setattr("cwcc.sweep.launcher.costs", lambda _: [Cost(seconds, 0)])
+    found = Inventory(lab.root, {str(seed): lab.spec(seed=seed) for seed in range(20)})
+    assert Launcher("submitit_slurm", {"cpus_per_task": cpus, "array_parallelism": 16}).jobs(found) == jobs
 
 
 @pytest.mark.extended
-def test_submitit_local_resumes_after_a_job_is_killed(lab):
-    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
-    sweep = lab.command(*SCAN, "hydra/launcher=submitit_local")
+@pytest.mark.parametrize(("setting", "visible"), [("cpus_per_task=2", "2,3"), ("gpus_per_node=1", "2")])
+def test_submitit_local_keeps_to_the_users_gpus_and_resumes_after_a_job_is_killed(lab, setting, visible):
+    pytest.importorskip("submitit")
+    sweep = lab.command(
+        f"{SCAN}submitit_local hydra.launcher.{setting} steps=5000", env={"CUDA_VISIBLE_DEVICES": "2,3"}
+    )
     worker, _ = lab.freeze_a_worker()
+    assert worker.environ()["CUDA_VISIBLE_DEVICES"] == visible
     worker.parent().kill()
     worker.resume()
     assert lab.finish(sweep)[0] == 0
-    check_scan(lab)
+    check_scan(lab, 5000)
 
 
 @pytest.mark.extended
 def test_slurm_resumes_after_a_time_limit_and_a_cancelled_job(lab, slurm):
-    options = ("hydra/launcher=submitit_slurm", "hydra.launcher.setup=['echo \\${SLURM_JOB_ID}']")
     before = set(slurm.jobs("all"))
-    sweep = lab.command(*SCAN, *options, steps=LONG, env=slurm.environment)
+    setup = "\"hydra.launcher.setup=['echo \\${SLURM_JOB_ID}']\""
+    sweep = lab.command(f"{SCAN}submitit_slurm {setup} steps={LONG}", env=slurm.environment)
     for ending in (["--signal=USR2"], []):  # the warning of a time limit; pre-emption
         worker, _ = lab.freeze_a_worker()
         job = worker.environ()["SLURM_JOB_ID"]
+        assert worker.environ()["SRUN_CPUS_PER_TASK"] == "1"
         slurm("scancel", *ending, job)
         with suppress(psutil.NoSuchProcess):
             worker.resume()
@@ -64,43 +67,40 @@ def test_slurm_resumes_after_a_time_limit_and_a_cancelled_job(lab, slurm):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("partition", "number"), [("closed", signal.SIGINT), ("main", signal.SIGKILL)])
-def test_slurm_jobs_go_when_the_sweep_does(lab, slurm, partition, number):
-    options = ("hydra/launcher=submitit_slurm", f"hydra.launcher.partition={partition}")
+@pytest.mark.parametrize(
+    ("partition", "number", "status"), [("closed", signal.SIGINT, 130), ("main", signal.SIGKILL, -9)]
+)
+def test_slurm_jobs_go_when_the_sweep_does(lab, slurm, partition, number, status):
     habits = {"SQUEUE_PARTITION": "another", "SBATCH_JOB_NAME": "mine"}  # either would hide our jobs
-    sweep = lab.command(*SCAN, *options, steps=10**7, env=slurm.environment | habits)
+    words = f"{SCAN}submitit_slurm hydra.launcher.partition={partition} steps=10000000"
+    sweep = lab.command(words, env=slurm.environment | habits)
     lab.until(lambda: len(slurm.jobs()) == 3 and (partition == "closed" or lab.runs("running")))
-    assert {worker.environ()["SRUN_CPUS_PER_TASK"] for worker in lab.processes("cwcc.sweep.worker")} <= {"1"}
     os.killpg(sweep.pid, number)
-    assert lab.finish(sweep)[0] == (130 if number == signal.SIGINT else -number)
+    assert lab.finish(sweep)[0] == status
     lab.until(lambda: not slurm.jobs() and not lab.processes())
     assert not lab.runs("failed")
 
 
 @pytest.mark.extended
 def test_a_job_that_slurm_refuses_gets_one_line(lab, slurm):
-    options = ("hydra/launcher=submitit_slurm", "hydra.launcher.partition=nowhere")
-    status, printed = lab.finish(lab.command(*options, "schedule.start=1000", env=slurm.environment))
-    assert status == 1
-    assert printed.count("error: the launcher failed") == 1 and "nvalid partition" in printed
+    words = f"{SCAN}submitit_slurm hydra.launcher.partition=nowhere"
+    status, printed = lab.finish(lab.command(words, env=slurm.environment))
+    assert status == 1 and printed.count("error: the launcher failed") == 1 and "nvalid partition" in printed
 
 
 @pytest.mark.extended
 def test_a_ray_task_too_large_for_the_machine_is_refused(lab):
     pytest.importorskip("ray")
-    options = ("hydra/launcher=ray", "+hydra.launcher.ray.remote.num_cpus=9999", "schedule.start=1000")
-    status, printed = lab.finish(lab.command(*options, "hydra.launcher.ray.init.address=local"))
+    status, printed = lab.finish(lab.command(f"{PRIVATE_RAY} +hydra.launcher.ray.remote.num_cpus=9999"))
     assert status == 1 and "num_cpus=9999, but Ray has" in printed
 
 
 @pytest.mark.extended
 def test_ray_stays_on_loopback_and_resumes(lab):
     pytest.importorskip("ray")
-    environment = {key: value for key, value in os.environ.items() if key != "RAY_ADDRESS"}
-    sweep = lab.command(*SCAN, "hydra/launcher=ray", steps=LONG, env=environment)
+    sweep = lab.command(f"{PRIVATE_RAY} steps={LONG}")
     worker, _ = lab.freeze_a_worker()
-    family = psutil.Process(sweep.pid).children(recursive=True)
-    addresses = []
+    family, addresses = psutil.Process(sweep.pid).children(recursive=True), []
     for process in family:
         with suppress(psutil.NoSuchProcess):
             addresses += [
@@ -109,14 +109,9 @@ def test_ray_stays_on_loopback_and_resumes(lab):
     assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
     sweep.terminate()
     worker.resume()
-    assert lab.finish(sweep)[0] == 130
-
-    def gone(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.status() == psutil.STATUS_ZOMBIE
-        return True
-
-    lab.until(lambda: all(map(gone, family)))
-    assert lab.runs("interrupted")
-    assert lab.finish(lab.command(*SCAN, "hydra/launcher=ray", steps=LONG, env=environment))[0] == 0
+    assert lab.finish(sweep)[0] == 130 and lab.runs("interrupted")
+    lab.until(
+        lambda: not any(each.info["cmdline"] for each in psutil.process_iter(["cmdline"]) if each in family)
+    )
+    assert lab.finish(lab.command(f"{PRIVATE_RAY} steps={LONG}"))[0] == 0
     check_scan(lab, LONG)

@@ -1,0 +1,125 @@
+"""The task that Hydra's launcher runs in each job: a worker, or one for each of a cluster job's cores.
+
+A worker is a child of its job. So one that crashes fails the run that it held, and costs the others nothing.
+"""
+
+import copy
+import os
+import secrets
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from joblib.externals.loky.backend import get_context
+
+from cwcc.store.files import Unreadable, exists, names, read_bytes
+from cwcc.store.launches import Launch
+from cwcc.store.locks import Lock, holder, signature
+from cwcc.store.runs import lock_path, read_run
+from cwcc.store.writer import RunWriter
+from cwcc.sweep import worker
+from cwcc.sweep.events import Event
+from cwcc.sweep.signals import caught
+
+
+class NoHydra:
+    """Stands in for Hydra's config loader and callbacks in a job.
+
+    The real loader would read the YAML files again, and a user's callbacks are about runs and not about jobs.
+    """
+
+    def on_job_start(self, **_: object) -> None:
+        """Do nothing."""
+
+    on_job_end = on_job_start
+
+    def load_sweep_config(self, config: Any, _overrides: object) -> Any:
+        """Return a copy of `config`."""
+        return copy.deepcopy(config)
+
+
+@dataclass(frozen=True)
+class JobTask:
+    """Runs `workers` workers for `launch`, until the work is done, time is up or the command has gone."""
+
+    launch: Launch
+    workers: int
+    environment: dict[str, str | None]  # None unsets a variable
+    local: bool  # whether its standard output reaches the command
+
+    def __call__(self, _config: object) -> None:
+        directory, name = self.launch.directory, secrets.token_hex(6)
+        if not exists(directory):
+            raise FileNotFoundError(f"{self.launch.root} is not on a file system that this node shares")
+        for folder in ("jobs", "journals"):
+            (directory / folder).mkdir(exist_ok=True)
+        if not self.local:
+            with (directory / "journals" / name).open("ab") as journal:
+                os.dup2(journal.fileno(), 1)
+                os.dup2(journal.fileno(), 2)
+        for variable, value in self.environment.items():
+            os.environ.pop(variable, None)
+            if value is not None:
+                os.environ[variable] = value
+        # Workers are numbered across jobs and their tasks, so that they spread over a machine's GPUs.
+        rank = int(os.environ.get("SUBMITIT_LOCAL_LOCALID") or os.environ.get("SLURM_LOCALID", 0))
+        first = (HydraConfig.get().job.num + rank) * self.workers
+        # Slurm warns of pre-emption with SIGTERM, and submitit of the time limit with SIGUSR2.
+        with (
+            Lock(directory / "jobs" / name),
+            caught(signal.SIGTERM, signal.SIGUSR2) as signals,
+            ThreadPoolExecutor(self.workers) as threads,
+        ):
+            list(threads.map(lambda slot: self._work(slot, signals), range(first, first + self.workers)))
+            if signals:
+                Event("notice", "A job was pre-empted or ran out of time; its runs go on").send()
+
+    def _work(self, slot: int, signals: list[float]) -> None:
+        """Run the worker `slot`, and another in its place whenever a run kills it."""
+        while not signals:
+            process = get_context().Process(target=worker.main, args=(self.launch, slot))
+            process.start()
+            while process.is_alive():
+                if signals:
+                    process.terminate()
+                process.join(0.2)
+            if not process.exitcode:
+                return
+            time.sleep(0.2)  # if the whole job is being killed, the run is interrupted and has not failed
+            if signals or not self.launch.wanted:
+                return
+            if not self._fail_run_of(process.pid, _fate(process.exitcode)):
+                Event("notice", f"warning: a worker with no run {_fate(process.exitcode)}").send()
+                return
+
+    def _fail_run_of(self, pid: int, fate: str) -> bool:
+        """Fail the run that a dead worker held, since it would kill the next. Return whether it held one."""
+        launch = self.launch
+        for name in names(launch.root / ".locks"):
+            with suppress(OSError, Unreadable):
+                if read_bytes(lock_path(launch.root, name)) != signature(pid, launch.name):
+                    continue
+                run = read_run(launch.root, name)
+                if run and not run.finished and (lock := launch.lock(name)):
+                    cause = f"its worker {fate}"
+                    with lock:
+                        RunWriter(launch.root, run.spec, launch.name).fail(cause, "See the sweep's log too.")
+                    Event("failed", cause, name).send()
+                    return True
+        return False
+
+
+def _fate(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed (SIGKILL), perhaps for lack of memory"
+    return f"was killed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
+
+
+def any_running(launch: Launch) -> bool:
+    """Return whether any job of `launch` is running."""
+    jobs = launch.directory / "jobs"
+    return any(holder(jobs / name) is not None for name in names(jobs))
