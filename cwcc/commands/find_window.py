@@ -70,6 +70,10 @@ def _search(words: Sequence[str], flags: dict[str, Any], command: str, dry_run: 
         raise InputError(f"--confidence must be at least 0.5, not {confidence}")
     thresholds = Thresholds(number("--accuracy", flags["accuracy"], below=1) if "accuracy" in flags else None)
     request, settings = read_probes(words, flags.get("recovery"), flags.get("resolution", "0.5%"), confidence)
+    if thresholds.reasoning is not None:
+        chance = next(iter(settings[0].specs.values())).task.build().chance
+        if thresholds.reasoning < chance:
+            raise InputError(f"--accuracy must be at least {chance:.3g}, which guessing scores")
     plans = [probes.to_dict() | {"level": level} for probes in settings]
     if dry_run and as_json:
         print(*map(json.dumps, plans), sep="\n")

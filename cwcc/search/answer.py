@@ -20,7 +20,7 @@ from cwcc.config.arguments import PROGRAM, command_line
 from cwcc.search.onsets import Finding
 from cwcc.search.probes import Probes
 from cwcc.search.rounds import metric_for
-from cwcc.store.files import read_bytes, write_atomically
+from cwcc.store.files import write_atomically
 
 EDGES = ("opens", "closes")
 
@@ -90,6 +90,9 @@ class Answer:
         }
 
     def _warnings(self) -> Iterator[str]:
+        name = metric_for(self.probes.sweep).name
+        if not self.runs[name].any() and not self.references[name].any():
+            yield f"{name} is 0 in every run, so judge another metric"
         if self.finding.edges.verdict == "unfitted":
             outcomes = classify(self.references)["outcome"]
             if (outcomes == "diverged").mean() > 0.5:
@@ -149,7 +152,10 @@ class Answer:
 def save(directory: Path, answers: Sequence[Answer], records: Sequence[dict[str, Any]]) -> None:
     """Add `records` to window.json in a sweep's folder, and draw `answers` as window.png and window.pdf."""
     path = directory / "window.json"
-    earlier = json.loads(read_bytes(path) or "[]")  # other flags may have ended on the same runs
+    try:
+        earlier = json.loads(path.read_bytes())  # other flags may have ended on the same runs
+    except (FileNotFoundError, ValueError):
+        earlier = []
     new = [record for record in records if record not in earlier]
     if new or not path.with_suffix(".png").exists():  # so that a finished search needs no write
         write_atomically(path, json.dumps([*earlier, *new], indent=1).encode())

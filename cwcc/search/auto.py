@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -140,8 +141,10 @@ class Comparisons(Question):
 def _save(path: Path, answers: pd.DataFrame) -> None:
     """Add `answers` to the file. Other references and looks may have ended on the same runs."""
     before = read_bytes(path)
-    files = filter(None, [before, to_csv(answers).encode()])
-    tables = [pd.read_csv(io.BytesIO(file), dtype=str, keep_default_na=False) for file in files]
+    tables = []
+    for content in filter(None, [before, to_csv(answers).encode()]):
+        with suppress(ValueError):  # what is no table any more is replaced
+            tables.append(pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False))
     after = pd.concat(tables).fillna("").drop_duplicates().to_csv(index=False).encode()
     if after != before:  # so that a finished sweep needs no write
         write_atomically(path, after)

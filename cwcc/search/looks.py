@@ -67,13 +67,6 @@ class Looks:
                 break
         return latest, None
 
-    def save(self, directory: Path) -> None:
-        """Record the looks in a sweep's folder, so that whatever judges the sweep later allows for them."""
-        with suppress(Unreadable):
-            if self.load(directory) == self:  # so that a finished sweep needs no write
-                return
-        write_json(directory / LOOKS_FILE, asdict(self))
-
     @classmethod
     def load(cls, directory: Path) -> "Looks | None":
         """Return the looks of the sweep in `directory`, or None if its seeds were listed beforehand."""
@@ -84,3 +77,14 @@ class Looks:
             return cls((first, *others), int(content["first_seed"]))
         except (KeyError, TypeError, ValueError):
             raise Unreadable(directory / LOOKS_FILE, "it does not list a sweep's looks") from None
+
+
+def record_looks(directory: Path, looks: Looks | None) -> None:
+    """Record in a sweep's folder how its seeds were chosen, for whatever judges it later."""
+    with suppress(Unreadable):
+        if Looks.load(directory) == looks:  # so that a finished sweep needs no write
+            return
+    if looks:
+        write_json(directory / LOOKS_FILE, asdict(looks))
+    else:
+        (directory / LOOKS_FILE).unlink()

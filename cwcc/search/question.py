@@ -6,9 +6,9 @@ choices again, and a study can go on from tables that were made on another machi
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from cwcc.analysis.loggers import make_logger
 from cwcc.analysis.selection import Found, read_runs
 from cwcc.config.callbacks import Callbacks
 from cwcc.config.request import Request
-from cwcc.search.looks import LOOKS_FILE, Looks
+from cwcc.search.looks import Looks, record_looks
 from cwcc.search.rounds import Sweeps, Tables, Unfinished, run_ids
 from cwcc.store import Run, Store
 from cwcc.sweep.estimate import dry_run
@@ -89,52 +89,38 @@ def finished(store: Store, sweep: Sweep) -> list[Found]:
     return [Found(store, run, sweep.experiment, arm) for run, arm in stored if run and run.finished]
 
 
-class Runner:
-    """Trains rounds as ordinary sweeps, and tells the request's callbacks and logger. Use it in a `with`.
+class _Trainer:
+    """Trains the rounds of `question` as ordinary sweeps, and tells the request's logger and callbacks."""
 
-    Making it raises `InputError` if a callback or the logger cannot be built. `looks` are recorded in the
-    folder of each round.
-    """
+    def __init__(self, request: Request, question: Question) -> None:
+        self.request, self.question = request, question
+        self.logger, self.callbacks = make_logger(request.logger), Callbacks(request.config)
+        self.directories: dict[str, Path] = {}  # the latest of each sweep
+        self.steps_trained = 0
 
-    def __init__(self, request: Request, looks: Looks | None = None) -> None:
-        self.store = Store(request.output_dir)
-        self._request, self._looks = request, looks
-        self._logger, self._callbacks = make_logger(request.logger), Callbacks(request.config)
-        self._directories: dict[str, Path] = {}
-        self._steps_trained = 0
+    def end_run(self, store: Store, run: Run) -> None:
+        self.logger.end_run(store, run)  # first, since a callback may raise
+        self.callbacks.end_run(store, run)
 
-    def __enter__(self) -> Self:
-        self._exits = ExitStack()
-        self._exits.callback(self._logger.close)
-        self._exits.enter_context(self._callbacks.around_command())
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._exits.close()
-
-    def train(self, sweeps: Sweeps) -> None:
-        """Train what the store lacks of `sweeps`. Raises `Unfinished` if a run fails or is interrupted."""
-        request, listed = self._request, list(sweeps.values())
-        self._callbacks.start_runs(listed)
-        self._logger.start_runs(listed)
-        outcome = run_sweeps(listed, request.output_dir, request.launcher, on_run=self._end_run)
-        self._steps_trained += outcome.steps_trained
-        for name, directory in zip(sweeps, outcome.directories, strict=True):
-            self._directories[name] = directory
-            if self._looks:
-                self._looks.save(directory)
-            elif (directory / LOOKS_FILE).exists():  # an earlier `seed=auto` had a round of these very runs
-                (directory / LOOKS_FILE).unlink()
+    def train(self, sweeps: Sweeps) -> Tables:
+        request, listed = self.request, list(sweeps.values())
+        self.callbacks.start_runs(listed)
+        self.logger.start_runs(listed)
+        outcome = run_sweeps(listed, request.output_dir, request.launcher, on_run=self.end_run)
+        self.steps_trained += outcome.steps_trained
+        self.directories.update(zip(sweeps, outcome.directories, strict=True))
+        for directory in outcome.directories:
+            record_looks(directory, self.question.looks)
         if outcome.status:
             raise Unfinished(outcome.status)
+        return {name: self.table(sweep) for name, sweep in sweeps.items()}
 
-    def _end_run(self, store: Store, run: Run) -> None:
-        self._logger.end_run(store, run)  # first, since a callback may raise
-        self._callbacks.end_run(store, run)
-
-    def outcome(self, status: int) -> Outcome:
-        """Return the outcome of all the rounds so far, with the latest folder of each sweep."""
-        return Outcome(status, tuple(self._directories.values()), self._steps_trained)
+    def table(self, sweep: Sweep) -> pd.DataFrame:
+        table = self.question.read(Store(self.request.output_dir), sweep)
+        lost = set(run_ids(sweep)).difference(table.get("run_id", ()))
+        if lost:
+            raise OSError(f"run {min(lost)} can no longer be read in {self.request.output_dir}")
+        return table
 
 
 def ask(request: Request, question: Question) -> tuple[Outcome | None, Any]:
@@ -142,7 +128,7 @@ def ask(request: Request, question: Question) -> tuple[Outcome | None, Any]:
 
     There is no conclusion if a round did not finish. A dry run prints the cost, and returns neither.
     """
-    runner = Runner(request, question.looks)
+    trainer = _Trainer(request, question)
     for notice in request.notices:
         print(printable(notice), file=sys.stderr)
     if request.dry_run:
@@ -150,22 +136,10 @@ def ask(request: Request, question: Question) -> tuple[Outcome | None, Any]:
             cost = dry_run(list(sweeps.values()), request.output_dir, request.launcher)
             print(f"{title}\n\n{cost}\n" if title else cost)
         return None, None
-
-    def train(sweeps: Sweeps) -> Tables:
-        runner.train(sweeps)
-        return {name: _whole_table(question, runner.store, sweep) for name, sweep in sweeps.items()}
-
-    try:
-        with runner:
-            *_, tables = in_rounds(question, train)
-    except Unfinished as stop:
-        return runner.outcome(stop.status), None
-    return runner.outcome(0), question.conclude(tables)
-
-
-def _whole_table(question: Question, store: Store, sweep: Sweep) -> pd.DataFrame:
-    table = question.read(store, sweep)
-    lost = set(run_ids(sweep)).difference(table.get("run_id", ()))
-    if lost:
-        raise OSError(f"run {min(lost)} can no longer be read in {store.root}")
-    return table
+    with closing(trainer.logger), trainer.callbacks.around_command():
+        try:
+            *_, tables = in_rounds(question, trainer.train)
+            status, conclusion = 0, question.conclude(tables)
+        except Unfinished as stop:
+            status, conclusion = stop.status, None
+    return Outcome(status, tuple(trainer.directories.values()), trainer.steps_trained), conclusion

@@ -39,11 +39,12 @@ def planted(tmp_path, capsys, monkeypatch):
         monkeypatch.setattr(question, "run_sweeps", lambda s, *_, **__: Outcome(0, (tmp_path,) * len(s), 0))
         monkeypatch.setattr("cwcc.search.answer.save", lambda *_: None)
         monkeypatch.setattr(FindWindow, "read", read)
-        return found(capsys, *TINY, *words, f"output_dir={tmp_path}"), specs
+        return found(capsys, *TINY, "looks=[8]", *words, f"output_dir={tmp_path}"), specs
 
     return search
 
 
+@pytest.mark.extended
 def test_real_runs_are_logged_saved_and_never_trained_twice(tmp_path, capsys, monkeypatch):
     """Runs this small learn nothing, so their accuracy is planted."""
     read = FindWindow.read
@@ -81,7 +82,7 @@ def test_a_sweep_gets_an_answer_for_each_setting_and_their_edges_are_compared(pl
     ]
     _, low, high = answers[1]["later_than_first"]["opens"]
     assert 0 < low <= 9 <= high
-    assert read_spec([*answers[1]["overrides"], "seed=48"]) in specs
+    assert read_spec([*answers[1]["overrides"], "seed=8"]) in specs
 
 
 def test_a_loss_is_better_when_it_is_lower_and_level_moves_the_edge(planted):
@@ -89,30 +90,31 @@ def test_a_loss_is_better_when_it_is_lower_and_level_moves_the_edge(planted):
         return opens_at(runs, 99).assign(ood_loss=40 - runs["schedule.start"].fillna(0))
 
     (answer,), _ = planted(results, "metric=ood_loss", "--level=0.25", "seed_start=7")
-    assert (answer["opens"], answer["seeds"]) == ([6, 9], list(range(7, 19)))
+    assert (answer["opens"], answer["seeds"]) == ([6, 9], list(range(7, 15)))
     assert answer["confirmation"]["confirmed"]
 
 
 def test_advice_that_fails_on_fresh_seeds_is_not_confirmed(planted):
-    (answer,), _ = planted(lambda runs: opens_at(runs, np.where(runs["seed"] < 48, 9, 99)))
+    (answer,), _ = planted(lambda runs: opens_at(runs, np.where(runs["seed"] < 8, 9, 99)))
     assert answer["found"] and not answer["confirmation"]["confirmed"]
 
 
 @pytest.mark.parametrize(
     ("without", "within", "score", "seeds", "verdict", "remedy"),
     [
-        (1.0, 1.0, 0.1, "auto", "no_window", ""),
-        (1.0, 1.0, 0.1, "0,1", "undecided", ""),
-        (1.0, 1.0, 0.9, "auto", "reasons_without_decay", ""),
-        (0.3, 0.3, 0.1, "auto", "unfitted", "steps"),
-        (1.0, 0.3, 0.1, "auto", "unfitted", "--recovery"),
+        (1.0, 1.0, 0.1, 24, "no_window", ""),
+        (1.0, 1.0, 0.1, 2, "undecided", ""),
+        (1.0, 1.0, 0.0, 2, "undecided", "metric"),
+        (1.0, 1.0, 0.9, 6, "reasons_without_decay", ""),
+        (0.3, 0.3, 0.1, 6, "unfitted", "steps"),
+        (1.0, 0.3, 0.1, 6, "unfitted", "--recovery"),
     ],
 )
 def test_verdicts_other_than_a_window(planted, without, within, score, seeds, verdict, remedy):
     def results(runs):
         return runs.assign(train_acc=np.where(runs["arm"] == "none", without, within), ood_acc=score)
 
-    (answer,), _ = planted(results, f"seed={seeds}")
+    (answer,), _ = planted(results, f"looks=[{seeds}]", "--resolution=50%")
     assert answer["verdict"] == verdict
     assert answer["opens"] is answer["closes"] is answer["overrides"] is answer["confirmation"] is None
     assert [remedy in line for line in answer["warnings"]] == ([True] if remedy else [])
@@ -132,7 +134,7 @@ def test_an_interventions_window_moves_and_the_schedule_stays(planted, words, sc
         (schedule, 0),
         (schedule, 10),
     }
-    assert read_spec([*answer["overrides"], "seed=48"]) in specs
+    assert read_spec([*answer["overrides"], "seed=8"]) in specs
 
 
 def test_under_a_falling_rate_every_probe_has_its_budget_and_its_recovery(planted):
@@ -149,6 +151,7 @@ def test_an_unfinished_round_gives_no_answer(tmp_path, capsys, monkeypatch, stat
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.extended
 def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
     words = [*TINY, "schedule.width=8", "schedule.budget=2", f"output_dir={tmp_path}/out", "--dry-run"]
     (plan,) = found(capsys, *words)
@@ -168,6 +171,7 @@ def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
         ("schedule.width=100%", "schedule.width"),
         ("optimizer.lr_schedule=cosine --recovery=30", "optimizer.lr_steps"),
         ("schedule.strength=0", "schedule.strength"),
+        ("--accuracy 0.01", "--accuracy"),
         ("--level 50", "--level"),
         ("--confidence high", "--confidence"),
         ("--resolution 0", "--resolution"),

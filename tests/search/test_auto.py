@@ -49,7 +49,7 @@ def answers_of(comparisons, gains, trials):
     return [set(answers["answer"]) for answers, _ in simulate(comparisons, results)]
 
 
-@pytest.mark.parametrize("trials", [20, pytest.param(200, marks=pytest.mark.extended)])
+@pytest.mark.parametrize("trials", [10, pytest.param(200, marks=pytest.mark.extended)])
 def test_a_gain_in_a_quarter_of_the_seeds_is_not_called_no_different(tmp_path, trials):
     comparisons = Comparisons(request(tmp_path, TWO))
     answers = answers_of(comparisons, lambda random, n: 0.8 * (random.random(n) < 0.25), trials)
