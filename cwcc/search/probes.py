@@ -172,8 +172,8 @@ def read_probes(
 
     seeds = sorted({member.spec.seed for sweep in request.sweeps for member in sweep.members})
     looks = Looks.of(request) or Looks((len(seeds),))
-    fresh = range(seeds[-1] + 1, seeds[-1] + 1 + max(len(seeds), FRESH_SEEDS))
-    confirming = read_request([*argv, f"seed=range({fresh.start},{fresh.stop})"])
+    fresh = ["seed=auto", f"seed_start={seeds[-1] + 1}", f"looks=[{max(len(seeds), FRESH_SEEDS)}]"]
+    confirming = read_request([*argv, *fresh])
     equal_budgets = moved == "schedule" and bool(_given(layout, "schedule.budget"))
     every = []
     for sweep, specs in _settings([request, confirming]):
