@@ -20,6 +20,9 @@ output_dir: outputs
 max_runs: 200000  # a larger sweep is refused before it is expanded
 name: null  # a label for the sweep; like tags, it is in no run's id
 tags: []
+metric: null  # the column that is judged; null is the task's own, and -name says that less is better
+margin: null  # how near zero a difference must lie for "no different"; null is 0.15 for an accuracy
+recovery: null  # if given, each run ends this many steps after its window closes
 
 # For seed=auto only.
 looks: [12, 24, 48]  # the counts of seeds at which the results are judged

@@ -1,9 +1,8 @@
-"""`cwcc …`: every command that is not training.
+"""`cwcc …`: the commands.
 
 A command is a module with `configure(parser)` and `run(arguments) -> exit status`, imported on use.
 """
 
-import argparse
 import io
 import os
 import sys
@@ -11,7 +10,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from cwcc import __version__
-from cwcc.errors import InputError
+from cwcc.errors import InputError, Parser
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
@@ -57,9 +56,12 @@ def exit_status(command: Callable[[list[str]], int], argv: Sequence[str] | None)
 
 
 def _dispatch(words: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="cwcc", epilog="To train, run: python -m cwcc.train --help")
+    if words[:1] == ["train"]:  # its flags may stand anywhere, so it has a parser of its own
+        return import_module("cwcc.train").main(words[1:])
+    parser = Parser(prog="cwcc")
     parser.add_argument("--version", action="version", version=f"cwcc {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("train", help="train a run or a sweep, as python -m cwcc.train does")
     for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:

@@ -1,4 +1,4 @@
-"""What programs written for version 0.1.0 rely on, and how every command ends."""
+"""What programs written for an earlier version rely on, and how every command ends."""
 
 import os
 import subprocess
@@ -21,8 +21,8 @@ NAMES = {
     "cwcc.analysis": """
     LoadWarning load_groups load_metrics load_runs load_sweeps Thresholds classify estimate grok_steps
     share_reasoning spearman time_to_grok with_early_diagnostics paired_difference
-    probability_of_improvement seeds_needed predict_reasoning calibration forecast_scores
-    held_out_forecasts paper_values summary_table table_1 table_2 table_3 load_dataset load_model replay
+    probability_of_improvement seeds_needed
+    paper_values summary_table table_1 table_2 table_3 load_dataset load_model replay
     matrix_norms matrix_spectra write_report export_tensorboard save_table save_figure styled figure_1
     figure_2 figure_3 figure_4 figure_5 figure_6 figure_7 figure_8 figure_10 onset_width_map figure_9
     training_curves pair_accuracy auto_figure

@@ -1,13 +1,11 @@
 """The settings of `seed=auto`, which adds seeds in rounds until each question is settled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
+from cwcc.config.specs import read_value, scalar
 from cwcc.errors import InputError, whole
-
-AUTO = "auto"
-AUTO_KEYS = ("looks", "reference", "seed_start")
 
 
 @dataclass(frozen=True)
@@ -15,16 +13,15 @@ class Auto:
     """When `seed=auto` looks at the results, and what it compares them with."""
 
     looks: tuple[int, ...]  # rising counts of seeds
-    reference: str | None  # an arm's name, or None for the setting with no decay and no intervention
+    reference: str | None  # an arm or `key=value`; None is the setting with no decay and no intervention
     seed_start: int  # the first seed
 
     @classmethod
-    def read(cls, looks: Any, reference: Any, seed_start: Any) -> "Auto":
-        """Return the record for these config values, or raise `InputError` if one is not valid."""
-        listed = looks if isinstance(looks, list) else [looks]
-        counts = tuple(whole("each of looks", count, least=1) for count in listed)
-        if not counts or any(later <= earlier for earlier, later in pairwise(counts)):
+    def read(cls, flat: Mapping[str, Any]) -> "Auto":
+        """Return the settings that a run's config holds, or raise `InputError` if one is not valid."""
+        looks = scalar(flat["looks"] if isinstance(flat["looks"], list) else [flat["looks"]])
+        counts = [whole("each of looks", count, least=1) for count in looks]
+        if not counts or counts != sorted(set(counts)):
             raise InputError(f"looks must be rising counts of seeds, such as [12,24,48], not {looks}")
-        if not isinstance(reference, str | None):
-            raise InputError(f"reference must be the name of one arm, not {reference!r}")
-        return cls(counts, reference, whole("seed_start", seed_start))
+        reference = read_value("reference", flat["reference"])
+        return cls(tuple(counts), reference, whole("seed_start", scalar(flat["seed_start"])))

@@ -5,23 +5,38 @@ the training begins, and each `on_job_end` when its run ends.
 """
 
 import copy
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from hydra._internal.callbacks import Callbacks as HydraCallbacks
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from cwcc.config.catalog import job_part, one_line_errors
-from cwcc.config.hydra_internals import make_callbacks
-from cwcc.config.hydra_settings import in_force
+from cwcc.config.hydra_settings import in_force, record_overrides
 from cwcc.config.interpolation import escaped
-from cwcc.spec import RunSpec
+from cwcc.config.overrides import key_of, literal
 from cwcc.store import Run, Store
 from cwcc.store.launches import writable
 from cwcc.store.runs import run_directory
-from cwcc.sweep.sweep import Sweep
+from cwcc.sweep.sweep import Member, Sweep
+
+
+@contextmanager
+def _logging_to_terminal() -> Iterator[None]:
+    """Show what is logged at Hydra's level for a while, unless the program has set up its own logging."""
+    root, handler = logging.getLogger(), logging.StreamHandler()
+    level = root.level
+    logging.basicConfig(level=logging.INFO, format="[%(name)s] %(message)s", handlers=[handler])
+    try:
+        yield
+    finally:
+        root.removeHandler(handler)
+        root.setLevel(level)
 
 
 class Callbacks:
@@ -31,42 +46,56 @@ class Callbacks:
         """`config` is the command's config with its `hydra` node, as `Request.config` holds it."""
         self._config, self._root = config, Path(config.output_dir)
         with in_force(config), one_line_errors():
-            self._callbacks = make_callbacks(config)
-        self._numbers: dict[str, int] = {}  # Hydra's number for each run that has started, by run id
-        self._open: dict[str, RunSpec] = {}  # the runs that have started and not ended
-        self._last: JobReturn | None = None
+            self._hydra = HydraCallbacks(config)
+        self._started: dict[str, tuple[int, Member]] = {}  # with Hydra's number for it, by run id
+        # For each run that has not ended, the attributes that each callback set in its `on_job_start`.
+        self._open: dict[str, list[dict[str, Any]]] = {}
+        self._last = JobReturn()
+
+    def _call(self, event: str, config: DictConfig, **given: Any) -> None:
+        with in_force(config), _logging_to_terminal():
+            getattr(self._hydra, event)(config=config, **given)
 
     @contextmanager
     def around_command(self) -> Iterator[None]:
         """Call `on_multirun_start` and `on_multirun_end` around the block, or `on_run_…` for a single run."""
         self._save_config()
-        given = {"config": self._config, "config_name": self._config.hydra.job.config_name}
+        name = self._config.hydra.job.config_name
         many = self._config.hydra.mode == RunMode.MULTIRUN
+        self._call("on_multirun_start" if many else "on_run_start", self._config, config_name=name)
         with in_force(self._config):
-            (self._callbacks.on_multirun_start if many else self._callbacks.on_run_start)(**given)
             yield
-            if many:
-                self._callbacks.on_multirun_end(**given)
-            else:
-                self._callbacks.on_run_end(**given, job_return=self._last or JobReturn())
+        if many:
+            self._call("on_multirun_end", self._config, config_name=name)
+        else:
+            self._call("on_run_end", self._config, config_name=name, job_return=self._last)
 
     def start_runs(self, sweeps: Sequence[Sweep]) -> None:
         """Call `on_job_start` for each run of `sweeps` that has not had the call yet."""
-        if not self._callbacks.callbacks:
-            return
-        for spec in (member.spec for sweep in sweeps for member in sweep.members):
-            if spec.run_id not in self._numbers:
-                self._numbers[spec.run_id], self._open[spec.run_id] = len(self._numbers), spec
-                with writable(self._root):
-                    run_directory(self._root, spec.run_id).mkdir(parents=True, exist_ok=True)
-                with in_force(config := self._job_config(spec)):
-                    self._callbacks.on_job_start(config=config, task_function=None)
+        states = [vars(callback) for callback in self._hydra.callbacks]
+        for member in (member for sweep in sweeps for member in sweep.members):
+            run_id = member.spec.run_id
+            if not states or run_id in self._started:
+                continue
+            self._started[run_id] = len(self._started), member
+            with writable(self._root):
+                run_directory(self._root, run_id).mkdir(parents=True, exist_ok=True)
+            earlier = [dict(state) for state in states]
+            self._call("on_job_start", self._job_config(run_id), task_function=None)
+            self._open[run_id] = [
+                {name: value for name, value in state.items() if before.get(name) is not value}
+                for state, before in zip(states, earlier, strict=True)
+            ]
 
     def end_run(self, _: Store, run: Run) -> None:
-        """Call `on_job_end` for `run`. Its return value is a dict of its last metrics."""
-        if (spec := self._open.pop(run.run_id, None)) is None:
+        """Call `on_job_end` for `run`. Its return value is a dict of its last metrics.
+
+        Under Hydra a job ends before the next starts, so a callback may keep its job in an attribute. During
+        this call, those that this run's `on_job_start` set have the values that it gave them.
+        """
+        if run.run_id not in self._open:
             return
-        config = self._job_config(spec)
+        config = self._job_config(run.run_id)
         self._last = JobReturn(
             overrides=list(config.hydra.overrides.task),
             cfg=job_part(config),
@@ -76,15 +105,32 @@ class Callbacks:
             status=JobStatus.COMPLETED if run.finished else JobStatus.FAILED,
         )
         self._last.return_value = run.metrics if run.finished else RuntimeError(run.error)
-        with in_force(config):
-            self._callbacks.on_job_end(config=config, job_return=self._last)
+        latest = self._swap(self._open.pop(run.run_id))
+        self._call("on_job_end", config, job_return=self._last)
+        self._swap(latest)
 
-    def _job_config(self, spec: RunSpec) -> DictConfig:
+    def _swap(self, attributes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Give each callback its `attributes`, and return those that they replace."""
+        replaced = []
+        for callback, values in zip(self._hydra.callbacks, attributes, strict=True):
+            replaced.append({name: getattr(callback, name, None) for name in values})
+            vars(callback).update(values)
+        return replaced
+
+    def _job_config(self, run_id: str) -> DictConfig:
+        number, member = self._started[run_id]
         config = copy.deepcopy(self._config)
         with open_dict(config):
-            config.update(escaped(spec.to_dict()))
-        config.hydra.job.id, config.hydra.job.num = spec.run_id, self._numbers[spec.run_id]
-        config.hydra.runtime.output_dir = escaped(str(run_directory(self._root, spec.run_id)))
+            config.update(escaped(member.spec.to_dict()))
+        hydra = config.hydra
+        typed = {key_of(line): line for line in OmegaConf.to_container(hydra.overrides.task)}  # type: ignore[union-attr]
+        lines = [line for key, line in typed.items() if key == "experiment"]
+        for key, value in member.settings.items():
+            lines.append(f"{typed.get(key, key).partition('=')[0]}={literal(value)}")
+        record_overrides(config, lines)
+        hydra.job.id, hydra.job.num = run_id, number
+        hydra.runtime.output_dir = escaped(str(run_directory(self._root, run_id)))
+        hydra.output_subdir = hydra.output_subdir or ".hydra"  # Hydra's own callbacks write there
         return config
 
     def _save_config(self) -> None:
@@ -92,8 +138,9 @@ class Callbacks:
         config = self._config
         if config.hydra.output_subdir is None:
             return
-        parts = job_part(config), OmegaConf.masked_copy(config, "hydra"), config.hydra.overrides.task
+        directory = self._root / config.hydra.output_subdir
         with writable(self._root):
-            (directory := self._root / config.hydra.output_subdir).mkdir(parents=True, exist_ok=True)
-            for name, part in zip(("config", "hydra", "overrides"), parts, strict=True):
-                OmegaConf.save(part, directory / f"{name}.yaml")
+            directory.mkdir(parents=True, exist_ok=True)
+            OmegaConf.save(job_part(config), directory / "config.yaml")
+            OmegaConf.save(OmegaConf.masked_copy(config, "hydra"), directory / "hydra.yaml")
+            OmegaConf.save(config.hydra.overrides.task, directory / "overrides.yaml")

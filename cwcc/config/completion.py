@@ -7,7 +7,8 @@ import os
 from collections.abc import Sequence
 
 from cwcc.config.arguments import parse_arguments
-from cwcc.config.layout import open_catalog, read_layout
+from cwcc.config.keys import RECIPE
+from cwcc.config.layout import read_layout
 from cwcc.config.overrides import literal
 from cwcc.errors import InputError
 
@@ -30,11 +31,10 @@ def complete(line: str) -> list[str]:
     word = word.removesuffix("\0")
     try:
         layout = read_layout(parse_arguments(earlier))
-        catalog = layout.catalog
-        values = {key: value for grid in layout.all_grids for key, value in grid.defaults.items()}
     except InputError:  # the line is not whole yet
-        catalog = open_catalog(parse_arguments([]))
-        values = catalog.defaults({})
+        layout = read_layout(parse_arguments([]))
+    catalog = layout.catalog
+    values = {key: value for grid in layout.all_grids for key, value in grid.defaults.items()}
     groups = [*catalog.groups, "experiment", "hydra/launcher"]
     bare = word.lstrip("+~")
     key, equals, _ = bare.partition("=")
@@ -45,16 +45,16 @@ def complete(line: str) -> list[str]:
         words = [f"{key}={literal(values[key])}"] if isinstance(values.get(key), int | float) else []
     else:
         # Offer one level at a time: `model.` first, and `model.dim=` once that is typed.
-        words = [f"{name}=" for name in [*groups, *values] if not name.endswith(".kind")]
+        words = [f"{name}=" for name in [*groups, *values] if ".kind" not in name and RECIPE not in name]
         words = [each[: each.find(".", len(bare)) + 1 or None] for each in words]
     return sorted({word.removesuffix(bare) + each for each in words if each.startswith(bare)})
 
 
 def shell_completion(words: Sequence[str]) -> str:
     """Return what `-sc` prints for `words`: `install=bash`, `uninstall=bash` or `query=bash`."""
-    if list(words) == ["query=bash"]:
+    action = " ".join(words)
+    if action == "query=bash":
         return " ".join(complete(os.environ.get("COMP_LINE", "").partition("cwcc.train")[2]))
-    scripts = {"install=bash": _INSTALL, "uninstall=bash": _UNINSTALL}
-    if len(words) != 1 or words[0] not in scripts:
-        raise InputError(f"-sc takes install=bash or uninstall=bash, not {' '.join(words)!r}")
-    return scripts[words[0]]
+    if action not in ("install=bash", "uninstall=bash"):
+        raise InputError(f"-sc takes install=bash or uninstall=bash, not {action!r}")
+    return _INSTALL if action == "install=bash" else _UNINSTALL

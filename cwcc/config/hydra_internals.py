@@ -1,12 +1,10 @@
-"""Everything that cwcc takes from Hydra's private API. After an upgrade of Hydra, check this module."""
+"""What cwcc takes from Hydra's private API. After an upgrade of Hydra, check this module."""
 
-import inspect
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 from hydra import version
-from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
@@ -14,26 +12,24 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, RangeSweep
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import DictConfig
+from omegaconf import OmegaConf
 
-from cwcc.config.ranges import make_range, sort_range
-from cwcc.config.yaml_files import SUFFIXES, find_file, load_config, read_text
+from cwcc.config.ranges import make_range
+from cwcc.config.yaml_files import find_file, load, read_text
 
 
 class _Files(FileConfigSource):
     """Hydra's source of config files, which here reads them however an editor saved them."""
 
-    def _normalize_file_name(self, filename: str) -> str:  # type: ignore[override]
-        found = find_file([Path(self.path)], filename)
-        return filename if filename.endswith(SUFFIXES) else filename + (found.suffix if found else ".yaml")
+    def is_config(self, config_path: str) -> bool:
+        return bool(find_file([Path(self.path)], config_path))
 
     def load_config(self, config_path: str) -> ConfigResult:
-        path = Path(self.path, self._normalize_file_name(config_path))
+        path = find_file([Path(self.path)], config_path) or Path(self.path, config_path)
         text = read_text(path)
-        config, header = load_config(path, text), self._get_header_dict(text)
-        return ConfigResult(self.provider, f"file://{self.path}", config, header)
+        config = OmegaConf.create(load(path, text))
+        return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text))
 
 
 class _Repository(ConfigRepository):
@@ -56,31 +52,10 @@ def open_hydra(built_in: Path, directories: Sequence[Path]) -> Hydra:
     return Hydra("cwcc", loader)
 
 
-def make_parser() -> OverridesParser:
-    """Return Hydra's parser of overrides, with our `range`, and our `sort` for ranges."""
+@cache
+def override_parser() -> OverridesParser:
+    """Return Hydra's parser of overrides, with our `range`."""
     parser = OverridesParser.create()
-    functions, sort = parser.functions.functions, parser.functions.functions["sort"]
-
-    def exact_sort(*values: Any, reverse: bool = False, **named: Any) -> Any:
-        given = [*values, *named.values()]
-        if len(given) == 1 and isinstance(given[0], RangeSweep):
-            return sort_range(given[0], reverse)
-        return sort(*values, reverse=reverse, **named)
-
-    functions |= {"range": make_range, "sort": exact_sort}
-    # Without annotations, Hydra leaves it to `Span.read` to check the bounds.
-    signature = inspect.signature(make_range)
-    parser.functions.definitions["range"] = signature.replace(
-        parameters=[each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    )
+    del parser.functions.definitions["range"]
+    parser.functions.register("range", make_range)
     return parser
-
-
-def make_callbacks(config: DictConfig) -> Any:
-    """Return Hydra's caller of the callbacks in `config`. It turns their exceptions into warnings."""
-    return Callbacks(config)
-
-
-def unquoted(value: Any) -> Any:
-    """Return one value of a parsed sweep as plain Python data."""
-    return Override._convert_value(value)

@@ -1,11 +1,12 @@
 """Fill in `${…}` in one run's flat config.
 
-Plain references are looked up directly, since building an OmegaConf for each run would cost more than all the
-rest of a sweep's expansion. OmegaConf resolves everything else.
+OmegaConf resolves a value once for each combination of the values that it refers to, since calling it for
+every run would cost far more than all the rest of a sweep's expansion.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -14,10 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.config.keys import nest
 from cwcc.errors import InputError
 
-_REFERENCE = re.compile(r"\$\{\s*([A-Za-z_][\w.]*)\s*\}")
-# One call of a resolver that reads no key, such as ${oc.env:HOME}: it is the same in every run.
-_OUTSIDE = re.compile(r"\$\{(?:oc\.env|now|hydra):[^${}]*\}")
-_CHOICE = re.compile(r"\$\{hydra:runtime\.choices\.(\w+)\}")
+_CHOICE = re.compile(r"\$\{hydra[:.]runtime\.choices\.(\w+)\}")
 
 
 def escaped(value: Any) -> Any:
@@ -29,64 +27,54 @@ def escaped(value: Any) -> Any:
     return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
-def _with_choices(value: Any, choices: Mapping[str, str]) -> Any:
-    """Hydra's node is the same for a whole sweep, but each run has its own choice of groups."""
-    if isinstance(value, list):
-        return [_with_choices(item, choices) for item in value]
-    if not isinstance(value, str):
-        return value
-    return _CHOICE.sub(lambda found: choices.get(found[1], found[0]), value.replace("${hydra.", "${hydra:"))
-
-
-def referenced(values: Iterable[Any]) -> set[str]:
-    """Return the keys that `values` refer to with `${key}`."""
-    return {key for value in values for key in _REFERENCE.findall(str(value))}
+def referenced(text: str, key: str = "") -> list[str]:
+    """Return the keys and nodes that `text`, the value of `key`, may refer to, also through a resolver."""
+    names = []
+    for dots, name in re.findall(r"(?:\$\{|oc\.[\w.]+:)\s*(\.*)(\w+(?:\.\w+)*)", text):
+        parents = key.split(".")[: -len(dots)]
+        names.append(".".join([*parents, name]))
+    return names
 
 
 class Resolver:
-    """Resolves the runs of one command. A value from outside, such as the time, is read once for all."""
+    """Resolves the runs of one grid, which all have the same keys."""
 
-    def __init__(self) -> None:
-        self._outside: dict[str, Any] = {}
+    def __init__(self, keys: Mapping[str, Any], choices: Mapping[str, str], resolved: dict[str, Any]) -> None:
+        """`choices` are the grid's options, by group.
 
-    def resolve(self, flat: dict[str, Any], choices: Mapping[str, str] | None = None) -> dict[str, Any]:
-        """Return the flat config with every `${…}` filled in. `choices` are the run's options, by group."""
-        pending = [key for key, value in flat.items() if isinstance(value, str | list) and "${" in str(value)]
-        flat = flat | {key: _with_choices(flat[key], choices or {}) for key in pending}
-        return flat | {key: self._value(flat, (key,)) for key in pending}
+        `resolved` is a cache that a command's grids share, so that the time is read once for them all.
+        """
+        self._keys, self._choices, self._resolved = keys, choices, resolved
+        self._needs = cache(self._find_needs)
 
-    def _value(self, flat: Mapping[str, Any], trail: tuple[str, ...]) -> Any:
-        """Return the value of the last key of `trail`, which the keys before it are waiting for."""
-        key = trail[-1]
-        if key in trail[:-1]:
-            raise InputError(f"{trail[0]} refers to itself: {' → '.join(trail)}")
-        if key not in flat:
-            raise InputError(f"{trail[-2]} refers to ${{{key}}}, which this run does not have")
+    def _find_needs(self, key: str, text: str) -> list[str]:
+        names = tuple(f"{name}." for name in referenced(text, key))
+        return [other for other in self._keys if other != key and f"{other}.".startswith(names)]
+
+    def value(self, flat: Mapping[str, Any], key: str, waiting: tuple[str, ...] = ()) -> Any:
+        """Return the value of `key` in the config `flat`, for which the keys `waiting` wait."""
         value = flat[key]
-        if "${" not in str(value):
+        text = str(value)
+        if "${" not in text:
             return value
-        if isinstance(value, str) and "\\" not in value:
-            if whole := _REFERENCE.fullmatch(value):
-                return self._value(flat, (*trail, whole[1]))
-            if _OUTSIDE.fullmatch(value):
-                return self._from_outside(key, value)
-            if "${" not in _REFERENCE.sub("", _OUTSIDE.sub("", value)) and not re.search(r"\{[^}]*\{", value):
-                return re.sub(r"\$\{[^}]*\}", lambda part: str(self._piece(flat, trail, part[0])), value)
-        return _through_omegaconf(flat, key)
-
-    def _piece(self, flat: Mapping[str, Any], trail: tuple[str, ...], text: str) -> Any:
-        reference = _REFERENCE.fullmatch(text)
-        return self._value(flat, (*trail, reference[1])) if reference else self._from_outside(trail[-1], text)
-
-    def _from_outside(self, key: str, text: str) -> Any:
-        if text not in self._outside:
-            self._outside[text] = _through_omegaconf({key: text}, key)
-        return self._outside[text]
+        if key in waiting:
+            raise InputError(f"{key} refers to itself: {' → '.join(waiting)} → {key}")
+        if text.startswith("${") and text[2:-1] in flat:
+            return self.value(flat, text[2:-1], (*waiting, key))
+        needed = {other: self.value(flat, other, (*waiting, key)) for other in self._needs(key, text)}
+        if isinstance(value, str):
+            # Hydra's node is the same for a whole sweep, but each run has its own choice of groups.
+            value = _CHOICE.sub(lambda found: self._choices.get(found[1], found[0]), value)
+            value = value.replace("${hydra.", "${hydra:")
+        name = repr([key, value, needed])
+        if name not in self._resolved:
+            self._resolved[name] = _resolve(key, value, needed)
+        return self._resolved[name]
 
 
-def _through_omegaconf(flat: Mapping[str, Any], key: str) -> Any:
+def _resolve(key: str, value: Any, needed: dict[str, Any]) -> Any:
     try:
-        value = OmegaConf.select(OmegaConf.create(nest(flat)), key)
-        return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
-    except (OmegaConfBaseException, RecursionError) as error:
-        raise InputError(f"{key}={flat[key]}: {str(error).splitlines()[0]}") from None
+        result = OmegaConf.select(OmegaConf.create(nest(escaped(needed) | {key: value})), key)
+        return OmegaConf.to_object(result) if OmegaConf.is_config(result) else result
+    except OmegaConfBaseException as error:
+        raise InputError(f"{key}={value}: {str(error).splitlines()[0]}") from None

@@ -1,29 +1,27 @@
-"""Hydra's override grammar, read into axes of values. A range is counted here, never expanded."""
+"""Values as users state them, on a command line or in a file, read by Hydra's grammar into axes."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
-from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, Quote, QuotedString, RangeSweep
+from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from cwcc.config.arms import Axis, TwoReadings, size
 from cwcc.config.catalog import Catalog
-from cwcc.config.hydra_internals import make_parser, unquoted
-from cwcc.config.keys import COMMAND_KEYS, KINDS, flatten, list_depth, takes_path, takes_text
-from cwcc.config.ranges import Span
-from cwcc.config.yaml_files import stem
+from cwcc.config.hydra_internals import override_parser
+from cwcc.config.keys import COMMAND_KEYS, CUSTOM, flatten, list_depth, part_of, takes_path, takes_text
+from cwcc.config.specs import scalar
 from cwcc.errors import InputError
 
 DIRECTORIES = ("hydra.run.dir", "hydra.sweep.dir")  # Hydra's names for `output_dir`
+COMMAND, PRESET, HYDRA_FILE = "command", "preset", "hydra"  # where a value is stated
 
-_QUOTED = r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
-_WORD = re.compile(rf"\s*(?:{_QUOTED})\s*(?=,|$)|(?:\$\{{[^}}]*\}}+|[^,])+")  # up to the next comma
-_parser = cache(make_parser)
+Axis = tuple[Any, ...]  # the values of one key; () withdraws what lower layers say about it
+Settings = dict[str, Any]  # an `Axis` or a `Stated`, by dotted key or by the name of a config group
+
+_QUOTED = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 
 
 def quoted(text: str) -> str:
@@ -33,14 +31,19 @@ def quoted(text: str) -> str:
 
 def literal(value: Any) -> str:
     """Return the text that the override grammar reads as the one value `value`."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return f"[{','.join(map(literal, value))}]"
     if isinstance(value, dict):
-        return f"{{{','.join(f'{name}:{literal(item)}' for name, item in value.items())}}}"
+        return "{" + ",".join(f"{name}:{literal(item)}" for name, item in value.items()) + "}"
     if not isinstance(value, str):
         return json.dumps(value)
-    bare = re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_/][\w./-]*", value, re.ASCII | re.IGNORECASE)
+    bare = re.fullmatch(r"[\w./%-]+", value, re.ASCII) and scalar(value) == value and value.lower() != "null"
     return value if bare else quoted(value)
+
+
+def depth(value: Any) -> int:
+    """Return how deep the lists in `value` go: 0 for a number, and 2 for a list of pairs."""
+    return 1 + max(map(depth, value), default=0) if isinstance(value, list) else 0
 
 
 def key_of(line: str) -> str:
@@ -51,125 +54,131 @@ def key_of(line: str) -> str:
 def parse(line: str) -> Override:
     """Return `line` as Hydra's grammar reads it, or raise `InputError`."""
     try:
-        return _parser().parse_override(line)
-    except (HydraException, ValueError, OverflowError) as error:
-        if "=" not in line:
-            raise InputError(f"cannot read {line!r}: write key=value, with no spaces in a list") from None
-        cause = error.__cause__ if isinstance(error.__cause__, InputError | TypeError) else error
+        return override_parser().parse_override(line)
+    except (HydraException, ValueError) as error:
+        cause = error.__cause__ if isinstance(error.__cause__, InputError) else error
         raise InputError(f"cannot read {line!r}: {str(cause).splitlines()[0]}") from None
 
 
-def _quote_words(words: str) -> str:
-    def quote(found: re.Match[str]) -> str:
-        word = found[0].strip()
-        return word if re.fullmatch(f"null|{_QUOTED}", word) else quoted(word)
+def parse_axis(key: str, text: str, options: Sequence[str] = ()) -> Axis:
+    """Return the values of the override `key=text`. `options` are those of its config group, if it is one."""
+    line = f"{key}={text}"
+    override = parse(line)
+    value = override.value()
+    if isinstance(value, Glob):
+        if not options:
+            raise InputError(f"{line}: glob() chooses among the files of a config group, such as model")
+        return tuple(value.filter(list(options)))
+    if override.is_interval_sweep():
+        raise InputError(f"{line}: an interval cannot be listed; use range(start,stop,step)")
+    if re.fullmatch(r"[\d,.]+,0\d+[\d,]*", text):
+        raise InputError(f"{line}: a comma separates values; write a number as 5000, 5_000 or 0.004")
+    if override.is_sweep_override():
+        return tuple(map(Override._convert_value, override.sweep_iterator()))
+    return (value,)
 
-    return _WORD.sub(quote, words)
 
-
-def _as_typed(key: str, text: str, parses: bool) -> str:
-    """Return `text` quoted so that the grammar gives it back as typed. `parses` says if it takes it bare.
+def _quote_words(text: str, *, lists: bool) -> str:
+    """Quote each word between the commas of `text`, so that the grammar gives it back as it was typed.
 
     The grammar would turn 1.10 into 1.1, and has no place for ~, brackets or accents.
     """
-    if "." in key and not takes_path(key) and not list_depth(key):
-        # In a separator or a regular expression, commas and brackets are part of the text.
-        return (
-            text if parses and re.fullmatch(rf"null|(?:{_QUOTED})(?:,(?:{_QUOTED}))*", text) else quoted(text)
-        )
-    if re.fullmatch(r"(choice|glob|sort|range|shuffle)\(.*\)|\{.*:.*\}", text):
+
+    def quote(found: re.Match[str]) -> str:
+        word = found[0].strip()
+        return word if re.fullmatch(f"|null|{_QUOTED}", word) else quoted(word)
+
+    if re.fullmatch(r"(choice|glob|sort|range|shuffle)\(.*\)", text):
         return text
-    if (list_depth(key) or key == "experiment") and re.fullmatch(r"\[.*\]", text):
-        inside = rf"(?<=\[)(?:{_QUOTED}|[^][])*(?=\])"
-        return re.sub(inside, lambda found: _quote_words(found[0]), text)
-    return _quote_words(text) if parses or not takes_path(key) else quoted(text)
+    letter = "[^][,]" if lists and text.startswith("[") else "[^,]"
+    return re.sub(rf"\s*{_QUOTED}\s*(?=[],]|$)|(?:\(.*?\)|\{{.*?\}}|{letter})+", quote, text)
 
 
-def read_axis(key: str, text: str, catalog: Catalog) -> Axis:
-    """Return the values that `key=text` gives on a command line."""
-    options = catalog.options(key) if key in (*catalog.groups, "experiment") else None
-    if options is None and not takes_text(key):
-        return axis_of(parse(f"{key}={text}"))
-    bare = None
-    with suppress(InputError):
-        bare = axis_of(parse(f"{key}={text}"), options)
-    typed = axis_of(parse(f"{key}={_as_typed(key, text, bare is not None)}"), options)
-    if isinstance(typed, Span) and (options is not None or not list_depth(key)):
-        raise InputError(f"{key}={text}: {key} takes names, not a range")
-    return TwoReadings(typed, bare) if bare is not None and isinstance(typed, tuple) else typed
+def _as_text(key: str, text: str) -> str:
+    """Return what was typed for a key that takes text, quoted for the grammar."""
+    if takes_path(key) or list_depth(key) or key == "name":
+        return _quote_words(text, lists=list_depth(key) > 0)
+    # In a separator, a regular expression or a reference, commas and brackets are part of the text.
+    return text if re.fullmatch(f"null|{_QUOTED}(,{_QUOTED})*", text) else quoted(text)
 
 
-def axis_of(override: Override, options: Sequence[str] | None = None) -> Axis:
-    """Return the values of a parsed override. `options` are those of its config group, if it names one."""
-    line, value = str(override.input_line), override.value()
-    axis: Axis = (value,)
-    if isinstance(value, RangeSweep):
-        try:
-            axis = Span.read(value)
-        except InputError as error:
-            raise InputError(f"{line}: {error}") from None
-    elif isinstance(value, ChoiceSweep):
-        if any(isinstance(item, str) and re.fullmatch(r"0\d+", item) for item in value.list[1:]):
-            raise InputError(f"{line}: a comma separates values; write a number as 5000, 5_000 or 0.004")
-        axis = tuple(map(unquoted, value.list))
-    elif isinstance(value, Glob):
-        if options is None:
-            raise InputError(f"{line}: glob() chooses among the files of a config group, such as model")
-        axis = tuple(value.filter(list(options)))
-    elif override.is_sweep_override():
-        raise InputError(f"{line}: an interval cannot be listed; use range(start,stop,step)")
-    if not size(axis):
-        raise InputError(f"{line} gives no values")
-    return axis
+@dataclass(frozen=True)
+class Stated:
+    """A value as the user wrote it. It is read once it is known whether it goes to the user's own code."""
 
+    key: str
+    value: Any
+    source: str  # COMMAND, PRESET or HYDRA_FILE
 
-def settings_of(key: str, axis: Axis, catalog: Catalog) -> Iterator[tuple[str, Axis]]:
-    """Yield the (key, values) pairs that `key` with the values `axis` stands for.
-
-    A group's options are checked, and `schedule={start:0,width:100}` is opened into its fields.
-    """
-    if key.removesuffix(".kind") in KINDS:
-        key = key.removesuffix(".kind")
-    if isinstance(axis, tuple) and any(isinstance(value, dict) for value in axis):
-        if len(axis) > 1:
+    def axis(self, users: bool = False) -> Axis:
+        """Return its values. In a file, a list is a sweep if it is deeper than one value of the key."""
+        key, value = self.key, self.value
+        text = takes_text(key) and not users
+        if users and self.source == HYDRA_FILE:
+            axis: Axis = (value,)
+        elif isinstance(value, str) and not text:
+            axis = parse_axis(key, value)
+        elif self.source == COMMAND:
+            axis = parse_axis(key, _as_text(key, value))
+        else:
+            value = value if text else scalar(value)
+            one_value = 0 if users and takes_text(key) else list_depth(key)
+            axis = tuple(value) if depth(value) > one_value else (value,)
+        if not axis:
+            raise InputError(f"{key}={self.value} gives no values")
+        if any(isinstance(each, dict) for each in axis):
             raise InputError(f"{key} cannot sweep over dictionaries: make each an arm of a preset")
-        for name, value in flatten(axis[0], f"{key}."):
-            yield from settings_of(name, (value,), catalog)
-    elif key in catalog.groups:
-        if axis in ((), (None,)) and "none" in catalog.options(key):
-            axis = ("none",)
-        options: dict[str, None] = {}
-        for value in axis:
-            option = stem(str(value))
-            catalog.require(key, option)
-            options[option] = None
-        yield key, tuple(options)
-    elif key in COMMAND_KEYS and list_depth(key) and isinstance(axis, tuple) and len(axis) > 1:
-        yield key, (list(axis),)  # these cannot be swept, so tags=a,b can only mean a list
-    else:
-        yield key, axis
+        if key in COMMAND_KEYS and list_depth(key) and len(axis) > 1:
+            return (list(axis),)  # these cannot be swept, so tags=a,b can only mean a list
+        return axis
 
 
-def check_hydra(override: Override, catalog: Catalog) -> None:
-    """Raise `InputError` for a setting of Hydra's own that would be ignored, or fail once work had begun."""
-    key, line = override.key_or_group, override.input_line
+def _options(group: str, value: Any, catalog: Catalog) -> list[Any]:
+    """Return the names that `value`, which is text or a list, gives for the files of `group`."""
+    if isinstance(value, list | None):
+        return value or []
+    axis = parse_axis(group, _quote_words(str(value), lists=True), catalog.options(group))
+    return [name for each in axis for name in (each if isinstance(each, list) else [each])]
+
+
+def read_setting(key: str, value: Any, source: str, catalog: Catalog) -> Settings:
+    """Return the settings that `key` with `value` stands for. `schedule={start:0,width:9}` makes two."""
+    if source == COMMAND and re.fullmatch(r"\{\s*\w+\s*:.*\}", value) and not takes_text(key):
+        content = parse(f"{key}={value}").value()
+        if isinstance(content, dict):
+            return {name: (each,) for name, each in flatten({key: content}).items()}
+    group = key if key == "model.kind" else key.removesuffix(".kind")
+    if group in catalog.groups:
+        names = _options(group, value, catalog)
+        if not names:
+            raise InputError(f"{group} has no value")
+        return {group: tuple(dict.fromkeys(catalog.require(group, name or "none") for name in names))}
+    stated = Stated(key, value, source)
+    return {key: stated if part_of(key) in (*CUSTOM, "metrics") else stated.axis()}
+
+
+def hydra_override(line: str, catalog: Catalog) -> str:
+    """Return `line`, which sets a key of Hydra's. Refuse one that would be ignored, or fail later."""
+    override = parse(line)
+    key, value = override.key_or_group, override.value()
     if override.is_sweep_override():
         raise InputError(f"{line}: Hydra's own settings cannot be swept; quote a value that holds a comma")
     if key == "hydra.sweep.subdir":
         raise InputError(f"{key} is not used, as each run is stored under its id: set hydra.sweep.dir alone")
-    if re.match(r"hydra[./](job|hydra)_logging", key) and override.value() not in ("none", "disabled"):
+    if re.match(r"hydra[./](job|hydra)_logging", key) and value not in ("none", "disabled"):
         raise InputError(f"{key} is not supported: each sweep and run has a log in output_dir")
-    if key.startswith("hydra.sweeper") or (key == "hydra/sweeper" and override.value() != "basic"):
+    if re.match("hydra[./]sweeper", key) and value != "basic":
         raise InputError(f"{line}: cwcc plans its own sweeps; list the values, as seed=0,1,2")
-    if key == "hydra/launcher" and not override.is_delete():
-        catalog.require(key, str(override.value()))
+    if key == "hydra/launcher":
+        catalog.require(key, value)
+    return line
 
 
 @dataclass
 class CommandLine:
     """A command's overrides, sorted by what they set. `experiments` are the names of its presets."""
 
-    settings: dict[str, Axis] = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
     experiments: list[str] = field(default_factory=list)
     hydra: list[str] = field(default_factory=list)  # the overrides of Hydra's own settings
     lines: list[str] = field(default_factory=list)  # all the others, as they were typed
@@ -183,22 +192,22 @@ def read_overrides(lines: Sequence[str], catalog: Catalog) -> CommandLine:
     result = CommandLine()
     for line in lines:
         name, equals, text = line.partition("=")
-        override = parse(f"{name}=" if equals else line)
-        key = override.key_or_group
-        if override.is_hydra_override():
-            if key in DIRECTORIES and equals:
-                line = f"{name}={','.join(map(literal, read_axis('output_dir', text, catalog)))}"
-            check_hydra(parse(line), catalog)
-            result.hydra.append(line)
+        key = key_of(line)
+        if not equals and not line.startswith("~"):
+            raise InputError(f"cannot read {line!r}: write key=value, with no spaces in a list")
+        if key.startswith(("hydra.", "hydra/")):
+            if key in DIRECTORIES:
+                line = name + equals + _as_text("output_dir", text)
+            result.hydra.append(hydra_override(line, catalog))
             continue
-        if override.package is not None:
-            raise InputError(f"{line}: a group cannot be moved to another package with @")
         result.lines.append(line)
-        axis = () if override.is_delete() else read_axis(key, text, catalog)
         if key == "experiment":
-            names = [name for value in axis for name in (value if isinstance(value, list) else [value])]
-            given = [str(name) for name in names if name is not None]
-            result.experiments = [*result.experiments, *given] if given else []
+            names = [] if text in ("", "null") else _options(key, text, catalog)
+            result.experiments = result.experiments + names if names else []
+        elif line.startswith("~"):
+            result.settings[key] = (
+                ("none",) if key in catalog.groups and "none" in catalog.options(key) else ()
+            )
         else:
-            result.settings.update(settings_of(key, axis, catalog))
+            result.settings |= read_setting(key, text, COMMAND, catalog)
     return result

@@ -3,20 +3,17 @@
 import os
 import re
 from collections.abc import Iterable
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf._utils import get_yaml_loader
 
 from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
 
 SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
 _LARGEST = 4_000_000  # bytes
-_BLANKS = str.maketrans("\t\N{NO-BREAK SPACE}", "  ")
 
 
 def stem(name: str) -> str:
@@ -26,90 +23,41 @@ def stem(name: str) -> str:
 
 def find_file(directories: Iterable[Path], name: str) -> Path | None:
     """Return the config file `name` in the first of `directories` that has it, under any of `SUFFIXES`."""
-    paths = (directory / f"{stem(name)}{suffix}" for directory in directories for suffix in SUFFIXES)
+    paths = (directory / (stem(name) + suffix) for directory in directories for suffix in SUFFIXES)
     return next(filter(os.path.isfile, paths), None)
 
 
 def read_text(path: Path) -> str:
-    """Return the file at `path` as text that a YAML parser accepts, or raise `InputError`."""
+    """Return the file at `path`, with spaces for its tabs and no-break spaces outside quotes."""
     try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST + 1)
+        if path.stat().st_size > _LARGEST:
+            raise InputError(f"{path}: a config file may hold {_LARGEST:,} bytes at most")
+        text, _ = decode(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > _LARGEST:
-        raise InputError(f"{path}: a config file may hold {_LARGEST:,} bytes at most")
-    text, _ = decode(data, str(path))
-    lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
-    indents = {
-        number: line[: len(line) - len(line.lstrip(" \t"))]
-        for number, line in enumerate(lines, 1)
-        if line.strip() and not line.lstrip().startswith("#")
-    }
-    tabbed = [number for number, indent in indents.items() if "\t" in indent]
-    if tabbed and any(indent.startswith(" ") for indent in indents.values()):
-        # The nesting would depend on how wide a tab is.
-        raise InputError(f"{path}, line {tabbed[0]}: indented with a tab, and other lines with spaces")
-    return _with_spaces(path, re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text))
+    tabbed = re.search(r"(?m)^ *\t[ \t]*[^\s#]", text)
+    if tabbed and re.search(r"(?m)^[ \xa0][ \t\xa0]*[^\s#]", text):  # the nesting depends on a tab's width
+        line = text.count("\n", 0, tabbed.end()) + 1
+        raise InputError(f"{path}, line {line}: indented with a tab, and other lines with spaces")
+    return re.sub(r"""\B(".*?"|'.*?')|[\t\xa0]""", lambda found: found[1] or " ", text)
 
 
-def _with_spaces(path: Path, text: str) -> str:
-    """Replace the tabs and no-break spaces that part tokens, and keep those inside quotes."""
-    spaced = text.translate(_BLANKS)
-    if spaced == text:
-        return text
-    characters = list(spaced)
+def load(path: Path, text: str, *, typed: bool = True) -> dict[str, Any]:
+    """Return the mapping in `text`, the content of the file at `path`, or raise `InputError`.
+
+    Values are typed as Hydra types them. Without `typed`, every scalar but null stays text, so that an arm
+    named `off` and a label `1.10` are kept.
+    """
+    loader = get_yaml_loader()
+    if not typed:
+        for resolvers in loader.yaml_implicit_resolvers.values():
+            resolvers[:] = [each for each in resolvers if each[0].endswith((":null", ":merge"))]
     try:
-        for token in yaml.scan(spaced):
-            if isinstance(token, yaml.ScalarToken) and token.style in ("'", '"'):
-                quoted = slice(token.start_mark.index, token.end_mark.index)
-                characters[quoted] = text[quoted]
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, error) from None
-    return "".join(characters)
-
-
-def _syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}")
-    return InputError(f"{path}: {str(error).splitlines()[0]}")
-
-
-def load_config(path: Path, text: str) -> DictConfig:
-    """Return `text`, the content of the file at `path`, with its values typed as Hydra types them."""
-    try:
-        config = OmegaConf.load(StringIO(text))
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, error) from None
-    except (OSError, ValueError, OmegaConfBaseException) as error:
+        content = yaml.load(text, loader) or {}
+    except yaml.MarkedYAMLError as error:
+        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}") from None  # type: ignore[union-attr]
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
-    if not isinstance(config, DictConfig):
-        raise InputError(f"{path}: expected lines of `key: value`, not a list")
-    return config
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Leaves scalars as text, so that an arm named `off` keeps its name, and refuses a repeated key."""
-
-    yaml_implicit_resolvers = {  # noqa: RUF012 (PyYAML's own class attribute)
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
-                seen.add(key.value)
-        return node
-
-
-def load_as_text(path: Path, text: str) -> Any:
-    """Return the mappings and lists in `text`, the content of `path`, with every scalar as text or None."""
-    try:
-        return yaml.load(text, _TextLoader)
-    except yaml.YAMLError as error:
-        raise _syntax_error(path, error) from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected lines of `key: value`")
+    return content

@@ -1,5 +1,7 @@
 import shlex
+import shutil
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -9,20 +11,29 @@ from cwcc.config.request import read_request
 
 
 @cache
-def _built_in_catalog():
-    return Catalog([], "config", [])
+def _catalog(directories, name, search, _files):
+    return Catalog(directories, name, search)
+
+
+def shared_catalog(directories, name, search):
+    """Composing takes most of a test's time, so tests with the same group files share a catalog."""
+    files = tuple(
+        (path, path.read_bytes()) for path in Path("my").rglob("*.*") if path.parts[1] != "experiment"
+    )
+    catalog = _catalog(tuple(directories), name, tuple(search), files)
+    if directories:
+        catalog.options.cache_clear()
+    return catalog
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_directory(tmp_path, monkeypatch):
-    """Also composes the built-in files once for all tests, which saves most of their time."""
-    monkeypatch.chdir(tmp_path)
-
-    def catalog(directories, name, search):
-        built_in = not directories and not search and name == "config"
-        return _built_in_catalog() if built_in else Catalog(directories, name, search)
-
-    monkeypatch.setattr(layout, "Catalog", catalog)
+def _in_an_empty_directory(tmp_path_factory, monkeypatch):
+    directory = tmp_path_factory.getbasetemp() / "config"
+    directory.mkdir()
+    monkeypatch.chdir(directory)
+    monkeypatch.setattr(layout, "Catalog", shared_catalog)
+    yield
+    shutil.rmtree(directory)
 
 
 @pytest.fixture
@@ -36,26 +47,24 @@ def specs(ask):
 
 
 @pytest.fixture
-def arms(ask):
-    """The distinct schedules of each arm, in order."""
-
-    def schedules(line):
-        found = {}
-        for member in ask(line).sweeps[0].members:
-            found.setdefault(member.arm, {})[member.spec.schedule] = None
-        return {arm: list(each) for arm, each in found.items()}
-
-    return schedules
-
-
-@pytest.fixture
-def write(tmp_path):
+def write():
     """Writes a file into the config directory `my`."""
 
     def write_file(name, content):
-        path = tmp_path / "my" / name
+        path = Path.cwd() / "my" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
     return write_file
+
+
+@pytest.fixture
+def mine(write):
+    """Writes the preset `mine`, and returns the words that choose it."""
+
+    def choose(content):
+        write("experiment/mine.yaml", content)
+        return "--config-dir my +experiment=mine "
+
+    return choose

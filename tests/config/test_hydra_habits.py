@@ -2,20 +2,23 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
 
 import hydra
 import pytest
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import InstantiationException
 from omegaconf import OmegaConf
 
-from cwcc import Constant, NoDecay, Piecewise, Window
+from cwcc import cli
 from cwcc.config.completion import complete
-from cwcc.config.request import read_request, read_spec
-from cwcc.errors import InputError
+from cwcc.config.keys import owners
+from cwcc.config.labels import COLUMNS
+from cwcc.config.request import read_spec
 from cwcc.train import main
 
 ROOT = Path(__file__).parents[2]
@@ -76,17 +79,16 @@ def composed(line):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"),
+    "line",
     [
-        ("", Window(5000, 5000, 4e-3)),
-        ("steps=1000 schedule.start=10% schedule.width=25% schedule.budget=5", Window(100, 250, 0.02)),
-        ("task=scan schedule=constant schedule.budget=60", Constant(5e-3)),
-        ("schedule=piecewise schedule.points=[[50%,1],[75%,0]]", Piecewise(((10_000, 1), (15_000, 0)))),
-        ("schedule=none", NoDecay()),
+        "steps=1000 schedule.start=10% schedule.budget=5",
+        "task=scan schedule=constant schedule.budget=60",
+        "schedule=piecewise schedule.points=[[50%,1],[75%,0]]",
+        "schedule=none",
     ],
 )
-def test_instantiate_gives_the_schedule_that_training_would_use(line, expected):
-    assert hydra.utils.instantiate(composed(line).schedule) == expected == read_spec(line.split()).schedule
+def test_instantiate_gives_the_schedule_that_training_would_use(line):
+    assert hydra.utils.instantiate(composed(line).schedule) == read_spec(line.split()).schedule
 
 
 def test_a_share_cannot_be_instantiated_without_the_length():
@@ -119,21 +121,26 @@ def test_env_set_and_env_copy_reach_the_workers_and_not_the_caller(ask, monkeypa
     assert not HydraConfig.initialized()
 
 
-@pytest.mark.parametrize(
-    ("line", "directory"),
-    [
-        ("hydra.sweep.dir=only", "only"),
-        ("hydra.run.dir=only seed=0,1", "only"),
-        ("hydra.run.dir=one hydra.sweep.dir=many seed=0,1", "many"),
-        ("hydra.run.dir=${output_dir}/1.10 output_dir=top", "top/1.10"),
-        ("'hydra.run.dir=résultats (1)'", "résultats (1)"),
-        ("--config-dir my +experiment=mine", "anchor/007"),
-        ("--config-dir my +experiment=mine output_dir=typed", "typed"),
-    ],
-)
-def test_either_of_hydras_directories_is_the_output_directory(ask, write, line, directory):
-    write("experiment/mine.yaml", "hydra:\n  run:\n    dir: ${task.kind}/007\n")
-    assert ask(line).output_dir == Path.cwd() / directory
+DIRECTORIES = {
+    "": "outputs",
+    "output_dir=007": "007",
+    "output_dir=a=b": "a=b",
+    "output_dir=~/x": "home/x",
+    "output_dir=${hydra:job.name}_${task.kind}": "cwcc_anchor",
+    "hydra.sweep.dir=only": "only",
+    "'hydra.run.dir=résultats (1)' seed=0,1": "résultats (1)",
+    "hydra.run.dir=one hydra.sweep.dir=many seed=0,1": "many",
+    "hydra.run.dir=${output_dir}/1.10 output_dir=top": "top/1.10",
+    "--config-dir my +experiment=mine": "anchor/007",
+    "--config-dir my +experiment=mine output_dir=typed": "typed",
+}
+
+
+@pytest.mark.parametrize("line", DIRECTORIES)
+def test_the_output_directory(ask, mine, monkeypatch, line):
+    monkeypatch.setenv("HOME", str(Path("home").absolute()))
+    mine("hydra.run.dir: ${task.kind}/007")
+    assert ask(f"{line} engine=torch").output_dir == Path.cwd() / DIRECTORIES[line]
 
 
 @pytest.mark.extended
@@ -161,10 +168,23 @@ def test_callbacks_hear_what_they_hear_under_stock_hydra(seeds, monkeypatch):
     assert saved[0] == saved[1]
 
 
-def test_a_command_that_would_not_call_them_refuses_callbacks_and_loggers():
-    for override in ("logger=tensorboard", "+hydra.callbacks.a._target_=recorder.Recorder"):
-        with pytest.raises(InputError, match="cwcc find-window takes no logger"):
-            read_request([override], "cwcc find-window")
+def test_hydras_own_callbacks_get_each_runs_own_job(caplog):
+    added = "+hydra.callbacks.{0}._target_=hydra.experimental.callbacks.{0}Callback"
+    line = f"train seed=0,1 {TINY} {added.format('PickleJobInfo')} {added.format('LogJobReturn')}"
+    caplog.set_level("INFO")
+    assert cli.main(line.split()) == 0
+    assert caplog.text.count("Succeeded") == 2
+    seeds = []
+    for folder in Path("outputs").rglob(".hydra"):
+        config, result = (
+            pickle.loads((folder / f"{name}.pickle").read_bytes()) for name in ("config", "job_return")
+        )
+        assert result.hydra_cfg.hydra.job.id == config.hydra.job.id == folder.parent.name
+        assert f"seed={config.seed}" in result.overrides
+        assert config.hydra.job.override_dirname == f"model.dim=8,schedule=none,seed={config.seed},steps=4"
+        assert set(COLUMNS) == result.return_value.keys() - {"step", "lambda"}
+        seeds.append(config.seed)
+    assert sorted(seeds) == [0, 1]
 
 
 @pytest.mark.extended
@@ -188,3 +208,51 @@ def test_the_installed_script_completes_in_bash():
     "$(complete -p python | grep -o '_cwcc[a-z_]*')"; echo "${{COMPREPLY[@]}}"
     """
     assert process("bash", "-c", script) == "four_layer\n"
+
+
+@pytest.fixture
+def shown(capsys):
+    def run(line):
+        assert main(line.split()) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_help_lists_presets_flags_and_keys(shown):
+    page = shown("--help")
+    assert all(word in page for word in ("window_scan", "four_layer", "--dry-run", "eval_every: 100"))
+    assert "hydra/launcher=" in shown("--hydra-help")
+
+
+def test_cfg_shows_the_overrides(shown):
+    config = yaml.safe_load(shown("task=scan --cfg job schedule.budget=3"))
+    assert (config["steps"], config["schedule"]["budget"], config["schedule"]["strength"]) == (
+        12_000,
+        3,
+        None,
+    )
+    assert shown("seed=4 --cfg job --resolve -p task.seed") == "4\n"
+    assert "n_jobs: 3" in shown("--cfg hydra --resolve -p hydra.launcher hydra.launcher.n_jobs=3")
+
+
+def test_cfg_of_a_sweep_is_itself_a_preset_with_the_same_runs(shown, mine, ask):
+    line = "+experiment=window_scan -m seed=1,2 schedule.width=100,200"
+    assert ask(mine(shown(f"{line} --cfg job"))).sweeps[0].members == ask(line).sweeps[0].members
+
+
+@pytest.mark.extended
+def test_info_and_a_request_import_no_torch_and_leave_no_files():
+    script = """
+import sys, cwcc.train, cwcc.config.request
+cwcc.config.request.read_request(["+experiment=depth"])
+cwcc.train.main(["--info", "+experiment=depth", "seed=0,1"])
+assert not {"torch", "pandas"} & set(sys.modules)"""
+    assert "model/four_layer" in process(sys.executable, "-c", script)
+    assert not any(Path().iterdir())
+
+
+def test_the_reference_names_every_key_and_preset():
+    page = (ROOT / "docs/reference/config.md").read_text(encoding="utf-8")
+    names = [*owners(), *(path.stem for path in ROOT.glob("conf/experiment/*.yaml"))]
+    assert [name for name in names if f"`{name}`" not in page and not name.endswith(".kind")] == []

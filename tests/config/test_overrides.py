@@ -1,258 +1,242 @@
-"""The command line wins, with and without a preset, and Hydra's habits work."""
+"""The command line wins, with and without a preset."""
 
-from dataclasses import replace
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cwcc.config.arguments import parse_arguments
+from cwcc.config.auto import Auto
 from cwcc.config.layout import read_layout
-from cwcc.config.request import read_spec
+from cwcc.config.request import read_request, read_spec
 from cwcc.config.specs import read_value
-from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
-from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Window
+from cwcc.spec import SGD, AdamW, ModelSpec, Muon, RunSpec
+from cwcc.spec.interventions import Freeze, Intervention, ScaleRate
+from cwcc.spec.schedules import Constant, NoDecay, Piecewise, Triggered, Window
 
-SCAN = "+experiment=window_scan"
-ONSETS = range(0, 15_001, 2500)
+SCAN = "+experiment=window_scan seed=0"
+ONE = f"{SCAN} schedule.start=7"
+BUDGET = "+experiment=budget seed=0 schedule.start=7 schedule.width=1000"
+NONE = NoDecay()
+
+# By a field of the spec: commands, each with that field's value in every run.
+RUNS = {
+    "seed": {
+        "-m seed=0,1": [0, 1],
+        "++seed='range(2)' --multirun schedule=none,window": [0, 1, 0, 1],
+    },
+    "steps": {
+        "steps=2e4,20_000,20000.0,${oc.env:STEPS}": [20_000],
+        "task=scan": [12_000],
+        "steps=7 task=scan": [7],
+    },
+    "schedule": {
+        "schedule.start=100,100,1e2,0.5%,400": [Window(100), Window(400)],
+        "schedule.width=2000": [Window(5000, 2000)],
+        "~schedule.strength schedule.budget=10": [Window(strength=2e-3)],
+        "schedule=constant schedule.budget=10": [Constant(5e-4)],
+        "steps=2000 schedule.start=12.5%": [Window(250, 500)],
+        "schedule=window,constant schedule.start=1,2": [Window(1), Window(2), Constant()],
+        "schedule.start=sort(choice(8,7))": [Window(7), Window(8)],
+        "schedule.start=1 schedule.start=2": [Window(2)],
+        "schedule=glob(*n*,exclude=window)": [Constant(), NONE],
+        "schedule.kind=none": [NONE],
+        "~schedule": [NONE],
+        "schedule={start:1,width:2}": [Window(1, 2)],
+        "+n=1,2 schedule.start=${n}0 schedule.width=${.start}": [Window(10, 10), Window(20, 20)],
+        "schedule=piecewise schedule.points=[[10%,0.1],[4e3,0]]": [Piecewise(((2000, 0.1), (4000, 0)))],
+        f"{SCAN} +schedule.start=100,400": [NONE, Constant(), Window(100), Window(400)],
+        f"{ONE} schedule.width=2000": [NONE, Constant(4e-4), Window(7, 2000)],
+        f"{ONE} schedule.budget=10": [NONE, Constant(5e-4), Window(7, 5000, 2e-3)],
+        BUDGET: [Window(7, 1000, 0.02)],
+        f"{BUDGET} schedule.strength=0.5": [Window(7, 1000, 0.5)],
+        f"{SCAN} schedule=constant schedule.strength=0.1": [Constant(0.1)],
+        "+experiment=grokking seed=0 schedule=window ~schedule.width ~schedule.strength": [
+            Window(3000, 7500)
+        ],
+        "+experiment=triggered seed=0 model.gamma=1 model.depth=2 optimizer=sgd schedule=constant,triggered "
+        "schedule.until=none schedule.budget=10": [Constant(5e-4), Triggered(strength=2e-3)],
+        # An intervention comes alone, unless a schedule is mentioned.
+        "intervention=none,freeze": [NONE, NONE],
+        "intervention=freeze schedule=constant": [Constant()],
+        "intervention=freeze schedule.start=7": [Window(7)],
+        "+experiment=basin seed=0 model.gamma=1 intervention=freeze": [Window()],
+    },
+    "intervention": {
+        "intervention=none,freeze": [Intervention(), Freeze()],
+        "intervention=lr intervention={start:10%,width:50,strength:2}": [ScaleRate(2000, 50, 2)],
+    },
+    "model": {
+        f"{ONE} model=four_layer": [ModelSpec(4, causal=False)] * 3,
+        "+experiment=depth seed=0 model=two_layer model.causal=true": [ModelSpec()] * 9,
+        "task=chain,additive,scan": [ModelSpec(causal=False), ModelSpec(), ModelSpec(dim=32)],
+        "task=modular model.dim=16 model.attention_bias=true model.tied_head=true model.output_scale=0.5": [
+            ModelSpec(dim=16, attention_bias=True, tied_head=True, output_scale=0.5)
+        ],
+    },
+    "optimizer": {
+        "+experiment=optimizers seed=0 optimizer=sgd": [SGD()] * 5,
+        "task=scan optimizer=adamw,sgd": [AdamW(1e-4), SGD(0.1)],
+        "optimizer.lr_schedule=linear optimizer.lr_steps=200%": [
+            AdamW(lr_schedule="linear", lr_steps=40_000)
+        ],
+        "optimizer=sgd,muon optimizer.warmup=1% optimizer.lr_schedule=cosine optimizer.clip=1 batch_size=full": [
+            kind(warmup=200, lr_schedule="cosine", lr_steps=20_000, clip=1) for kind in (SGD, Muon)
+        ],
+    },
+}
+
+
+@pytest.mark.parametrize(("field", "line"), [(field, line) for field in RUNS for line in RUNS[field]])
+def test_the_runs_of_a_command(specs, monkeypatch, field, line):
+    monkeypatch.setenv("STEPS", "20000")
+    assert [getattr(spec, field) for spec in specs(line)] == RUNS[field][line]
 
 
 def test_no_overrides_give_the_specs_defaults(ask):
-    request = ask("engine=torch")
-    ((member,),) = (sweep.members for sweep in request.sweeps)
-    assert (request.sweeps[0].experiment, member.arm) == (None, None)
+    request = ask("--dry-run engine=torch")
+    (sweep,) = request.sweeps
+    (member,) = sweep.members
     assert member.spec == RunSpec(engine="torch", model=ModelSpec(causal=False))
-    assert (request.output_dir, request.dry_run) == (Path.cwd() / "outputs", False)
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["{} -m seed=0,1", "-m {} seed=0,1", "{} seed=0,1 --multirun", "{} seed=0,1", "{} ++seed='range(2)'"],
-)
-def test_multirun_is_optional_and_goes_anywhere(specs, line):
-    assert [spec.seed for spec in specs(line.format(SCAN))] == [0, 1] * 9
-
-
-@pytest.mark.parametrize("prefix", ["", "+", "++"])
-def test_typed_onsets_replace_the_scanned_ones(arms, ask, prefix):
-    line = f"{SCAN} {prefix}schedule.start=100,400"
-    assert arms(line) == {
-        "none": [NoDecay()],
-        "constant": [Constant(1e-3)],
-        "window": [Window(100), Window(400)],
-    }
-    assert len(ask(line).sweeps[0].members) == 12
-
-
-def test_a_width_holds_whichever_of_strength_and_budget_the_preset_states(arms):
-    scan = arms(f"{SCAN} schedule.width=2000")
-    assert scan["window"] == [Window(onset, 2000, 4e-3) for onset in ONSETS]
-    assert scan["constant"] == [Constant(4e-4)]
-    assert arms("+experiment=budget schedule.width=1000")["middle_wide"] == [Window(7500, 1000, 2e-2)]
-
-
-def test_a_budget_clears_the_strength_and_a_strength_the_budget(arms):
-    scan = arms(f"{SCAN} schedule.budget=10")
-    assert scan["window"] == [Window(onset, 5000, 2e-3) for onset in ONSETS]
-    assert scan["constant"] == [Constant(5e-4)]
-    assert arms("+experiment=budget schedule.strength=0.5")["late_narrow"] == [Window(18_000, 2000, 0.5)]
-
-
-def test_the_baseline_runs_once_for_each_nominal_budget(arms, specs):
-    found = arms(f"{SCAN} schedule.start=19000 schedule.width=1000,2000 schedule.strength=0.01,0.02")
-    assert found["constant"] == [Constant(5e-4), Constant(1e-3), Constant(2e-3)]
-    runs = specs(f"{SCAN} seed=0 steps=2000,4000 schedule.width=100")
-    baselines = [(run.steps, run.schedule.strength) for run in runs if run.schedule.kind == "constant"]
-    assert baselines == [(2000, 2e-4), (4000, 1e-4)]
-
-
-def test_typed_groups_reach_every_arm(specs):
-    paper = specs(SCAN)
-    assert specs(f"{SCAN} model=four_layer") == [
-        replace(run, model=ModelSpec(depth=4, causal=False)) for run in paper
-    ]
-    assert specs(f"{SCAN} optimizer=sgd") == [replace(run, optimizer=SGD()) for run in paper]
-    assert specs("+experiment=depth model=two_layer") == paper
-    assert [run.optimizer for run in specs("+experiment=optimizers optimizer=sgd")] == [SGD()] * 15
+    assert (sweep.experiment, member.arm, request.auto, request.dry_run) == (None, None, None, True)
+    assert sweep.command == "python -m cwcc.train engine=torch"
 
 
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("+experiment=scan_jump schedule=constant", {"constant": [Constant(5e-3)]}),
-        (f"{SCAN} schedule=constant schedule.strength=0.1", {"constant": [Constant(0.1)]}),
-        ("+experiment=budget schedule=constant", {"constant": [Constant(1e-3)]}),
-        ("+experiment=basin schedule=window,none", {"window": [Window()], "none": [NoDecay()]}),
+        ("scan_jump schedule=constant", {("constant", Constant(5e-3))}),
+        ("budget schedule=constant", {("constant", Constant())}),
+        ("basin schedule=window,none", {("window", Window()), ("none", NONE)}),
     ],
 )
-def test_a_typed_schedule_picks_arms_and_never_mislabels_one(arms, line, expected):
-    assert arms(line) == expected
+def test_a_typed_schedule_picks_arms_and_never_mislabels_one(ask, line, expected):
+    members = ask(f"seed=0 +experiment={line}").sweeps[0].members
+    assert {(member.arm, member.spec.schedule) for member in members} == expected
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"),
+    ("line", "strengths"),
     [
-        ("schedule.start=100,400", [Window(100), Window(400)]),
-        ("schedule.width=2000", [Window(5000, 2000, 4e-3)]),
-        ("schedule.budget=10", [Window(5000, 5000, 2e-3)]),
-        ("~schedule.strength schedule.budget=10", [Window(5000, 5000, 2e-3)]),
-        ("schedule=constant schedule.budget=10", [Constant(5e-4)]),
-        ("steps=2000 schedule.start=12.5% schedule.width=25%", [Window(250, 500)]),
-        ("schedule=window,constant schedule.start=1,2", [Window(1), Window(2), Constant()]),
-        ("schedule.start=100,100,1e2,0.5%", [Window(100)]),
-        ("schedule.start=sort(range(25,0,-10))", [Window(5), Window(15), Window(25)]),
-        ("schedule.start=range(0%,50%,10%)", [Window(onset) for onset in range(0, 10_000, 2000)]),
-        ("schedule.start=choice(7,8)", [Window(7), Window(8)]),
-        ("schedule.start=1 schedule.start=2", [Window(2)]),
-        ("schedule=glob(*n*,exclude=window)", [Constant(), NoDecay()]),
-        ("schedule.kind=none", [NoDecay()]),
-        ("~schedule", [NoDecay()]),
-        ("schedule={start:1,width:2}", [Window(1, 2)]),
-        ("schedule.start=10,20 schedule.width=${schedule.start}", [Window(10, 10), Window(20, 20)]),
-        ("+n=1,2 schedule.start=${n}00", [Window(100), Window(200)]),
-        ("schedule.start=9 schedule.width=${.start}", [Window(9, 9)]),
-        ("schedule=piecewise schedule.points=[[10%,0.1],[4e3,0]]", [Piecewise(((2000, 0.1), (4000, 0)))]),
-        ("+experiment=basin seed=0 ~model.gamma ~schedule.width steps=40000", [Window(10_000, 5000)]),
+        ("schedule.start=18500 schedule.width=1000,2000 schedule.strength=0.01,0.02", [5e-4, 1e-3, 2e-3]),
+        ("steps=2000,4000 schedule.width=100", [2e-4, 1e-4]),
     ],
 )
-def test_schedules(specs, line, expected):
-    assert [spec.schedule for spec in specs(line)] == expected
+def test_the_baseline_runs_once_for_each_nominal_budget(specs, line, strengths):
+    assert [
+        run.schedule.strength for run in specs(f"{SCAN} {line}") if run.schedule.kind == "constant"
+    ] == strengths
 
 
-@pytest.mark.parametrize("text", ["2e4", "20_000", "20000.0", "${oc.env:STEPS}"])
-def test_spellings_of_a_number_give_one_run(monkeypatch, text):
-    monkeypatch.setenv("STEPS", "20000")
-    assert read_spec([f"steps={text}"]).run_id == read_spec([]).run_id
+@pytest.mark.parametrize("mode", ["decoupled", "shrink"])
+def test_equal_budgets_are_equal_doses_under_a_falling_rate(specs, mode):
+    runs = specs(f"{SCAN} steps=400 optimizer.lr_schedule=cosine decay.mode={mode} schedule.budget=2")
+    rates = (1 + np.cos(np.pi * np.arange(400) / 400)) / 2 if mode == "decoupled" else np.ones(400)
+    assert [run.schedule.values(0, 400) @ rates for run in runs] == pytest.approx([0] + [2] * 8)
 
 
-def test_a_task_brings_its_recipe_and_overrides_win():
-    scan = read_spec(["task=scan", "model=four_layer"])
-    assert (scan.steps, scan.model, scan.optimizer) == (12_000, ModelSpec(4, 32), AdamW(lr=1e-4))
-    assert read_spec(["task=scan", "optimizer=sgd"]).optimizer == SGD(lr=0.1)
-    modular = read_spec(["model.dim=16", "decay.mode=shrink", "steps=7", "task=modular"])
-    assert (modular.model.dim, modular.decay.mode, modular.steps) == (16, "shrink", 7)
+@pytest.mark.parametrize(
+    ("line", "lengths"),
+    [
+        ("schedule=none,window schedule.start=0,100% recovery=10%", [35, 135, 35, 135]),
+        ("schedule=window intervention=none,lr intervention.start=0,50 recovery=0", [50, 75, 50, 75]),
+        ("recovery=5,20", [55, 70]),
+    ],
+)
+def test_recovery_ends_each_run_after_its_window_and_its_reference_there_too(specs, line, lengths):
+    assert [run.steps for run in specs(f"steps=100 {line}")] == lengths
+
+
+def test_with_recovery_a_matched_baseline_spends_its_budget_at_each_length(specs):
+    runs = specs(f"{SCAN} steps=100 schedule.start=0,50 recovery=25 schedule=constant,window")
+    assert [(run.steps, run.schedule.budget(run.steps)) for run in runs] == [(50, 0.1), (100, 0.1)] * 2
+
+
+def test_a_key_that_changes_some_runs_may_share_a_baseline(specs):
+    assert len(specs("schedule=none,window decay.mode=coupled,shrink")) == 4
+    assert len(specs("schedule=none optimizer.weight_decay=0.1 decay.targets=qk,mlp")) == 2
 
 
 def test_the_task_seed_follows_the_seed_unless_given(specs):
-    assert [spec.task.seed for spec in specs("seed=3,4")] == [3, 4]
-    assert [spec.task.seed for spec in specs("seed=3,4 task.seed=9")] == [9, 9]
+    assert [spec.task.seed for spec in specs("seed=3,4") + specs("seed=3,4 task.seed=9")] == [3, 4, 9, 9]
 
 
-def test_the_open_readings_are_keys():
-    line = "model.causal=false model.attention_bias=true model.tied_head=true model.output_scale=0.5"
-    spec = read_spec(line.split())
-    assert spec.model == ModelSpec(causal=False, attention_bias=True, tied_head=True, output_scale=0.5)
+def test_seed_auto_holds_every_seed_up_to_the_last_look(ask, specs):
+    request = ask(f"{ONE} seed=auto looks=2,4 seed_start=30 reference=schedule.start=7")
+    assert request.auto == Auto((2, 4), "schedule.start=7", 30)
+    assert [member.spec for member in request.sweeps[0].members] == specs(f"{ONE} seed=30,31,32,33")
 
 
-@pytest.mark.parametrize("task", ["anchor", "chain", "additive", "modular", "scan"])
-def test_only_anchor_and_chain_drop_the_mask_and_an_override_brings_it_back(task):
-    assert read_spec([f"task={task}"]).model.causal == (task not in ("anchor", "chain"))
-    assert read_spec([f"task={task}", "model.causal=true"]).model.causal
-
-
-def test_the_engine_notice_is_shown_once(ask, monkeypatch):
-    monkeypatch.setattr("cwcc.engines.native.build.obstacle", lambda _: "no compiler was found")
-    (notice,) = ask("model.gamma=0.5,1 seed=0,1").notices
-    assert "torch" in notice
+def test_a_commands_own_defaults_yield_to_the_users():
+    assert read_request(["looks=2"], defaults={"seed": "auto"}).auto.looks == (2,)
+    assert read_request(["seed=0"], defaults={"seed": "auto"}).auto is None
 
 
 def test_several_presets_give_a_sweep_each_and_an_override_need_reach_only_one(ask):
-    request = ask("+experiment=onset_fine,condensation schedule.start=5 seed=0")
-    assert [(s.experiment, len(s.members)) for s in request.sweeps] == [
-        ("onset_fine", 1),
-        ("condensation", 5),
-    ]
+    sweeps = ask("+experiment=E7,e3,onset_fine schedule.start=5 seed=0 max_runs=6").sweeps
+    assert [(s.experiment, len(s.members)) for s in sweeps] == [("onset_fine", 1), ("condensation", 5)]
 
 
-def test_late_windows_are_dropped_or_cut_with_a_warning(ask):
-    request = ask("+experiment=onset_coarse steps=1000 seed=0 engine=torch")
-    schedules = [member.spec.schedule for member in request.sweeps[0].members]
-    assert schedules == [Window(0), Window(500)]
-    assert [schedule.budget(1000) for schedule in schedules] == [4, 2]
-    dropped, cut = request.notices
-    assert "dropped onset 1000 to 6000" in dropped
-    assert "cut short" in cut
+@pytest.mark.parametrize(
+    ("line", "runs", "notices"),
+    [
+        ("+experiment=onset_coarse steps=1000", 2, ["0 to 500 is cut short", "dropped onset 1000 to 6000"]),
+        ("+experiment=budget schedule.start=100", 2, ["repeats"] * 4),
+        # 1 − exp(−3e-3 × 4e-3 × 5000) is 5.8%.
+        ("decay.mode=decoupled schedule.strength=1e-3,4e-3,1", 3, ["in 2 of 3 runs.*6%"]),
+        ("model.gamma=0.5,1 engine=auto", 2, ["torch"]),
+    ],
+)
+def test_each_notice_is_shown_once(ask, monkeypatch, line, runs, notices):
+    monkeypatch.setattr("cwcc.engines.native.build.obstacle", lambda _: "no compiler was found")
+    request = ask(f"seed=0 engine=torch {line}")
+    assert len(request.sweeps[0].members) == runs
+    assert all(re.search(*pair) for pair in zip(notices, request.notices, strict=True))
 
 
-def test_a_short_run_goes_ahead_and_says_that_the_default_window_never_opens(ask):
-    request = ask("steps=2000 engine=torch")
-    assert request.sweeps[0].members[0].spec.steps == 2000
-    assert "there is none" in request.notices[0]
-
-
-def test_arms_that_an_override_makes_equal_run_once(ask):
-    request = ask("+experiment=budget schedule.start=100 seed=0 engine=torch")
-    assert [member.arm for member in request.sweeps[0].members] == ["early_narrow", "early_wide"]
-    assert len(request.notices) == 4
-
-
-@pytest.mark.parametrize("name", ["résultats (1)", "1.10", "007", "a=b"])
-def test_an_output_directory_needs_no_quoting(ask, name):
-    assert ask(f"'output_dir={name}'").output_dir == Path.cwd() / name
-
-
-def test_an_output_directory_takes_a_tilde_and_hydras_resolvers(ask, monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    assert ask("output_dir=~/x").output_dir == tmp_path / "x"
-    assert ask("output_dir=${hydra:job.name}_${task.kind}").output_dir == tmp_path / "cwcc_anchor"
-
-
-def test_the_recorded_command_trains_what_the_dry_run_showed(ask):
-    request = ask("--dry-run 'seed=range(2)'")
-    assert request.dry_run
-    assert request.sweeps[0].command == "python -m cwcc.train 'seed=range(2)'"
-
-
-def test_data_files_are_read_once_and_named_by_content(ask, tmp_path):
-    (tmp_path / "train.txt").write_text("IN: a OUT: A\nIN: b a OUT: B A\n")
-    (tmp_path / "test.txt").write_text("IN: a b OUT: A B\n")
-    line = "task=files task.train=train.txt task.test=test.txt seed=0,1"
-    request = ask(line)
-    first, second = (member.spec for member in request.sweeps[0].members)
+def test_data_files_are_read_once_and_named_by_content(specs):
+    Path("a.txt").write_text("IN: a OUT: A\nIN: b a OUT: B A\n")
+    line = "task=files task.train=a.txt task.test=a.txt seed=0,1"
+    first, second = specs(line)
     assert first.task is second.task
-    assert sum("train.txt" in notice for notice in request.notices) == 1
-    (tmp_path / "test.txt").write_text("IN: b OUT: B\n")
-    assert ask(line).sweeps[0].members[0].spec.run_id != first.run_id
+    Path("a.txt").write_text("IN: b OUT: B\n")
+    assert specs(line)[0].run_id != first.run_id
 
 
 @pytest.mark.parametrize(
     ("override", "value"),
     [
-        ("task.separator==", "="),
-        ("task.separator='='", "="),
-        ("task.separator=,", ","),
-        ("task.separator= -> ", " -> "),
-        ("task.separator=1.0", "1.0"),
-        ("task.separator=null", None),
-        (r"task.tokens=<[^>]+>|\d{1,3}", r"<[^>]+>|\d{1,3}"),
-        ("task.tokens=[a-z]", "[a-z]"),
-        ("task.tokens='[^']*'|.", "'[^']*'|."),
-        ("task.input=1.10", "1.10"),
-        ("task.input=[x,true, première colonne,'a,b']", ["x", "true", "première colonne", "a,b"]),
-        ("task.train=[é.src,1.10]", [Path("é.src"), Path("1.10")]),
-        ("task.train=data (1, copy).csv", Path("data (1, copy).csv")),
+        ("separator==", "="),
+        ("separator='='", "="),
+        ("separator=,", ","),
+        ("separator= -> ", " -> "),
+        ("separator=1.0", "1.0"),
+        ("separator=null", None),
+        (r"tokens=<[^>]+>|\d{1,3}", r"<[^>]+>|\d{1,3}"),
+        ("tokens=[a-z]", "[a-z]"),
+        ("tokens='[^']*'|.", "'[^']*'|."),
+        ("input=1.10", "1.10"),
+        ("input=[x,true, première colonne,'a,b']", ["x", "true", "première colonne", "a,b"]),
+        ("train=[é.src,1.10]", [Path("é.src"), Path("1.10")]),
+        ("train=data (1, copy).csv", Path("data (1, copy).csv")),
     ],
 )
 def test_text_about_a_file_arrives_as_typed(override, value):
-    key = override.partition("=")[0]
-    ((grid,),) = read_layout(parse_arguments(["task=files", override])).grids.values()
-    assert [read_value(key, each) for each in grid.axes[key]] == [value]
+    (grid,) = read_layout(parse_arguments(["task=files", f"task.{override}"])).all_grids
+    assert [read_value(key, each) for key in grid.axes for each in grid.axes[key]] == [value]
 
 
-def test_a_name_and_tags_label_the_sweep_and_change_no_id(ask):
-    (plain,), (labelled,) = ask("").sweeps, ask("name=1.10 tags=[été,007]").sweeps
-    assert (plain.name, plain.tags, labelled.name, labelled.tags) == (None, (), "1.10", ("été", "007"))
-    assert labelled.members == plain.members
-    assert ask("name=a\N{NO-BREAK SPACE}b").sweeps[0].name == "a\N{NO-BREAK SPACE}b"
-    (sweep,) = ask("name=${task.kind}_try tags=a,b").sweeps
-    assert (sweep.name, sweep.tags) == ("anchor_try", ("a", "b"))
-
-
-def test_a_logger_is_carried_beside_the_runs(ask):
-    request = ask("logger=wandb logger.project=2024")
-    assert request.logger == {"kind": "wandb", "project": "2024", "entity": None}
-    assert request.sweeps[0].members == ask("").sweeps[0].members
-
-
-def test_the_papers_name_for_a_preset_runs_it(ask):
-    sweeps = ask("+experiment=E2a,e2b,window_scan seed=0").sweeps
-    assert [sweep.experiment for sweep in sweeps] == ["window_scan", "budget"]
+@pytest.mark.parametrize(
+    ("line", "labels"),
+    [
+        ("", (None, (), "ood_acc", None)),
+        ("name=1.10 tags=[été,007] metric=ood_loss margin=0.1", ("1.10", ("été", "007"), "ood_loss", 0.1)),
+        ("name=${task.kind}\xa0try tags=a,b metric=-bridge", ("anchor\xa0try", ("a", "b"), "-bridge", None)),
+    ],
+)
+def test_labels_and_a_logger_change_no_id(ask, line, labels):
+    request = ask(f"{line} logger=wandb logger.project=2024")
+    (sweep,) = request.sweeps
+    assert (sweep.name, sweep.tags, sweep.metric, sweep.margin) == labels
+    assert (request.logger["project"], sweep.members[0].spec) == ("2024", read_spec([]))

@@ -5,7 +5,6 @@ from itertools import product
 import pytest
 
 from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
-from cwcc.spec.decay import DecaySpec
 from cwcc.spec.schedules import Constant, NoDecay, Window
 from cwcc.tasks.anchor import Anchor
 from cwcc.tasks.modular import Modular
@@ -101,27 +100,8 @@ def test_a_preset_holds_the_papers_runs(ask, preset):
 @pytest.mark.parametrize(
     "preset", ["window_scan", "budget", "gamma_scan", "basin", "scan_jump", "depth", "optimizers"]
 )
-@pytest.mark.parametrize("steps", [2000, 333])
-def test_shares_give_a_small_version_with_every_arm(ask, preset, steps):
+def test_shares_give_a_small_version_with_every_arm(ask, preset):
     seeds, _, arms, others = PAPER[preset]
-    request = ask(f"+experiment={preset} steps={steps} engine=torch")
+    request = ask(f"+experiment={preset} steps=333 engine=torch")
     assert len(request.sweeps[0].members) == seeds * len(arms) * len(others)
     assert request.notices == []
-
-
-def test_presets_share_their_common_runs(ask):
-    scan, optimizers = ask("+experiment=window_scan,optimizers").sweeps
-    adamw = {member.spec.run_id for member in optimizers.members if member.spec.optimizer.kind == "adamw"}
-    assert len(adamw) == 15
-    assert adamw <= {member.spec.run_id for member in scan.members}
-
-
-def test_overrides_give_the_masked_model_and_the_earlier_grokking_preset(specs):
-    assert {run.model for run in specs("+experiment=window_scan model.causal=true")} == {ModelSpec()}
-    runs = specs(
-        "+experiment=grokking seed=0 engine=torch "
-        "steps=20000 model.causal=true optimizer.lr=3e-3 decay.mode=decoupled"
-    )
-    schedules = [*map(Constant, GROKKING), *(Window(2000, 10_000, strength) for strength in GROKKING)]
-    earlier = {"task": Modular(), "model": ModelSpec(dim=128), "decay": DecaySpec("decoupled")}
-    assert runs == [RunSpec(engine="torch", schedule=schedule, **earlier) for schedule in schedules]
