@@ -24,7 +24,8 @@ def _label(key: str, text: Any) -> str:
 def _require_metric(metric: str, spec: RunSpec) -> None:
     """Raise `InputError` unless the run `spec` records `metric`. The user's NAME may give NAME_KEY."""
     column, own = metric.removeprefix("-"), [name for name, _ in spec.metrics.named]
-    columns = [*COLUMNS, *own]
+    layers = [f"condensation_{layer + 1}" for layer in range(getattr(spec.model, "depth", 0))]
+    columns = [*COLUMNS, *layers, *own]
     if column == "ood_token_acc" and spec.task.build().sequences:
         return
     if column not in columns and not column.startswith(tuple(f"{name}_" for name in own)):
@@ -36,7 +37,9 @@ def read_labels(shared: Mapping[str, Any], members: tuple[Member, ...]) -> dict[
     """Return the fields of a `Sweep` that label it, from the values that its `members` share."""
     name, tags, metric, margin = (read_value(key, shared[key]) for key in LABELS)
     tags = [tags] if isinstance(tags, str) else tags or []
-    specs = {(member.spec.task.kind, member.spec.metrics): member.spec for member in members}.values()
+    specs = {
+        (member.spec.task.kind, member.spec.model, member.spec.metrics): member.spec for member in members
+    }.values()
     defaults = {spec.task.metric for spec in specs}
     if metric is None:
         metric = defaults.pop() if len(defaults) == 1 else "ood_acc"

@@ -92,7 +92,7 @@ output_dir={"x" * 300}
 name=a,b
 seed=0,1 name=run${{seed}}
 name=
-metric=ood_accuracy → did you mean ood_acc
+metric=ood_accuracy
 metric=ood_token_acc
 margin=0
 recovery=-1

@@ -182,7 +182,12 @@ def test_hydras_own_callbacks_get_each_runs_own_job(caplog):
         assert result.hydra_cfg.hydra.job.id == config.hydra.job.id == folder.parent.name
         assert f"seed={config.seed}" in result.overrides
         assert config.hydra.job.override_dirname == f"model.dim=8,schedule=none,seed={config.seed},steps=4"
-        assert set(COLUMNS) == result.return_value.keys() - {"step", "lambda"}
+        assert set(COLUMNS) == result.return_value.keys() - {
+            "step",
+            "lambda",
+            "condensation_1",
+            "condensation_2",
+        }
         seeds.append(config.seed)
     assert sorted(seeds) == [0, 1]
 

@@ -31,6 +31,7 @@ RUNS = {
         "task=scan": [12_000],
         "steps=7 task=scan": [7],
     },
+    "batch_size": {"batch_size=full,7": ["full", 7]},
     "schedule": {
         "schedule.start=100,100,1e2,0.5%,400": [Window(100), Window(400)],
         "schedule.width=2000": [Window(5000, 2000)],
@@ -81,7 +82,7 @@ RUNS = {
         "optimizer.lr_schedule=linear optimizer.lr_steps=200%": [
             AdamW(lr_schedule="linear", lr_steps=40_000)
         ],
-        "optimizer=sgd,muon optimizer.warmup=1% optimizer.lr_schedule=cosine optimizer.clip=1 batch_size=full": [
+        "optimizer=sgd,muon optimizer.warmup=1% optimizer.lr_schedule=cosine optimizer.clip=1": [
             kind(warmup=200, lr_schedule="cosine", lr_steps=20_000, clip=1) for kind in (SGD, Muon)
         ],
     },
