@@ -58,7 +58,7 @@ class Tokenizer:
         tokens = tuple([self._vocabulary.get(word) or self._learn(word) for word in words])
         if self.pattern or len(cells) > 1:
             # Where cells end and where spaces stood is lost, which must not make two examples alike.
-            spelling = " | ".join(" ".join(re.findall(r"\w+|\S", cell)) for cell in cells)
+            spelling = "\t".join(" ".join(re.findall(r"\w+|\S", cell)) for cell in cells)
             other, other_line = self._spellings.setdefault((role, tokens), (spelling, line))
             if other != spelling:
                 raise InputError(

@@ -19,7 +19,7 @@ def decode(model, prompt, end, positions):
     return tokens[len(prompt) :]
 
 
-@pytest.mark.parametrize("engine", ["torch", "native"])
+@pytest.mark.parametrize("engine", [pytest.param("torch", marks=pytest.mark.extended), "native"])
 def test_exact_match_is_that_of_a_token_by_token_loop(engine):
     short = [pair for pair in commands() if len(pair[1]) <= 3]
     order = np.random.default_rng(0).permutation(len(short))

@@ -106,7 +106,7 @@ PARALLEL = {"train": ["train", "test"], "test": ["train", "test"]}
 
 def test_parallel_files_are_read_whole(task):
     marked = "IN: swap A , C OUT: C , A\nIN: copy A OUT: A\n"
-    read = task("swap A , C\n\ncopy A\n", "C , A\n\nA\n\n", **PARALLEL)
+    read = task("source\nswap A , C\n\ncopy A\n", "target\nC , A\n\nA\n\n", **PARALLEL)
     assert (read.digest, read.train) == (task(marked, marked).digest, "train+test")
 
 

@@ -33,12 +33,7 @@ class ExampleFile:
             rows = self._without_skipped(rows)
             self.sample = list(islice(rows, SAMPLE_ROWS))
             for row in chain(self.sample, rows):
-                if row.names not in self._columns:
-                    self._choose(row)
-                try:
-                    self.examples.append(self._example(row))
-                except InputError as error:
-                    raise LineError(row.line, error) from error
+                self._add(row)
         if not self.examples:
             raise InputError(f"{self.name} has no examples")
         names = self.sample[0].names
@@ -47,7 +42,7 @@ class ExampleFile:
         if guessed and 2 * len(contradictions(self.examples)) > len(self.examples):
             raise InputError(f"{self.name}: most inputs recur with other outputs ({layout}); {ADVICE}")
         if self._skipped:
-            layout += f"; skipped {count(len(self._skipped), 'title')}, the first on line {self._skipped[0]}"
+            layout += f"; skipped titles or headers, the first on line {self._skipped[0]}"
         self.summary = f"Read {count(len(self.examples), 'example')} from {self.name} ({layout})"
 
     @contextmanager
@@ -64,6 +59,14 @@ class ExampleFile:
                 yield row
             else:
                 self._skipped.append(row.line)
+
+    def _add(self, row: Row) -> None:
+        if row.names not in self._columns:
+            self._choose(row)
+        try:
+            self.examples.append(self._example(row))
+        except InputError as error:
+            raise LineError(row.line, error) from error
 
     def _example(self, row: Row) -> Example:
         cells, names, columns = row.cells, row.names, self._columns[row.names]

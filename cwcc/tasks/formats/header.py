@@ -49,7 +49,7 @@ def named_rows(rows: Iterator[Row], options: ReadOptions, titles: list[Row] | No
     _check_titles(titles, sample, has_header)
     yield from titles
     first, *below = sample
-    if has_header or _is_header(first, below):
+    if has_header or is_header(first, below):
         sample, names = below, tuple(first.cells[: first.width])
         # `x` and `y` are short enough to be an example's own tokens.
         keys = set(map(canonical, names)) & (INPUT | OUTPUT)
@@ -79,8 +79,7 @@ def _check_titles(titles: list[Row], sample: list[Row], has_header: bool) -> Non
     titles = [row for row in titles if row.width and not row.cells[0].startswith("#")]
     if has_header:
         wide = [row for row in titles if row.width >= first.width]
-        touching = bool(wide) and titles[-1].line == first.line - 1
-        if len(wide) > _MOST_TITLES or (touching and any(_resembles(row, below) for row in wide)):
+        if wide and below and _could_be_examples(wide, first, below):
             raise LineError(
                 first.line,
                 f"this could be a header or an example, as line {wide[0].line} could be a title or an "
@@ -94,11 +93,20 @@ def _check_titles(titles: list[Row], sample: list[Row], has_header: bool) -> Non
             raise LineError(row.line, "1 column; give task.separator, or start a title with #")
 
 
-def _resembles(row: Row, examples: Sequence[Row]) -> bool:
-    """Whether each cell has only kinds of characters that its column has, such as capitals or digits."""
-    return all(
-        {*map(unicodedata.category, cell)} <= {*map(unicodedata.category, _column(examples, i) + " ")}
-        for i, cell in enumerate(row.cells)
+def _could_be_examples(rows: list[Row], header: Row, below: list[Row]) -> bool:
+    """Whether `rows` above a seeming `header` could be examples, like those `below` it."""
+    if len(rows) > _MOST_TITLES or max(map(len, header.cells)) <= 3:  # `in,out` is weak evidence
+        return True
+    if header.line - rows[-1].line > below[0].line - header.line:  # set apart by a blank line
+        return False
+    # A title shows by a kind of character that its column lacks, such as capitals or digits.
+    kinds = [set(map(unicodedata.category, _column(below, i) + " ")) for i in range(header.width)]
+    return any(
+        all(
+            known.issuperset(map(unicodedata.category, cell))
+            for known, cell in zip(kinds, row.cells, strict=False)
+        )
+        for row in rows
     )
 
 
@@ -112,7 +120,7 @@ def _could_be_names(row: Row) -> bool:
     return len(set(cells)) == len(cells) and all(map(_NAME.fullmatch, cells))
 
 
-def _is_header(row: Row, below: list[Row]) -> bool:
+def is_header(row: Row, below: list[Row]) -> bool:
     """Whether `row` is surely a header: it has a usual name that never recurs, or a word above numbers."""
     if row.words == [str(i) for i in range(len(row.words))] and row.width >= len(row.words) > 1:
         # These are the names that pandas gives to unnamed columns.

@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 from cwcc.errors import InputError
-from cwcc.tasks.formats.header import header_delimiter, named_rows
+from cwcc.tasks.formats.header import header_delimiter, is_header, named_rows
 from cwcc.tasks.formats.json_lines import is_json, json_rows
 from cwcc.tasks.formats.marked_lines import MARKED, marked_rows
 from cwcc.tasks.formats.options import ReadOptions
-from cwcc.tasks.formats.rows import Row, numbered
+from cwcc.tasks.formats.rows import SAMPLE_ROWS, Row, numbered
 from cwcc.tasks.formats.table import find_delimiter, split_line, split_rows
 from cwcc.tasks.opening import read_text
 from cwcc.tasks.wording import printable
@@ -71,5 +71,7 @@ def parallel_rows(paths: list[Path], options: ReadOptions) -> tuple[str, Iterato
     if len(inputs) != len(outputs):
         raise InputError(f"{name} have {len(inputs):,} and {len(outputs):,} lines, but must match")
     pairs = enumerate(zip(inputs, outputs, strict=True), start=1)
-    rows = (Row(number, [prompt.strip(), answer.strip()], ("", "")) for number, (prompt, answer) in pairs)
+    rows = [Row(number, [prompt.strip(), answer.strip()], ("", "")) for number, (prompt, answer) in pairs]
+    if is_header(rows[0], rows[1:SAMPLE_ROWS]):
+        rows[0] = Row(1, rows[0].cells)
     return "parallel files", (row for row in rows if row.width)

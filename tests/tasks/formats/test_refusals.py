@@ -29,6 +29,7 @@ FAULTS_BY_LINE = {
     ],
     2: [
         "up,down\nin,out\nhot,cold\nbig,small\n",
+        "Up,Down\nin,out\nhot,cold\n",
         "ask\treply\nquestion\tanswer\nhot\tcold\n",
         'input,output\n"a,b\nc",d\n',
         'a\tb\n" a "\tb\n',
@@ -42,6 +43,7 @@ FAULTS_BY_LINE = {
         *("input,output\na,b\n" + line for line in ("a,b,c", "a", '"a,b\nc,d')),
         "id,input,output,note\n1,a,b,c\na,b,c\n",
         "a\tb\nc\td\ne\n",
+        "up,down\n\ninput,output\n\nhot,cold\n",
         *(RECORD + line for line in ('{"input": "a"', '{"input": "a"}', "7", "[" * 100_000)),
         RECORD + '{"source": "a", "target": "b"}',
         *(
