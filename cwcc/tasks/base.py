@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 
 from cwcc.errors import InputError
 from cwcc.record import Record
+
+Source = Path | str | Sequence[Path | str]  # one file, or a pair of parallel files
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,13 @@ from typing import ClassVar
 from cwcc.errors import InputError, number, whole
 from cwcc.streams import Stream, generator
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import Dataset, Examples, ReadTask, further_tests
+from cwcc.tasks.base import Dataset, Examples, ReadTask, Source, further_tests
 from cwcc.tasks.formats import ExampleFile, contradictions, read_files
 from cwcc.tasks.formats.options import ReadOptions
 from cwcc.tasks.sequences import encode, sequence_dataset
 from cwcc.tasks.tokens import Example, Tokenizer
 from cwcc.tasks.wording import count, excerpt, excerpts, printable
 
-Source = Path | str | Sequence[Path | str]  # one file, or a pair of parallel files
 Column = str | int | Sequence[str | int]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cwcc.errors import InputError, whole
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import Dataset, Examples, ReadTask, further_tests
+from cwcc.tasks.base import Dataset, Examples, ReadTask, Source, further_tests
 from cwcc.tasks.limits import MAX_EXAMPLE_TOKENS, MAX_VOCABULARY
 from cwcc.tasks.opening import read_text
 from cwcc.tasks.tokens import token_pattern
@@ -37,17 +37,17 @@ class TextTask(ReadTask):
     @classmethod
     def read(
         cls,
-        train: Path | str,
-        test: Path | str | None = None,
+        train: Source,
+        test: Source | None = None,
         context: int = 64,
         tokens: str | None = "characters",
-        tests: Mapping[str, Path | str] | None = None,
+        tests: Mapping[str, Source] | None = None,
     ) -> "TextTask":
         """Read the files and return the task. The arguments are the keys in `conf/task/text.yaml`."""
         context = whole("task.context", context, least=1, most=MAX_EXAMPLE_TOKENS)
         pattern = None if tokens == "characters" else token_pattern(r"\S+" if tokens is None else tokens)
         paths = {"train": train, **({"test": test} if test else {}), **further_tests(tests)}
-        texts = {name: read_text(Path(path))[0] for name, path in paths.items()}
+        texts = {name: _text(name, path) for name, path in paths.items()}
         words = {*_split(texts["train"], pattern), *_split(texts.get("test", ""), pattern)}
         if len(words) > MAX_VOCABULARY:
             raise InputError(
@@ -75,8 +75,14 @@ class TextTask(ReadTask):
             f"{printable(paths['test'])}. The vocabulary has {len(ids):,} tokens"
         )
         digest = dataset_digest(dataset)
-        labels = printable(Path(train).name), printable(Path(test).name) if test else "last tenth"
+        labels = printable(Path(str(train)).name), printable(Path(str(test)).name) if test else "last tenth"
         return cls(*labels, list(sets), context, tokens, digest=digest, _dataset=dataset, _notices=(notice,))
+
+
+def _text(name: str, source: Source) -> str:
+    if not isinstance(source, Path | str):
+        raise InputError(f"task.{name} is one file under task=text, not a list; join the files into one")
+    return read_text(Path(source))[0]
 
 
 def _split(text: str, pattern: re.Pattern[str] | None) -> Iterable[str]:

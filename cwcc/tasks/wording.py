@@ -1,7 +1,6 @@
 """Quote a user's text and file names in one-line messages."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from cwcc.errors import InputError
 
@@ -23,7 +22,7 @@ def excerpts(texts: Sequence[str]) -> str:
     return ", ".join(map(excerpt, texts[:6])) + (", ..." if len(texts) > 6 else "")
 
 
-def printable(path: Path | str) -> str:
+def printable(path: object) -> str:
     """Return `path` as one line of valid text, with escapes for anything that cannot be printed or saved."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(path))
 
