@@ -13,7 +13,7 @@ from cwcc.analysis.selection import read_runs
 from cwcc.analysis.style import save_figure
 from cwcc.store import Store
 from cwcc.store.files import read_bytes, write_atomically
-from cwcc.store.manifests import read_manifest
+from cwcc.store.manifests import MANIFEST, read_manifest
 
 _MOST_ROWS = 120
 _DISPENSABLE = ("^sd$", r"^seed \d", "^budget$", "^since onset$")  # in the order that they go
@@ -39,7 +39,8 @@ def _write(results: SweepResults, table: pd.DataFrame) -> list[str]:
             pdf.unlink(missing_ok=True)
             write_atomically(summary, content)
         lines.append(f"Table:  {summary}")
-        if not (png.is_file() and pdf.is_file()):
+        changed = (results.folder / MANIFEST).stat().st_mtime  # as it is by another metric or margin
+        if not (png.is_file() and pdf.is_file()) or png.stat().st_mtime < changed:
             from cwcc.analysis.figures.canvas import offscreen
 
             with offscreen(), warnings.catch_warnings(action="ignore"):

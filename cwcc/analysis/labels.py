@@ -145,6 +145,9 @@ def other_differences(runs: pd.DataFrame, named: Iterable[str]) -> str:
     runs, keys = identify(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
     runs, named, parts = runs.groupby(codes(runs, keys)).head(1), list(runs.filter(named)), []
     candidates = [key for key in (*named, *KINDS) if key in keys]
+    doses = runs.filter(["schedule.kind", "schedule.strength", "schedule.width", "budget"]).drop_duplicates()
+    if "budget" in doses and len(doses) > codes(doses, list(doses)[:-1]).nunique():
+        keys.append("budget")  # alike windows, of which a falling rate or the run's end weakens some
     for key in keys:
         if key != "arm" and key not in with_companions(named):
             among = runs.dropna(subset=named[:1]) if key in KINDS else runs  # a baseline's label has its kind

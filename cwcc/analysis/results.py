@@ -131,7 +131,7 @@ class SweepResults:
         shown = readable(table, self._beside())
         notes = ["Scores are means over seeds at the last step. OOD is on held-out examples."]
         notes += [note for column, note in _NOTES.items() if column in shown]
-        notes.append(other_differences(self.runs, naming(table)))
+        notes.append(other_differences(self.runs, [*naming(table), "budget"]))
         if diverged := table["diverged"].sum():
             notes.append(f"{count(diverged, 'run')} diverged: each counts in the means with the worst score.")
         if unfinished := table[UNFINISHED].sum():

@@ -148,7 +148,7 @@ def readable(table: pd.DataFrame, beside: pd.DataFrame | None = None) -> pd.Data
 def headline(runs: pd.DataFrame, metric: str | Metric | None = None) -> str:
     """Return one plain sentence on how the final `metric` of `runs` depends on their settings."""
     judged = metric_of(metric or main_metric(runs), runs)
-    counts, baselines, others = [], [], []
+    counts, baselines, others = [], list[tuple[float, str]](), list[tuple[float, str]]()
     for settings, rows in named_groups(runs):
         values = by_seed(rows, judged)
         if len(values):

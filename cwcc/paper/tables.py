@@ -39,9 +39,10 @@ def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
     if not table[UNFINISHED].any():
         table = table.drop(columns=UNFINISHED)
     if ax is not None:
-        from cwcc.analysis.figures.canvas import literal
+        from cwcc.analysis.figures.canvas import literal, make_axes
 
         cells = as_text(table).map(literal).rename(columns=literal)
+        (ax,) = make_axes(ax, 1, (0, 0))  # refuses what is no axes
         ax.set_axis_off()
         drawn = ax.table(cells.to_numpy().tolist(), colLabels=list(cells), loc="center", edges="horizontal")
         drawn.scale(1, 1.5)

@@ -147,6 +147,11 @@ def test_a_figure_names_every_setting_that_differs(made_up, draw):
         assert "lr = 0.01 (steps = 40)" in said and "γ = 0.8 (steps = 20)" in said
 
 
+def test_a_scan_under_a_falling_rate_names_its_budgets(made_up):
+    runs = made_up(*GRID[:1], "steps=200", "optimizer.lr_schedule=cosine")
+    assert f"budget = {runs['budget'].min():.6g} (onset 100)" in words(analysis.auto_figure(runs))
+
+
 @pytest.mark.parametrize("sweep", [GRID, GRID[:1]])
 def test_a_bad_argument_is_named(made_up, sweep):
     runs = made_up(*sweep)
@@ -155,6 +160,7 @@ def test_a_bad_argument_is_named(made_up, sweep):
             analysis.auto_figure(runs, **{name: value})
 
 
+@pytest.mark.extended
 def test_other_settings_get_colours_and_panels(made_up):
     runs = made_up("+experiment=window_scan", "seed=0", "model.gamma=0.5,1", "model.dim=8,16")
     figure = analysis.figure_2(runs)
@@ -195,6 +201,7 @@ def test_a_name_is_never_read_as_mathematics(made_up):
     assert r"\$\nosuch\$" in words(figure)
 
 
+@pytest.mark.extended
 def test_a_baseline_stands_only_beside_runs_of_its_own_optimizer(made_up):
     runs = made_up("+experiment=cliff", "seed=0").query(
         "arm in ['none', 'adam_coupled', 'sgd_decoupled', 'warmup']"
@@ -238,6 +245,7 @@ def test_the_overview_shades_each_window_under_each_metric(made_up):
         assert late[metric].mean().tolist() in curves_in(ax)
 
 
+@pytest.mark.extended
 def test_the_interventions_preset_shows_every_setting_on_one_axis(made_up):
     runs = made_up("+experiment=interventions", "seed=0")
     (ax,) = preset_figure(runs, list).axes

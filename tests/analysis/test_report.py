@@ -100,7 +100,7 @@ def test_the_page_works_offline_in_a_browser(reported, page):
     page.goto(url)
 
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 3 and min(widths) > 300
+    assert len(widths) == 2 and min(widths) > 300
     assert page.locator("h2").first.inner_text() == SCRIPT
 
     def shown():

@@ -42,7 +42,9 @@ def offscreen() -> Iterator[None]:
 
 def literal(text: str, letters: int = 48) -> str:
     """Return a user's text in lines of at most so many `letters`, escaped so that it is never mathematics."""
-    return "\n".join(textwrap.fill(line, letters) for line in text.split("\n")).replace("$", r"\$")
+    return "\n".join(textwrap.fill(line, letters, max_lines=20) for line in text.split("\n")).replace(
+        "$", r"\$"
+    )
 
 
 def panel_title(settings: Mapping[str, Any], letters: int = 30) -> str:

@@ -12,11 +12,6 @@ from cwcc.analysis.style import styled
 from cwcc.errors import InputError
 
 
-def has_pairs(accuracies: pd.DataFrame) -> bool:
-    """Return whether the groups in a frame of `load_groups` are pairs of anchors."""
-    return {len(label.split()) for label in accuracies["group"]} == {2}
-
-
 @styled()
 def pair_accuracy(accuracies: pd.DataFrame, ax: Target = None) -> Figure:
     """Draw the final accuracy on each anchor pair from the frame of `load_groups`, and return the figure.
@@ -24,7 +19,7 @@ def pair_accuracy(accuracies: pd.DataFrame, ax: Target = None) -> Figure:
     A dot marks the held-out pairs. Each run has its own panel, because each seed holds out its own pairs.
     """
     require(accuracies, "run_id", "split", "group", "accuracy")
-    if not has_pairs(accuracies):
+    if {len(label.split()) for label in accuracies["group"]} != {2}:
         raise InputError("the frame has no accuracy by anchor pair: that takes a finished run of task=anchor")
     runs, keys = identify(accuracies)
     apart = [*essential(runs, keys), "seed"]

@@ -5,8 +5,7 @@ import hashlib
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,9 @@ from cwcc import __version__
 from cwcc.analysis import export as formats
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.overview import training_overview
-from cwcc.analysis.figures.pairs import has_pairs, pair_accuracy
 from cwcc.analysis.labels import describe_each
-from cwcc.analysis.load import groups_frame, runs_frame, sweep_members
-from cwcc.analysis.outcomes import Thresholds, classify, finished
+from cwcc.analysis.load import runs_frame, sweep_members
+from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.results import Presenter, SweepResults, Table
 from cwcc.analysis.selection import Directory, Found, Selection, each_once, labelled, read_runs
 from cwcc.analysis.settings import BACKEND, Names, custom_metrics, essential, identify, varying
@@ -30,24 +28,9 @@ from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import read_bytes, write_atomically
 
-_MOST_PANELS = 12  # in a figure that is only an extra
-
 
 def _base64(content: bytes | str) -> str:
     return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
-
-
-def _drawings(results: SweepResults) -> Iterator[tuple[str, str, Callable[[], Figure]]]:
-    """Yield each figure of a sweep: the name of its files, its title, and the function that draws it."""
-    runs = results.runs
-    if not results.searched():  # a search saved its own figure, at its own confidence
-        yield "figure", "Results", results.figure
-    if runs["ood_acc"].count():
-        yield "curves", "During training", lambda: training_overview(results.curves)
-    seed = finished(runs)["seed"].min()
-    members = [member for member in results.members if member.run.config["seed"] == seed]
-    if 0 < len(members) <= _MOST_PANELS and has_pairs(groups_frame(members)):
-        yield "pairs", f"Accuracy by anchor pair, seed {seed}", partial(pair_accuracy, groups_frame(members))
 
 
 def _image(name: str, title: str, draw: Callable[[], Figure], export: Path | None) -> dict[str, Any]:
@@ -73,9 +56,13 @@ def _section(results: SweepResults, export: Path | None) -> dict[str, Any]:
     runs, keys = identify(results.runs)
     troubled = runs[runs["status"].isin(["failed", "diverged"])]
     troubled = troubled.assign(settings=describe_each(troubled, [*essential(runs, keys), "seed"]))
-    images = [_image(*drawing, export) for drawing in _drawings(results)]
-    if saved := read_bytes(results.folder / "window.png"):
-        images.insert(0, {"title": "The window", "png": saved})
+    images = []
+    if saved := read_bytes(results.folder / "window.png"):  # find-window's, at its own confidence
+        images.append({"title": "The window", "png": saved})
+    else:
+        images.append(_image("figure", "Results", results.figure, export))
+    if runs["ood_acc"].count():
+        images.append(_image("curves", "During training", lambda: training_overview(results.curves), export))
     return {
         "results": results,
         "tables": tables,
