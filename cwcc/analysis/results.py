@@ -32,7 +32,7 @@ ANSWERS_FILE = "answers.csv"  # in the folder of a sweep with seed=auto
 _ADVISED_SEEDS, _MOST_SEEDS_SHOWN = 12, 6
 # What a column of the closing table means, where it has that column.
 _NOTES = {
-    "95% interval": "The interval is for the mean. It is wide, because a further seed could end anywhere.",
+    "95% interval": "The interval is for the mean. An accuracy's is wide: a new seed could end anywhere.",
     "OOD token acc": "OOD acc needs the whole answer right. Token acc also counts each answer's end token.",
     "grokked": f"Steps at {GROKKED} are medians; a seed that never reaches it counts as the slowest.",
     "paper": "`paper` is the value that the paper states, or its range for several settings.",
