@@ -64,9 +64,7 @@ def verdicts(root: Path, tables: Tables) -> pd.DataFrame:
     """Return a verdict on each of the paper's claims. `why_open` allows for the study's plan."""
     rows = judge(tables, looks=dict.fromkeys(tables, plan.LOOKS)).set_index("claim")
     if "headline" in tables:
-        # It has all of a 5% risk. Its premise was settled at the first look.
-        retest = [replace(claim, primary=False, given=None) for claim in _SCAN if claim.name == plan.HEADLINE]
-        row = judge({"window_scan": tables["headline"]}, retest).iloc[0]
+        row = judge({"window_scan": tables["headline"]}, [plan.RETEST]).iloc[0]
         row["why_open"] = "its new test did not settle it" if row["leans"] else ""
         rows.loc[plan.HEADLINE, row.index.drop(["claim", "primary"])] = row
     elif rows.at[plan.HEADLINE, "why_open"]:
@@ -74,9 +72,7 @@ def verdicts(root: Path, tables: Tables) -> pd.DataFrame:
     for name in tables.keys() & set(plan.ORDER):
         for claim, chance in chances(root, name, tables[name]).items():
             if chance < plan.LEAST_CHANCE and rows.at[claim, "why_open"].startswith("it waits"):
-                rows.at[claim, "why_open"] = (
-                    f"its second look is skipped: it settles it in {chance:.0%} of trials"
-                )
+                rows.at[claim, "why_open"] = f"its second look is skipped, at a chance of {chance:.0%}"
     if plan.capped(tables):
         rows["why_open"] = rows["why_open"].str.replace("it waits for", "the cap came before")
     return rows.reset_index()

@@ -1,4 +1,4 @@
-"""What the reproduction study trains, in which order, and when it stops. Each part precedes its runs."""
+"""What the reproduction study trains, in which order, and when it stops. It is committed before its runs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cwcc.paper.claims.catalogue import CLAIMS, Claim
-from cwcc.paper.claims.training import Claims
+from cwcc.paper.claims.catalogue import CLAIMS
+from cwcc.paper.claims.training import Claims, NextLook
 from cwcc.paper.claims.verdicts import confidence_of, find, find_at_looks
 from cwcc.search.looks import Looks
 from cwcc.search.rounds import Sweeps, Tables, at_seeds, only, run_ids
@@ -23,6 +23,8 @@ scan_jump gamma_scan grokking""".split()  # noqa: SIM905
 
 # 48 seeds cannot settle the abstract's headline. It has one new test in place of its second look.
 HEADLINE = "E2a.window_matches_constant"
+# It has all of a 5% risk. Its premise was settled at the first look.
+(RETEST,) = (replace(claim, primary=False, given=None) for claim in CLAIMS if claim.name == HEADLINE)
 # These come before the other second looks, in this order, and that after them. None of them is skipped.
 FIRST = ["E8.basin_shrinks", HEADLINE, "E2a.early_matches_none", "E10.early_matches_none"]
 LAST = "E4.constant_matches_window"
@@ -76,26 +78,30 @@ def second_look_chances(experiment: str, table: pd.DataFrame, trials: int = 200)
     A trial keeps the seeds of the first look, and draws the others from them with replacement.
     """
     first, last = LOOKS.counts
-    cells: dict[str, list[object]] = {}
-    claims: list[Claim] = []
+    waiting, cells = [], {}
     for claim in CLAIMS:
         if claim.experiment == experiment and claim.name not in (*FIRST, LAST):
             finding = find_at_looks(claim, table, LOOKS)
             if finding.next_look == last:
-                claims.append(claim)
-                cells[claim.name] = [cell for cell, _ in finding.needs]
-    if not claims:
+                waiting.append(claim)
+                cells[claim.name] = {str(cell) for cell, _ in finding.needs}
+    if not waiting:
         return {}
     seeds, random, rows = LOOKS.seeds(first), np.random.default_rng(0), []
     for _ in range(trials):
-        drawn = pd.DataFrame({"seed": [*seeds, *random.choice(seeds, last - first)], "new": range(last)})
-        runs = drawn.merge(table).assign(seed=lambda runs: runs["new"])
-        rows.append({claim.name: find(claim, runs, confidence_of(claim, LOOKS)).settled for claim in claims})
-    settled = pd.DataFrame(rows)
-    served = {
-        name: [other for other in cells if all(c in cells[name] for c in cells[other])] for name in cells
-    }
-    return {name: settled[others].any(axis=1).mean() for name, others in served.items()}
+        drawn = pd.DataFrame({"seed": [*seeds, *random.choice(seeds, last - first)]})
+        runs = drawn.reset_index().merge(table)
+        runs["seed"] = runs["index"]
+        rows.append([find(claim, runs, confidence_of(claim, LOOKS)).settled for claim in waiting])
+    settled, chances = np.array(rows), {}
+    for name, read in cells.items():
+        served = [others <= read for others in cells.values()]
+        chances[name] = settled[:, served].any(axis=1).mean()
+    return chances
+
+
+def _rank(look: NextLook) -> tuple[int, int]:
+    return look.seeds, FIRST.index(look.claim.name) if look.claim.name in FIRST else len(FIRST)
 
 
 class Plan(Claims):
@@ -113,36 +119,31 @@ class Plan(Claims):
         super().__init__(plan, LOOKS)
         self._chances, self._seeds = chances, seeds
 
-    def _looks(self, tables: Tables) -> Iterator[tuple[tuple[int, int, int], str, set[str]]]:
-        """Yield each look that is to be taken: its rank, its part and its runs."""
-        if "headline" in self.plan:
-            yield (
-                (LOOKS.counts[-1], FIRST.index(HEADLINE), 0),
-                "headline",
-                set(run_ids(self.plan["headline"])),
-            )
-        for name in self.plan.keys() & set(ORDER):
-            for claim, seeds, ids in self.next_looks(name, tables[name]):
-                if seeds == LOOKS.counts[0]:
-                    yield (seeds, 0, ORDER.index(name)), name, ids
-                elif (
-                    claim.name != HEADLINE
-                    and self._chances(name, tables[name]).get(claim.name, 1) >= LEAST_CHANCE
-                ):
-                    place = FIRST.index(claim.name) if claim.name in FIRST else len(FIRST)
-                    yield (seeds, place, ORDER.index(name)), name, ids
+    def _is_taken(self, look: NextLook, table: pd.DataFrame) -> bool:
+        if look.seeds == LOOKS.counts[0]:
+            return True
+        chance = self._chances(look.claim.experiment, table).get(look.claim.name, 1)
+        return look.claim.name != HEADLINE and chance >= LEAST_CHANCE
 
     def _rounds(self, tables: Tables) -> Iterator[tuple[str, set[str]]]:
+        experiments = [name for name in ORDER if name in self.plan]
         if not capped(tables):
-            for name in (name for name in ORDER if name in self.plan):
+            for name in experiments:
                 # E4 picks its strength on the seeds that all its arms have, so those stay the paper's.
                 if self._seeds and name != "grokking":
                     yield name, at_seeds(self.plan[name], LOOKS.seeds(self._seeds))
                 else:
                     yield name, self.first_round(name)
-            if not self._seeds:
-                for _, name, ids in sorted(self._looks(tables), key=lambda look: look[0]):
-                    yield name, ids
+        if not capped(tables) and not self._seeds:
+            looks = []
+            for name in experiments:
+                looks += [
+                    look for look in self.next_looks(name, tables[name]) if self._is_taken(look, tables[name])
+                ]
+            if "headline" in self.plan:
+                looks.append(NextLook(RETEST, LOOKS.counts[-1], set(run_ids(self.plan["headline"]))))
+            for claim, _, ids in sorted(looks, key=_rank):
+                yield "headline" if claim is RETEST else claim.experiment, ids
         for name in CONTROLS:
             if name in self.plan:
                 yield name, at_seeds(self.plan[name], LOOKS.seeds(self._seeds or 12))

@@ -1,7 +1,6 @@
 """`cwcc reproduce [E2a …] [overrides]`: run the paper as one tree, draw it, and judge its claims."""
 
 import argparse
-import re
 import sys
 from dataclasses import replace
 
@@ -11,17 +10,13 @@ from cwcc.errors import InputError
 from cwcc.paper.values import EXPERIMENTS, PRESETS
 
 _BY_NAME = {word.lower(): name for label, name in PRESETS.items() for word in (name, label)}
-_EXAMPLES = """
-examples:
-  cwcc reproduce --dry-run            the cost of the whole paper
-  cwcc reproduce E2a E7 seed=auto     add seeds until their claims are settled
-  cwcc reproduce E2a steps=2000       a small version, marked as not the paper's"""
+_EXAMPLE = "example: cwcc reproduce E2a E7 seed=auto"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments and help to `parser`."""
     rows = [f"  {about.label:<5}{name:<15}{about.title}" for name, about in EXPERIMENTS.items()]
-    parser.epilog = "\n".join(["experiments:", *rows, _EXAMPLES])
+    parser.epilog = "\n".join(["experiments:", *rows, "", _EXAMPLE])
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
     add("words", nargs=argparse.REMAINDER, metavar="EXPERIMENT", help="all by default; then any overrides")
@@ -36,7 +31,7 @@ def _as_training(given: argparse.Namespace) -> list[str]:
     """Return the same request as overrides for `python -m cwcc.train`."""
     settings, wanted = [], set()
     for word in given.overrides:
-        if re.match(r"[+~]*experiment\b", word):
+        if word.lstrip("+~").startswith("experiment"):
             raise InputError("name experiments as plain words, as in: cwcc reproduce E2a E7")
         if "=" in word or word.startswith("~"):
             settings.append(word)
@@ -62,19 +57,14 @@ def run(arguments: argparse.Namespace) -> int:
     overrides = _as_training(given)
 
     from cwcc.config.request import read_request
+    from cwcc.paper.claims.publish import publish
     from cwcc.paper.claims.training import train
 
     request = read_request(overrides)
     sweeps = [replace(sweep, command=command_line("cwcc reproduce", words)) for sweep in request.sweeps]
     outcome = train(replace(request, sweeps=sweeps, dry_run=arguments.dry_run or given.dry_run))
-    if outcome is None:
-        return 0
-    if outcome.status == INTERRUPTED:
-        return INTERRUPTED
-
-    from cwcc.paper.claims.publish import publish
-
-    print("Drawing the figures and writing the report\n", file=sys.stderr)
+    if outcome is None or outcome.status == INTERRUPTED:
+        return outcome.status if outcome else 0
     try:
         print(publish(request.output_dir, outcome.directories))
     except (InputError, OSError) as error:  # the input was good, so this is not status 2

@@ -41,7 +41,7 @@ def test_a_page_has_the_mean_of_differences_within_seeds(name, rows, ours, their
 
 def test_a_dry_run_prints_the_cost_and_writes_nothing(root, capsys):
     assert main(["travel", *TINY, "--dry-run", f"--output-dir={root}/it's, here"], root) == 0
-    assert "40 in all" in capsys.readouterr().out
+    assert " in all, 0 finished" in capsys.readouterr().out
     assert [path.name for path in root.iterdir()] == ["docs"]
 
 

@@ -82,6 +82,7 @@ def publish(root: Path, directories: Sequence[Path]) -> str:
 
     Other experiments that `root` holds keep their place in the files.
     """
+    print("Drawing the figures and writing the report\n", file=sys.stderr)
     store, names = Store(root), [directory.name for directory in directories]
     for directory in directories:
         summarise(root, directory)
