@@ -9,7 +9,7 @@ from dataclasses import fields
 from functools import cache, lru_cache
 from typing import Any
 
-from cwcc.analysis.settings import BACKEND, FILE_NAMES, SEEDS
+from cwcc.analysis.settings import BACKEND, FILE_NAMES, REVISED, SEEDS
 from cwcc.errors import InputError
 from cwcc.record import Record
 from cwcc.spec import OPTIMIZERS, ModelSpec, RunSpec
@@ -113,6 +113,6 @@ def config_columns(config: Config, realised: Config | None = None) -> dict[str, 
 def run_key(config: Config) -> frozenset[Any]:
     """Return a key that runs share if they have the same settings and seed, on any engine or version."""
     columns = _settings({**config, "metrics": {}})
-    for name in (*BACKEND, *FILE_NAMES, "revised"):
+    for name in (*BACKEND, *FILE_NAMES, REVISED):
         columns.pop(name, None)
     return frozenset(columns.items())

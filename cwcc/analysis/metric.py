@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from cwcc.analysis.settings import require
-from cwcc.errors import number
+from cwcc.errors import InputError, number
 from cwcc.tasks import TASKS
 
 # The margin of an accuracy. The paper's two measurements of constant decay under one setting, 0.912 and 0.77,
@@ -55,9 +55,13 @@ def metric_of(
     if text is None:
         own = [] if runs is None else list(of_task(runs, "metric", "ood_acc").unique())
         text = own[0] if len(own) == 1 else "ood_acc"
+    if not isinstance(text, str):
+        raise InputError(f"metric must be the name of a column, not {text!r}")
     name = text.removeprefix("-")
     if runs is not None:
         require(runs, name)
+        if any(isinstance(value, str) for value in runs[name].unique()):
+            raise InputError(f"metric must be a column of numbers, and {name} holds text")
     if margin is not None:
         margin = number("margin", margin, positive=True)
     elif name.endswith("acc"):

@@ -81,7 +81,9 @@ def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Dat
     An outcome is `reasoning`, `memorising`, `unfitted`, `diverged`, or `unfinished` for a run with none yet.
     """
     require(runs, "train_acc", "ood_acc")
-    thresholds = thresholds or Thresholds()
+    thresholds = Thresholds() if thresholds is None else thresholds
+    if not isinstance(thresholds, Thresholds):
+        raise InputError(f"thresholds must be as in Thresholds(reasoning=0.8), not {thresholds!r}")
     chance = runs.get("chance", pd.Series(0, runs.index)).to_numpy(float)
     bar: float | np.ndarray | None = thresholds.reasoning
     if bar is None:

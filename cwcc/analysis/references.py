@@ -9,6 +9,7 @@ import pandas as pd
 from cwcc.analysis.settings import (
     NUMERICS,
     PARTS,
+    REVISED,
     TREATMENTS,
     Names,
     groups,
@@ -108,7 +109,7 @@ def _free(
     runs: pd.DataFrame, references: pd.DataFrame, keys: list[str], named: Mapping[str, Any]
 ) -> set[str]:
     """Return the settings in which a run may differ from its reference: those `named`, and what follows."""
-    free = set(named)
+    free = {*named, REVISED}
     parts = {name.split(".")[0] for name in named if name.endswith(".kind") or name.startswith(TREATMENTS)}
     if "arm" in named:
         parts.add("schedule")

@@ -12,7 +12,7 @@ import numpy as np
 
 from cwcc.analysis.columns import run_key
 from cwcc.analysis.labels import count, listed
-from cwcc.analysis.settings import Names, names
+from cwcc.analysis.settings import REVISED, Names, names
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
 from cwcc.store.files import names as listing
@@ -129,7 +129,7 @@ def _merit(found: Found) -> tuple[float, ...]:
     return (
         progress,
         run.numerics,
-        bool(config.get("revised")),
+        bool(config.get(REVISED)),
         bool(config.get("metrics")),
         config.get("engine") == "native",
     )

@@ -1,5 +1,6 @@
 """Which runs are repeats of one another: those whose settings agree in everything but the seed."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ FILE_NAMES = ("task.train", "task.test")
 # Columns that are one setting between them.
 _TOGETHER = ({*FILE_NAMES, "task.digest"}, {"optimizer.lr_schedule", "optimizer.lr_steps"})
 NUMERICS = "numerics"  # runs of different versions train differently, so they are never repeats
+REVISED = "revised"  # the same, for the few settings whose training a release has corrected
 _LEADING = [f"{part}.{key}" for part in TREATMENTS for key in ("kind", "start", "width", "strength")]
 BACKEND = ("engine", "device")
 _SCORES = ("train_acc", "train_loss", "ood_acc", "ood_loss", "ood_token_acc")
@@ -52,10 +54,17 @@ def with_companions(columns: Iterable[str]) -> set[str]:
 
 
 def custom_metrics(frame: pd.DataFrame) -> list[str]:
-    """Return the columns that hold a user's own metrics. The metric NAME gives NAME, or several NAME_KEY."""
+    """Return the columns of a user's own metrics and test sets. NAME gives NAME, or several NAME_KEY."""
     asked = [column.split(".")[1] for column in frame.filter(regex=r"^metrics\.\w+\._target_$")]
-    numbers = [name for name in frame.select_dtypes("float") if name not in _SCORES]
-    return [name for name in numbers if any(f"{name}_".startswith(f"{each}_") for each in asked)]
+    for tests in set(frame.get("task.tests", [])):
+        if isinstance(tests, str):
+            asked += json.loads(tests)
+    prefixes = tuple(f"{name}_" for name in asked)
+    return [
+        name
+        for name in frame.select_dtypes("float")
+        if f"{name}_".startswith(prefixes) and name not in _SCORES
+    ]
 
 
 def varying(frame: pd.DataFrame, columns: Iterable[str]) -> list[str]:
@@ -121,6 +130,8 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
     backend = varying(frame, [*BACKEND, *frame.filter(regex=r"^metrics\.")])
     if backend and frame.duplicated([*by, *keys, "seed", *row]).any():
         keys += backend  # one seed on two engines, or with two sets of metrics, is not two seeds
+    if REVISED in frame and codes(frame, [*keys, REVISED]).nunique() > codes(frame, keys).nunique():
+        keys.append(REVISED)
     pooled = with_companions([*across, *("arm" for part in TREATMENTS if part in across)])
     kept = [key for key in keys if key not in by and key not in pooled and key.split(".")[0] not in pooled]
     return frame, [*by, *kept]

@@ -17,23 +17,17 @@ from cwcc.analysis.settings import Names, groups, identify, names, require
 from cwcc.errors import InputError, number
 
 GROKKED = 0.95
-EARLY_SHARE = 0.2  # of a run's steps: where its early diagnostics are read
-
-
-def bounds_of(metric: str) -> Bounds:
-    """Return the lowest and highest values of a metric: 0 and 1 for an accuracy, and otherwise infinite."""
-    return metric_of(metric).bounds
 
 
 def mean_interval(
     values: pd.Series,
-    metric: str,
+    metric: str | Metric,
     confidence: float = 0.95,
     method: str = "auto",
     bounds: Bounds | None = None,
 ) -> Interval:
     """Return the mean of a metric's `values`, one for each seed, with the interval that `estimate` gives."""
-    return interval(values, confidence=confidence, method=method, bounds=bounds or bounds_of(metric))
+    return interval(values, confidence=confidence, method=method, bounds=bounds or metric_of(metric).bounds)
 
 
 def interval_columns(name: str, result: Interval, confidence: float) -> dict[str, Any]:
@@ -122,7 +116,7 @@ def share_reasoning(
     """
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
-        by_seed(group, "ood_acc")
+        by_seed(group, "ood_acc")  # refuses a seed that would count twice
         counts = {outcome: int((group["outcome"] == outcome).sum()) for outcome in OUTCOMES}
         seeds = sum(counts.values())
         result = share_interval(counts["reasoning"], seeds, confidence=confidence, method=method)
@@ -156,9 +150,7 @@ def spearman(
     return _for_each_group(runs, by, [*names(across), x], row)
 
 
-def with_early_diagnostics(
-    runs: pd.DataFrame, curves: pd.DataFrame, share: float = EARLY_SHARE
-) -> pd.DataFrame:
+def with_early_diagnostics(runs: pd.DataFrame, curves: pd.DataFrame, share: float = 0.2) -> pd.DataFrame:
     """Return `runs` with `early_condensation`, `early_bridge` and `early_weight_norm_sq` from `curves`.
 
     They are read at `early_step`, the last evaluation within the first `share` of each run's steps.

@@ -118,7 +118,7 @@ def scan_edges(
 def window_edges(
     runs: pd.DataFrame,
     reference: Reference = None,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     *,
     margin: float | None = None,
     confidence: float = 0.95,

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -45,6 +46,13 @@ def test_runs_have_their_config_arm_and_last_metrics(outputs):
     result = json.loads((outputs / "runs" / run["run_id"] / "result.json").read_text())
     assert run[list(result["metrics"])].to_dict() == result["metrics"]
     assert run[["budget", "onset", "chance", "model.dim", "step"]].tolist() == [20 * 4e-3, 20, 1 / 16, 16, 80]
+
+
+def test_the_budget_is_weighed_by_the_rate(made_up):
+    window = "steps=400", "schedule.strength=0.01", "schedule.width=100", "schedule.start=0,300"
+    runs = made_up(*window, "optimizer.lr_schedule=cosine", "decay.mode=decoupled,shrink")
+    rates = (1 + np.cos(np.pi * np.arange(400) / 400)) / 2
+    assert sorted(runs["budget"]) == pytest.approx([rates[300:].mean(), rates[:100].mean(), 1, 1], rel=0.03)
 
 
 def test_metrics_read_back_bit_for_bit(outputs):
@@ -171,11 +179,13 @@ def test_guessing_the_commonest_label_is_chance_and_not_reasoning(train, tmp_pat
         write_labels(tmp_path / "train.tsv", [*labels, "e"]),
         write_labels(tmp_path / "test.tsv", labels, 30),
     )
-    train(tmp_path / "out", "task=files", f"task.train={files[0]}", f"task.test={files[1]}", "schedule=none")
+    sets = f"task.train={files[0]}", f"task.test={files[1]}", f"+task.tests.val={files[0]}"
+    train(tmp_path / "out", "task=files", *sets, "schedule=none")
     for path in files:
         path.unlink()
     runs = load_runs(tmp_path / "out")
-    assert runs["chance"].tolist() == [17 / 20]
+    assert runs["chance"].tolist() == [17 / 20] == [run.chance for run in Store(tmp_path / "out").runs()]
+    assert summary_table(runs)["val_acc"].equals(runs["train_acc"])
     outcomes = [classify(runs.assign(ood_acc=score, train_acc=1.0))["outcome"][0] for score in (0.85, 0.95)]
     assert outcomes == ["memorising", "reasoning"]
 

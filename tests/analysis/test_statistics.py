@@ -63,6 +63,21 @@ def test_outcomes():
         Thresholds(reasoning=50)
 
 
+@pytest.mark.parametrize(
+    ("function", "name", "value"),
+    [
+        (estimate, "metric", 3),
+        (estimate, "metric", "status"),
+        (classify, "thresholds", 0.5),
+        (paired_difference, "margin", -1),
+        (paired_difference, "confidence", 7),
+    ],
+)
+def test_a_bad_argument_is_named(runs, function, name, value):
+    with pytest.raises(InputError, match=name):
+        function(runs, **{name: value})
+
+
 def test_settings_are_never_pooled_unasked(runs):
     table = estimate(pd.concat([runs, runs]), by="arm")
     assert table["seeds"].tolist() == [6] * 6
@@ -72,11 +87,20 @@ def test_settings_are_never_pooled_unasked(runs):
     assert (pooled["seeds"], pooled["low"]) == pytest.approx((6, interval(per_seed, bounds=(0, 1)).low))
 
 
-def test_a_fixed_task_seed_is_a_setting():
-    grid = pd.DataFrame([{"seed": s, "task.seed": t, "ood_acc": 0.5} for s in range(3) for t in (0, 1)])
-    assert estimate(grid)[["task.seed", "seeds"]].values.tolist() == [[0, 3], [1, 3]]
-    following = pd.DataFrame({"seed": [5, 6], "task.seed": [5, 6], "ood_acc": 0.5})
+@pytest.mark.parametrize(("key", "other"), [("task.seed", "init_seed"), ("batch_seed", "task.seed")])
+def test_a_fixed_part_of_the_seed_is_a_setting(key, other):
+    grid = pd.DataFrame([{"seed": s, other: s, key: t, "ood_acc": 0.5} for s in range(3) for t in (0, 1)])
+    assert estimate(grid)[[key, "seeds"]].values.tolist() == [[0, 3], [1, 3]]
+    following = pd.DataFrame({"seed": [5, 6], key: [5, 6], "ood_acc": 0.5})
     assert estimate(pd.concat([grid, following]))["seeds"].tolist() == [2, 3, 3]
+
+
+@pytest.mark.parametrize(("revised", "seeds"), [([True, True], [2]), ([None, True], [1, 1])])
+def test_runs_from_before_a_correction_are_not_repeats_of_later_ones(revised, seeds):
+    assert (
+        estimate(pd.DataFrame({"seed": [0, 1], "revised": revised, "ood_acc": 0.5}))["seeds"].tolist()
+        == seeds
+    )
 
 
 def test_one_seed_on_two_engines_is_not_two_seeds():
