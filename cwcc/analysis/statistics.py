@@ -107,12 +107,12 @@ def share_reasoning(
     *,
     by: Names = (),
     confidence: float = 0.95,
-    method: str = "wilson",
+    method: str = "exact",
 ) -> pd.DataFrame:
     """Return, for each group of `runs`, the count of each outcome and the `share` of seeds that reason.
 
     A diverged seed does not reason. `thresholds` decide the outcomes, `by` adds columns to group by, and the
-    interval's `method` is `wilson` or `exact`.
+    interval's `method` is `exact` or `wilson`.
     """
 
     def row(group: pd.DataFrame) -> dict[str, Any]:

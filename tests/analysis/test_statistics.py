@@ -114,7 +114,8 @@ def test_a_diverged_run_gets_the_worst_score_and_an_unfinished_one_none(runs):
     row = estimate(runs).iloc[-1]
     assert (row["seeds"], row["diverged"], row["unfinished"]) == (5, 1, 1)
     assert row["mean"] == pytest.approx(accuracy(runs, 5000, 1.0)[:4].sum() / 5)
-    assert share_reasoning(runs).iloc[-1][["seeds", "reasoning", "share"]].tolist() == [5, 4, 0.8]
+    share = share_reasoning(runs).iloc[-1][["seeds", "reasoning", "share", "low"]]
+    assert share.tolist() == pytest.approx([5, 4, 0.8, stats.beta.ppf(0.025, 4, 2)])
     assert paired_difference(runs, "none").iloc[-1][["seeds", "unpaired", "diverged"]].tolist() == [5, 1, 1]
     assert estimate(runs.assign(status="diverged"))["mean"].eq(0).all()
     assert "mean" in estimate(runs.iloc[:0])
