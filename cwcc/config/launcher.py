@@ -76,8 +76,3 @@ def read_launcher(config: DictConfig) -> Launcher:
 def read_environment(config: DictConfig) -> dict[str, str]:
     """Return the variables that `hydra.job.env_set` and `hydra.job.env_copy` give to every worker."""
     return {name: str(value) for name, value in config.hydra.job.env_set.items()}
-
-
-def unused_settings(config: DictConfig) -> list[str]:
-    """Return no warning: `read_launcher` refuses a setting that cannot act."""
-    return []

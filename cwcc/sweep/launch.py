@@ -17,7 +17,7 @@ from cwcc.sweep.events import Event
 from cwcc.sweep.inventory import Inventory
 from cwcc.sweep.jobs.round import Round
 from cwcc.sweep.launcher import Launcher
-from cwcc.sweep.progress import Progress
+from cwcc.sweep.progress import Progress, show
 from cwcc.sweep.signals import caught
 from cwcc.sweep.sweep import Sweep, specs_of
 from cwcc.sweep.text import count, one_line
@@ -105,7 +105,9 @@ class _Supervisor:
                 self._follow(self._start(launch, found, jobs))
                 if launch.deleted:
                     raise InputError(f"output_dir={root} was deleted while the sweep ran; start it again")
-            found = Inventory(root, {run_id: found.specs[run_id] for run_id in progress.pending})
+            found = Inventory(
+                root, {spec.run_id: spec for spec in found.unfinished if spec.run_id in progress.pending}
+            )
             for run in found.finished.values():  # by another sweep, or its last event was lost
                 progress.handle(Event(run.status, "", run.run_id, run.step))
             idle = idle + 1 if before == (progress.steps_trained, len(progress.pending)) else 0
@@ -144,7 +146,7 @@ class _Supervisor:
                     event = jobs.events.get(timeout=0.05)
                     progress.handle(event)
                     if event.kind == "output" and event.text and self.launcher.settings.get("verbose"):
-                        progress.show(event.text)
+                        show(event.text)
                 if jobs.events.empty():
                     self.report_one_run()
                 if self.signals:

@@ -23,35 +23,39 @@ from cwcc.sweep.text import WIDTH, count, duration, labels, printable
 _MOST_SHOWN = 8  # of the runs in hand, under the bar
 
 
+def show(text: str) -> None:
+    """Print `text` on standard error, above the bar. That leaves standard output to the results."""
+    with suppress(OSError):  # the terminal may be gone, and the sweep should still end in order
+        print(printable(text), file=sys.stderr, flush=True)
+
+
 class Progress:
     """Follows the events of the runs in `found`, and shows their `metric`.
 
-    `commands` has each sweep's command under its directory, which gets a log. Text goes to standard error,
-    which leaves standard output to the results.
+    `commands` has each sweep's command under its directory, which gets a log.
     """
 
     def __init__(self, found: Inventory, commands: dict[Path, str], metric: str) -> None:
         self._found, self._commands, self.metric = found, commands, metric
-        self.pending = {job.run_id: job for job in found.plan.jobs}  # the runs that have not ended
-        self._left = {job.run_id: job.steps for job in found.plan.jobs}  # steps still to train
+        self._left = {job.run_id: job.steps for job in found.plan.jobs}  # the steps still to train
+        self.pending = set(self._left)  # the runs that have not ended
         self._in_hand: dict[str, Event] = {}  # the latest event of each run that is being trained
         self._statuses = Counter(run.status for run in found.finished.values())
         self._said: set[str] = set()
         self._began = self._drawn = time.monotonic()
         self._training_since = 0.0
-        self._live: Live | None = None
-        self._notebook: Any = None  # IPython's handle on the displayed bar
+        self._bar: Any = None  # rich's live display, or IPython's handle on one
         self.ended, self.ended_earlier = deque[str](), deque(found.finished)  # ids, for whoever takes them
         self.steps_trained = 0
         self.fatal = False
 
     def close(self) -> None:
         """End the bar."""
-        if self._notebook:
-            self._notebook.update(self._bar())
-        if self._live:
-            with suppress(OSError):
-                self._live.stop()
+        with suppress(OSError):
+            if isinstance(self._bar, Live):
+                self._bar.stop()
+            elif self._bar:
+                self._bar.update(self._picture())
 
     def begin(self, place: str) -> None:
         """Say what will be trained on `place`, and start the bar."""
@@ -63,12 +67,12 @@ class Progress:
             f"Training {count(len(self.pending), 'run')}{earlier} on {place}: "
             f"{found.plan.steps:,} of the nominal {count(found.nominal_steps, 'step')}"
         )
-        console = Console(stderr=True)
+        console = Console(stderr=True, soft_wrap=True)
         if console.is_jupyter:  # rich's own live display would need ipywidgets
-            self._notebook = import_module("IPython.display").display(self._bar(), display_id=True)
+            self._bar = import_module("IPython.display").display(self._picture(), display_id=True)
         elif sys.stderr.isatty() and not console.is_dumb_terminal:
-            self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-            self._live.start()
+            self._bar = Live(console=console, transient=True, redirect_stdout=False)
+            self._bar.start()
 
     def handle(self, event: Event) -> None:
         """Count `event`, and tell the user if it matters."""
@@ -84,28 +88,15 @@ class Progress:
     def refresh(self) -> None:
         """Draw the bar again if that is due. Where there is none, print a line, ever less often."""
         now = time.monotonic()
-        interval = 0.2 if self._live or self._notebook else min(max(10, (now - self._began) / 10), 300)
-        if now - self._drawn < interval:
+        if now - self._drawn < (0.2 if self._bar else min(max(10, (now - self._began) / 10), 300)):
             return
         self._drawn = now
-        if self._notebook:
-            self._notebook.update(self._bar())
-        elif self._live:
-            with suppress(OSError):
-                self._live.update(self._bar(), refresh=True)
-        else:
-            scores = [event.score for event in self._in_hand.values() if event.score is not None]
-            self._say(
-                self._line() + (f", {self.metric} {min(scores):.3g} to {max(scores):.3g}" if scores else "")
-            )
-
-    def show(self, text: str) -> None:
-        """Print `text` above the bar."""
-        with suppress(OSError):  # the terminal may be gone, and the sweep should still end in order
-            if self._live:
-                self._live.console.print(Text(printable(text)), soft_wrap=True)
-            else:
-                print(printable(text), file=sys.stderr, flush=True)
+        if self._bar:
+            self._bar.update(self._picture())
+            return
+        scores = [event.score for event in self._in_hand.values() if event.score is not None]
+        spread = f", {self.metric} {min(scores):.3g} to {max(scores):.3g}" if scores else ""
+        self._say(self._line() + spread)
 
     def conclude(self, *, interrupted: bool) -> int:
         """Say how the sweep ended, and repeat its commands if work is left. Return 1 if so, or else 0."""
@@ -118,22 +109,22 @@ class Progress:
             self._say(f"error: {count(len(self.pending), 'run')} could not be trained: see the sweep's log")
         if not self.pending and not self._statuses["failed"]:
             return 0
-        self.show(f"To {'continue' if interrupted else 'retry'}, run the same command again:")
+        show(f"To {'continue' if interrupted else 'retry'}, run the same command again:")
         for command in dict.fromkeys(self._commands.values()):
-            self.show(f"  {command}")
+            show(f"  {command}")
         return 1
 
     def _advance(self, event: Event) -> None:
         kind, _, run_id, step, _ = event
-        previous = self._in_hand.pop(run_id, None)
-        if previous and kind != "claimed":
-            self.steps_trained += max(step - previous.step, 0)
+        if kind != "claimed":
+            self.steps_trained += max(step - self._in_hand.get(run_id, event).step, 0)
         self._training_since = self._training_since or time.monotonic()
         self._left[run_id] = min(self._left[run_id], self._found.specs[run_id].steps - step)
-        if kind in ("claimed", "reached"):
-            self._in_hand[run_id] = event
-        elif kind != "paused":
-            del self.pending[run_id]
+        self._in_hand[run_id] = event
+        if kind not in ("claimed", "reached"):
+            del self._in_hand[run_id]
+        if kind in ("done", "diverged", "failed"):
+            self.pending.remove(run_id)
             self._left[run_id] = 0
             self._statuses[kind] += 1
             self.ended.append(run_id)
@@ -154,17 +145,17 @@ class Progress:
 
     def _say(self, text: str) -> None:
         self._log(text)
-        self.show(text)
+        show(text)
 
     def _log(self, text: str) -> None:
         for directory in self._commands:
             append_to_log(directory, text.replace(f"{self._found.root.absolute()}/", ""))
 
-    def _bar(self) -> Group:
+    def _picture(self) -> Group:
         """Return the bar, and a line for each of the first few runs in hand."""
         total = self._found.plan.steps
         lines = [f" {self._line()}"]
-        for event in sorted(self._in_hand.values(), key=lambda event: event.run_id)[:_MOST_SHOWN]:
+        for event in list(self._in_hand.values())[:_MOST_SHOWN]:
             score = "" if event.score is None else f"{self.metric} {event.score:<7.3g}"
             lines.append(f"  step {event.step:>7,}  {score} {printable(self._labels[event.run_id])}"[:WIDTH])
         bar = ProgressBar(max(total, 1), total - sum(self._left.values()), width=14)
@@ -180,9 +171,8 @@ class Progress:
         total, left = self._found.plan.steps, sum(self._left.values())
         line = f"{total - left:,}/{total:,} steps, {self._tally()}"
         if 0 < left < total:
-            return (
-                f"{line}, {duration((time.monotonic() - self._training_since) * left / (total - left))} left"
-            )
+            pace = (time.monotonic() - self._training_since) / (total - left)
+            return f"{line}, {duration(pace * left)} left"
         return line if self._training_since else f"{line}, waiting to start"
 
     @cached_property

@@ -95,7 +95,7 @@ class Attempt:
             if writer.builds:
                 Event("notice", _MIXED_BUILDS).send()
             writer.builds += (self._build,)
-        if intervals := self._forks.take(step):
+        if intervals := self._forks.at.get(step):
             writer.credit(step)
             fork = Checkpoint(trunk_at(self._path, step), step, trainer.state(), rows, writer.builds)
             with self._next_segment(step):

@@ -1,7 +1,6 @@
 """Tiny real runs, the same runs trained with no sweep and no store, and sweeps as processes."""
 
 import json
-import math
 import os
 import queue
 import shlex
@@ -41,20 +40,20 @@ TINY = RunSpec(
 
 @cache
 def _alone(spec):
-    trainer, rows = Trainer(spec), []
-    for step in sorted({*range(0, spec.steps, spec.eval_every), spec.steps}):
+    """The rows, the last scores and the state that a plain loop over `Trainer` gives."""
+    trainer, rows = Trainer(spec), {}
+    for step in [*range(0, spec.steps, spec.eval_every), spec.steps]:
         trainer.advance(step)
-        metrics = trainer.metrics()
-        rows.append([step, spec.schedule(step), *metrics.values()])
-        if not math.isfinite(metrics["train_loss"]):
+        rows[step] = {"lambda": spec.schedule(step), **trainer.metrics()}
+        if not np.isfinite(rows[step]["train_loss"]):
             break
-    status = "done" if math.isfinite(metrics["train_loss"]) else "diverged"
-    final = [spec.schedule(step), *trainer.final_scores()["metrics"].values()]
-    return status, rows, [value if math.isfinite(value) else math.nan for value in final], trainer.state()
+    return rows, rows[step] | trainer.final_scores()["metrics"], trainer.state()
 
 
 class Lab:
     """One outputs directory, and the processes started on it."""
+
+    alone = staticmethod(_alone)
 
     def __init__(self, root):
         self.root = root
@@ -74,6 +73,12 @@ class Lab:
 
     def run(self, specs, launcher=None, on_run=None):
         return launch.run_sweeps([self.sweep(specs)], self.root, launcher, on_run)
+
+    def expect(self, specs, steps, twin=lambda spec: spec):
+        """Train `specs`, which must take `steps` steps and give the results of lone runs."""
+        outcome = self.run(specs)
+        assert (outcome.status, outcome.steps_trained) == (0, steps)
+        self.check(specs, twin)
 
     def start(self, specs, prefix=(), **options):
         configs = json.dumps([spec.to_dict() for spec in specs])
@@ -108,6 +113,12 @@ class Lab:
     def runs(self, status=None):
         return {run.run_id: run for run in Store(self.root).runs() if status in (None, run.status)}
 
+    def obstruct(self, spec):
+        """Make the run fail, until the directory that this returns is removed."""
+        obstacle = self.root / "runs" / spec.run_id / "config.yaml"
+        obstacle.mkdir(parents=True)
+        return obstacle
+
     def credited(self):
         return sum(run.steps_trained for run in self.runs().values())
 
@@ -134,20 +145,24 @@ class Lab:
 
         return self.until(attempt)
 
-    def check(self, specs):
-        """Every row and every weight is, bit for bit, that of a plain loop over `Trainer`."""
+    def check(self, specs, twin=lambda spec: spec):
+        """Every row and every weight is, bit for bit, that of the run's `twin` trained alone."""
         store = Store(self.root)
         for spec in specs:
-            status, rows, final, state = _alone(spec)
+            rows, final, state = _alone(twin(spec))
             run = store.run(spec.run_id)
-            assert (run.status, run.step) == (status, rows[-1][0])
-            lines = store.read_metrics(run).decode().splitlines()[1:]
-            np.testing.assert_array_equal([list(map(float, line.split(","))) for line in lines], rows)
-            np.testing.assert_array_equal(list(run.metrics.values()), final)
+            assert (run.status, run.step) == (
+                "done" if np.isfinite(final["train_loss"]) else "diverged",
+                max(rows),
+            )
+            table = np.loadtxt(store.metrics_path(run.run_id), delimiter=",", skiprows=1, ndmin=2)
+            np.testing.assert_equal(table, [[step, *row.values()] for step, row in rows.items()])
+            np.testing.assert_equal(
+                run.metrics, {name: np.where(np.isinf(value), np.nan, value) for name, value in final.items()}
+            )
             (checkpoint,) = store.run_directory(spec.run_id).glob("*.safetensors")
             saved = safetensors.numpy.load_file(checkpoint)
-            for name, array in state.items():
-                assert np.array_equal(saved[name], array, equal_nan=True), name
+            np.testing.assert_equal({name: saved[name] for name in state}, state)
         assert store.skipped == []
 
 

@@ -34,11 +34,9 @@ def test_a_file_of_a_finished_run(lab, capsys, harm, name, retrained):
     lab.run(specs)
     before = lab.runs()[specs[1].run_id].files
     harm(lab.root / "runs" / specs[1].run_id / name)
-    outcome = lab.run(specs)
-    assert (outcome.status, outcome.steps_trained) == (0, retrained)
+    lab.expect(specs, retrained)
     assert f"runs/{specs[1].run_id}/{name} is damaged" in capsys.readouterr().err
     assert lab.runs()[specs[1].run_id].files == before
-    lab.check(specs)
 
 
 @pytest.mark.parametrize("harm", [halve, flip])
@@ -46,9 +44,8 @@ def test_a_trunk_checkpoint(lab, capsys, harm):
     lab.run([lab.spec(), lab.spec(10), lab.spec(20)])
     (fork,) = lab.root.glob("trunks/*/step-00000020.safetensors")
     harm(fork)
-    assert lab.run([lab.spec(25)]).steps_trained == 30
+    lab.expect([lab.spec(25)], 30)
     assert capsys.readouterr().err.count(f"{fork.relative_to(lab.root)} is damaged") == 1
-    lab.check([lab.spec(25)])
 
 
 def test_deleted_checkpoints_cost_no_result(lab):
@@ -63,8 +60,7 @@ def test_deleted_checkpoints_cost_no_result(lab):
 
 def test_a_run_that_raises_fails_alone_and_is_retried(lab, capsys):
     trunk, *branches = specs = [lab.spec(), lab.spec(10), lab.spec(20), lab.spec(30)]
-    obstacle = lab.root / "runs" / trunk.run_id / "config.yaml"
-    obstacle.mkdir(parents=True)
+    obstacle = lab.obstruct(trunk)
     outcome = lab.run(specs)
     printed = capsys.readouterr().err
     assert (outcome.status, outcome.steps_trained) == (
@@ -78,9 +74,7 @@ def test_a_run_that_raises_fails_alone_and_is_retried(lab, capsys):
     lab.check(branches)
 
     obstacle.rmdir()
-    outcome = lab.run(specs)
-    assert (outcome.status, outcome.steps_trained) == (0, 10)
-    lab.check(specs)
+    lab.expect(specs, 10)
 
 
 @pytest.mark.parametrize("name", ["runs/*/result.json", "sweeps/*/manifest.json"])
@@ -94,8 +88,7 @@ def test_any_field_of_the_wrong_type_is_named_and_mended(lab, name):
             store = Store(lab.root)
             store.runs(), store.manifests()
             assert str(path) in store.skipped[0], key
-    assert lab.run([lab.spec()]).steps_trained == 0
-    lab.check([lab.spec()])
+    lab.expect([lab.spec()], 0)
 
 
 def test_an_edited_score_is_not_believed(lab):
@@ -137,9 +130,8 @@ def test_stale_file_handles_cost_nothing(lab, monkeypatch, capsys):
 
     for owner, name in ((Path, "open"), (os, "open"), (os, "listdir")):
         monkeypatch.setattr(owner, name, stale_once(getattr(owner, name)))
-    outcome = lab.run([lab.spec(), lab.spec(15)])
-    assert (outcome.status, outcome.steps_trained) == (0, 30) and len(failed) > 10
-    assert "damaged" not in capsys.readouterr().err
+    assert lab.run([lab.spec(), lab.spec(15)]).steps_trained == 30
+    assert len(failed) > 10 and "damaged" not in capsys.readouterr().err
 
 
 def test_mixed_builds_are_recorded_and_told_once(lab, monkeypatch, capsys):
@@ -149,6 +141,6 @@ def test_mixed_builds_are_recorded_and_told_once(lab, monkeypatch, capsys):
     monkeypatch.setattr("cwcc.engines.native.build.describe", lambda model: "another")
     specs = [lab.spec(15), lab.spec(25), lab.spec(seed=1)]
     lab.run(specs)
-    builds = [Store(lab.root).run(spec.run_id).provenance["builds"] for spec in specs]
+    builds = [lab.runs()[spec.run_id].provenance["builds"] for spec in specs]
     assert builds == [[first, "another"], [first, "another"], ["another"]]
     assert capsys.readouterr().err.count("builds were mixed") == 1

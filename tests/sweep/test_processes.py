@@ -56,7 +56,7 @@ def test_a_killed_worker_fails_one_run_and_a_killed_job_none(lab, inline):
     worker.parent().kill()
     worker.resume()
     status, printed = lab.finish(sweep)
-    assert status == 1 and "its worker was killed" in printed
+    assert status == 1 and "its worker was killed" in printed and "warning" not in printed
     assert "was killed" in (lab.root / "runs" / run_id / "log.txt").read_text()
     assert list(lab.runs("failed")) == [run_id] and len(lab.runs("done")) == 3
     assert lab.run(lab.scan()).status == 0
@@ -108,7 +108,7 @@ def test_overlapping_sweeps_train_each_run_once(lab):
     sweeps = [lab.start(lab.scan(onsets)) for onsets in [(None, 1000, 2000), (1000, 2000, 3000)]]
     trained = 0
     for status, printed in map(lab.finish, sweeps):
-        assert status == 0 and "3/3 runs done" in printed
+        assert status == 0 and "3/3 runs done" in printed and "warning" not in printed
         trained += int(printed.partition("Trained ")[2].partition(" ")[0].replace(",", "") or 0)
     lab.check(lab.scan())
     # Neither knew of the other's forks, so a stretch of the trunk may have been passed over once.

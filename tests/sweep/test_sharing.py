@@ -65,8 +65,7 @@ def test_later_sweeps_train_only_what_is_new(lab):
         ([lab.spec(10, eval_every=5)], 40),  # no checkpoint has its rows
     ]
     for specs, expected in steps:
-        assert lab.run(specs).steps_trained == expected
-        lab.check(specs)
+        lab.expect(specs, expected)
 
 
 def test_files_do_not_depend_on_the_sweep_around_a_run(lab, tmp_path):
@@ -81,11 +80,9 @@ def test_files_do_not_depend_on_the_sweep_around_a_run(lab, tmp_path):
 
 def test_a_diverged_run_is_kept_and_its_forks_train_nothing(lab, capsys):
     specs = [lab.spec(onset, optimizer=SGD(lr=1e30)) for onset in (None, 20, 30)]
-    outcome = lab.run(specs)
-    assert (outcome.status, outcome.steps_trained) == (0, 10)
+    lab.expect(specs, 10)
     assert len(lab.runs("diverged")) == 3
     assert "0/3 runs done, 3 diverged" in capsys.readouterr().err
-    lab.check(specs)
     assert lab.run(specs).steps_trained == 0
 
 
@@ -120,8 +117,7 @@ def test_a_moved_or_merged_directory_goes_on(lab, tmp_path):
     shutil.copytree(first, lab.root, dirs_exist_ok=True)
     lab.root = lab.root.rename(tmp_path / "moved")
     specs = [lab.spec(), lab.spec(10), lab.spec(20), lab.spec(seed=1), lab.spec(15)]
-    assert lab.run(specs).steps_trained == 30
-    lab.check(specs)
+    lab.expect(specs, 30)
     assert str(tmp_path).encode() not in b"".join(lab.files().values())
 
 
@@ -144,12 +140,11 @@ def test_a_newer_format_is_refused_and_left_alone(lab, name):
     assert path.read_text() == newer
 
 
-@pytest.mark.parametrize("place", ["file", "file/below"])
-def test_an_unwritable_output_dir_is_bad_input(lab, tmp_path, place):
-    (tmp_path / "file").touch()
-    lab.root = tmp_path / place
-    with pytest.raises(InputError, match=r"output_dir=.* cannot be written: not a directory"):
-        lab.run([lab.spec()])
+def test_an_unwritable_output_dir_is_bad_input(lab):
+    lab.root.touch()
+    for place in (lab.root, lab.root / "below"):
+        with pytest.raises(InputError, match=r"output_dir=.* not a directory"):
+            run_sweeps([lab.sweep([lab.spec()])], place)
 
 
 @pytest.mark.parametrize(
@@ -158,15 +153,14 @@ def test_an_unwritable_output_dir_is_bad_input(lab, tmp_path, place):
         {"engine": "torch", "optimizer": SGD(warmup=5)},
         {"optimizer": SGD(warmup=5)},
         {"task": TASKS["modular"](7)},
-        {"task": TASKS["additive"]()},
+        pytest.param({"task": TASKS["additive"]()}, marks=pytest.mark.extended),
         pytest.param({"task": TASKS["scan"]()}, marks=pytest.mark.extended),
     ],
 )
 def test_other_engines_optimizers_and_tasks_fork_and_continue(lab, change):
     for steps, trained in ((6, 6 + 3), (9, 3 + 3)):
         specs = [lab.spec(onset, steps=steps, eval_every=3, **change) for onset in (None, 3)]
-        assert lab.run(specs).steps_trained == trained
-        lab.check(specs)
+        lab.expect(specs, trained)
 
 
 def test_each_run_is_reported_once_and_a_failing_callback_fails_nothing(lab, capsys):

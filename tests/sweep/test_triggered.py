@@ -1,8 +1,6 @@
 """A triggered run must be the fixed window whose ends are read off the metrics of other, pure runs."""
 
-import math
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
@@ -14,7 +12,6 @@ from cwcc.analysis.summary import summary_table
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.spec.schedules import NoDecay, Triggered, Window
-from cwcc.store import Store
 from cwcc.store.writer import RunWriter
 from cwcc.sweep import launch
 
@@ -24,41 +21,25 @@ RULE = Triggered(fitted=0.5, width=45, strength=0.05)
 UNTIL = replace(RULE, until="weight_norm_sq", ratio=0.9)
 
 
-@cache
-def _rows(spec):
-    trainer, rows = Trainer(spec), {}
-    for step in range(0, spec.steps + 1, spec.eval_every):
-        trainer.advance(step)
-        rows[step] = trainer.metrics()
-    return rows
+@pytest.fixture
+def twin(lab):
+    def window(spec):
+        rule, undecayed = spec.schedule, replace(spec, schedule=NoDecay())
 
+        def evaluations(pure):
+            return {step: row for step, row in lab.alone(pure)[0].items() if step % spec.eval_every == 0}
 
-def _twin(spec):
-    rule, undecayed = spec.schedule, replace(spec, schedule=NoDecay())
-    fitted = [step for step, row in _rows(undecayed).items() if row["train_acc"] >= rule.fitted]
-    if not fitted:
-        return undecayed
-    start, width = fitted[0], rule.width
-    if rule.until != "none":
-        rows = _rows(replace(spec, schedule=Window(start, width, rule.strength)))
-        goal = rule.ratio * rows[start][rule.until]
-        width = min([width, *(at - start for at in rows if at > start and rows[at][rule.until] <= goal)])
-    return replace(spec, schedule=Window(start, width, rule.strength))
+        fitted = [step for step, row in evaluations(undecayed).items() if row["train_acc"] >= rule.fitted]
+        if not fitted:
+            return undecayed
+        start, width = fitted[0], rule.width
+        if rule.until != "none":
+            rows = evaluations(replace(spec, schedule=Window(start, width, rule.strength)))
+            goal = rule.ratio * rows[start][rule.until]
+            width = min([width, *(at - start for at in rows if at > start and rows[at][rule.until] <= goal)])
+        return replace(spec, schedule=Window(start, width, rule.strength))
 
-
-def _check(lab, specs):
-    store = Store(lab.root)
-    for spec in specs:
-        twin, run = Trainer(_twin(spec)), store.run(spec.run_id)
-        lines = store.read_metrics(run).decode().splitlines()[1:]
-        assert len(lines) == math.ceil(spec.steps / spec.eval_every) + 1
-        for step, *values in (map(float, line.split(",")) for line in lines):
-            twin.advance(int(step))
-            assert values == [twin.spec.schedule(step), *twin.metrics().values()]
-        state = store.nearest_checkpoint(spec, spec.steps).state
-        assert all(np.array_equal(state[name], value) for name, value in twin.state().items())
-        assert run.realised == twin.spec.schedule.to_dict()
-    assert store.skipped == []
+    return window
 
 
 @pytest.fixture
@@ -66,46 +47,46 @@ def spec(lab):
     return lambda schedule=RULE, **changes: lab.spec(**{"schedule": schedule, "steps": 200, **changes})
 
 
-def test_it_is_a_window_and_shares_the_trunk_up_to_its_opening(lab, spec):
+def test_it_is_a_window_and_shares_the_trunk_up_to_its_opening(lab, spec, twin):
     triggered = [spec(), spec(UNTIL)]
     pure = [spec(NoDecay()), spec(Window(10, 10, 0.05)), spec(Window(180, 10, 0.05))]
-    plain, closed = (_twin(each).schedule for each in triggered)
+    plain, closed = (twin(each).schedule for each in triggered)
     assert 10 < plain.start < 150 and closed.width < plain.width
     outcome = lab.run([*pure, *triggered])
-    _check(lab, triggered)
+    lab.check(triggered, twin)
     lab.check(pure)
+    assert lab.runs()[spec(UNTIL).run_id].realised == closed.to_dict()
     assert outcome.steps_trained == 200 + 190 + 20 + 2 * (200 - plain.start)
 
 
-def test_rows_that_a_trunk_holds_for_others_decide_nothing(lab, spec):
+def test_rows_that_a_trunk_holds_for_others_decide_nothing(lab, spec, twin):
     fine, coarse = spec(eval_every=5), spec(eval_every=60)
-    assert _twin(fine).schedule.start < _twin(coarse).schedule.start
+    assert twin(fine).schedule.start < twin(coarse).schedule.start
     lab.run([spec(Window(onset, 10, 0.05), eval_every=5) for onset in range(15, 200, 20)])
-    assert lab.run([fine, coarse]).steps_trained < 400 - _twin(coarse).schedule.start
-    _check(lab, [fine, coarse])
+    assert lab.run([fine, coarse]).steps_trained < 400 - twin(coarse).schedule.start
+    lab.check([fine, coarse], twin)
 
 
 @pytest.mark.parametrize("rule", [replace(RULE, fitted=0), replace(RULE, fitted=1)])
-def test_it_may_open_at_once_or_never(lab, spec, rule):
+def test_it_may_open_at_once_or_never(lab, spec, twin, rule):
     lab.run([spec(rule, steps=25), spec(NoDecay(), steps=25)])
-    _check(lab, [spec(rule, steps=25)])
+    lab.check([spec(rule, steps=25)], twin)
     lab.check([spec(NoDecay(), steps=25)])
     runs = load_runs(lab.root).set_index("schedule.kind")
     assert runs.loc["triggered", "budget"] == (0 if rule.fitted else 1.25)
 
 
-def test_more_steps_continue_it_from_before_at_and_after_each_decision(lab, spec):
-    window = _twin(spec(UNTIL)).schedule
+def test_more_steps_continue_it_from_before_at_and_after_each_decision(lab, spec, twin):
+    window = twin(spec(UNTIL)).schedule
     ends, done = (window.start, window.start + window.width), 0
     for steps in sorted({end + offset for end in ends for offset in (-3, 0, 3)}):
-        assert lab.run([spec(UNTIL, steps=steps)]).steps_trained == steps - done
-        _check(lab, [spec(UNTIL, steps=steps)])
+        lab.expect([spec(UNTIL, steps=steps)], steps - done, twin)
         done = steps
 
 
-def test_a_failed_run_resumes_from_its_own_checkpoint_on_either_side(lab, spec, monkeypatch):
+def test_a_failed_run_resumes_from_its_own_checkpoint_on_either_side(lab, spec, twin, monkeypatch):
     monkeypatch.setattr(launch, "CHECKPOINT_SECONDS", 0)
-    save, start = RunWriter.save, _twin(spec(UNTIL)).schedule.start
+    save, start = RunWriter.save, twin(spec(UNTIL)).schedule.start
     failures = [start - 10, start, start + 10]
 
     def failing(self, step, state, rows):
@@ -117,13 +98,13 @@ def test_a_failed_run_resumes_from_its_own_checkpoint_on_either_side(lab, spec, 
     outcomes = [lab.run([spec(UNTIL)]) for _ in range(4)]
     assert [outcome.status for outcome in outcomes] == [1, 1, 1, 0]
     assert outcomes[-1].steps_trained == 200 - start - 10
-    _check(lab, [spec(UNTIL)])
+    lab.check([spec(UNTIL)], twin)
 
 
 @pytest.mark.extended
-def test_frames_figures_and_replay_show_what_happened(lab, spec):
+def test_frames_figures_and_replay_show_what_happened(lab, spec, twin):
     specs = [spec(UNTIL, seed=seed) for seed in (0, 1)]
-    windows = [_twin(each).schedule for each in specs]
+    windows = [twin(each).schedule for each in specs]
     assert windows[0] != windows[1]
     lab.run(specs)
     runs = load_runs(lab.root).sort_values("seed")
@@ -133,11 +114,11 @@ def test_frames_figures_and_replay_show_what_happened(lab, spec):
     patches = training_curves(load_metrics(lab.root)).axes[0].patches
     shaded = {(patch.get_x(), patch.get_width()) for patch in patches}
     assert shaded == {(window.start, window.width) for window in windows}
-    twin = Trainer(_twin(specs[0]))
+    pure = Trainer(twin(specs[0]))
     for step in (windows[0].start - 3, windows[0].start + 3, 197):
-        twin.advance(step)
+        pure.advance(step)
         replayed = load_model(lab.root, specs[0].run_id, step).state_dict()
-        assert all(np.array_equal(replayed[name], value) for name, value in twin.engine.weights().items())
+        assert all(np.array_equal(replayed[name], value) for name, value in pure.engine.weights().items())
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(1, 4)), max_size=12), st.sampled_from([0.5, 2]))

@@ -8,9 +8,9 @@ import os
 import secrets
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from threading import Thread
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
@@ -23,6 +23,7 @@ from cwcc.store.runs import lock_path, read_run
 from cwcc.store.writer import RunWriter
 from cwcc.sweep import worker
 from cwcc.sweep.events import Event
+from cwcc.sweep.launcher import Launcher
 from cwcc.sweep.signals import caught
 
 
@@ -44,37 +45,39 @@ class NoHydra:
 
 @dataclass(frozen=True)
 class JobTask:
-    """Runs `workers` workers for `launch`, until the work is done, time is up or the command has gone."""
+    """Runs a job's workers for `launch`, until the work is done, time is up or the command has gone."""
 
     launch: Launch
-    workers: int
+    launcher: Launcher
     environment: dict[str, str | None]  # None unsets a variable
-    local: bool  # whether its standard output reaches the command
 
     def __call__(self, _config: object) -> None:
-        directory, name = self.launch.directory, secrets.token_hex(6)
+        directory, name, workers = self.launch.directory, secrets.token_hex(6), self.launcher.workers_per_job
         if not exists(directory):
             raise FileNotFoundError(f"{self.launch.root} is not on a file system that this node shares")
-        for folder in ("jobs", "journals"):
-            (directory / folder).mkdir(exist_ok=True)
-        if not self.local:
-            with (directory / "journals" / name).open("ab") as journal:
+        (directory / "jobs").mkdir(exist_ok=True)
+        if not self.launcher.local:  # its standard output does not reach the command
+            with (directory / f"{name}.journal").open("ab") as journal:
                 os.dup2(journal.fileno(), 1)
-                os.dup2(journal.fileno(), 2)
+                os.dup2(1, 2)
         for variable, value in self.environment.items():
             os.environ.pop(variable, None)
             if value is not None:
                 os.environ[variable] = value
         # Workers are numbered across jobs and their tasks, so that they spread over a machine's GPUs.
-        rank = int(os.environ.get("SUBMITIT_LOCAL_LOCALID") or os.environ.get("SLURM_LOCALID", 0))
-        first = (HydraConfig.get().job.num + rank) * self.workers
+        rank = int(os.getenv("SUBMITIT_LOCAL_LOCALID") or os.getenv("SLURM_LOCALID") or 0)
+        first = (HydraConfig.get().job.num + rank) * workers
         # Slurm warns of pre-emption with SIGTERM, and submitit of the time limit with SIGUSR2.
         with (
             Lock(directory / "jobs" / name),
+            caught(signal.SIGINT),
             caught(signal.SIGTERM, signal.SIGUSR2) as signals,
-            ThreadPoolExecutor(self.workers) as threads,
         ):
-            list(threads.map(lambda slot: self._work(slot, signals), range(first, first + self.workers)))
+            threads = [Thread(target=self._work, args=[first + slot, signals]) for slot in range(workers)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
             if signals:
                 Event("notice", "A job was pre-empted or ran out of time; its runs go on").send()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 from joblib.externals.loky.backend.context import set_start_method
+from omegaconf import OmegaConf
 
 from cwcc.store.launches import Launch
 from cwcc.sweep.launcher import Launcher
@@ -22,8 +23,11 @@ class Scheduler:
 
     def __init__(self, launcher: Launcher, launch: Launch, jobs: int) -> None:
         self.launcher, self.launch, self.jobs = launcher, launch, jobs
-        self.settings = launcher.settings  # for Hydra's launcher
+        self.settings = dict(launcher.settings)  # for Hydra's launcher
         self.environment: dict[str, str | None] = {}  # for the workers
+        if self.settings.get("submitit_folder", "").endswith("/.submitit/%j"):
+            # Its pickles and absolute paths stay out of the results.
+            self.settings["submitit_folder"] = str(launch.directory / "submitit" / "%j")
         self.prepare()
 
     def prepare(self) -> None:
@@ -61,32 +65,21 @@ class Local(Scheduler):
             set_start_method("fork")
 
 
-class Submitit(Scheduler):
-    """What submitit's local and Slurm jobs share."""
-
-    def prepare(self) -> None:
-        if self.settings["submitit_folder"].endswith("/.submitit/%j"):
-            # Its pickles and absolute paths stay out of the results.
-            self.settings["submitit_folder"] = str(self.launch.directory / "submitit" / "%j")
-
-
-class SubmititLocal(Submitit):
+class SubmititLocal(Scheduler):
     """submitit's local jobs. It would hide every GPU from them, or number the GPUs from 0."""
 
     def prepare(self) -> None:
-        super().prepare()
-        visible, wanted = os.environ.get(_GPUS), self.settings["gpus_per_node"]
-        if not wanted:
-            self.environment[_GPUS] = visible
-        elif visible is not None:
-            self.environment[_GPUS] = ",".join(visible.split(",")[:wanted])
+        visible, wanted = os.getenv(_GPUS), self.settings["gpus_per_node"]
+        if visible is not None:
+            self.environment[_GPUS] = ",".join(visible.split(",")[: wanted or None])
+        elif not wanted:
+            self.environment[_GPUS] = None
 
 
-class Slurm(Submitit):
+class Slurm(Scheduler):
     """A Slurm job array, followed with `squeue` and ended with `scancel`."""
 
     def prepare(self) -> None:
-        super().prepare()
         settings = self.settings
         # The launcher does not say which jobs are ours until they end, so their name does.
         settings["name"] = f"{settings['name']}-{self.launch.name}".replace(
@@ -135,7 +128,7 @@ class Ray(Scheduler):
     def prepare(self) -> None:
         init = self.settings["ray"]["init"]
         cores = self.settings["ray"]["remote"].get("num_cpus") or 1
-        if (init.get("address") or os.environ.get("RAY_ADDRESS") or "local") == "local":
+        if (init.get("address") or os.getenv("RAY_ADDRESS") or "local") == "local":
             available = init.get("num_cpus") or cpu_count()
             if cores > available:  # Ray would wait for ever
                 raise ValueError(f"hydra.launcher.ray.remote.num_cpus={cores}, but Ray has {available} here")
@@ -143,6 +136,7 @@ class Ray(Scheduler):
         import ray  # only now: it reads the environment as it loads
 
         ray.init(**init)
+        self.settings["ray"] = OmegaConf.create(self.settings["ray"])  # as its launcher expects
         self.jobs = min(self.jobs, int(ray.cluster_resources().get("CPU", 1) / cores) or 1)
 
     def _private(self) -> dict[str, object]:

@@ -1,17 +1,19 @@
 """A real one-node Slurm cluster on loopback, with its own key, ports and state."""
 
 import getpass
-import ipaddress
 import os
+import re
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+PATH = f"{os.environ['PATH']}:/usr/sbin"
 CONFIG = """
 ClusterName=cwcc
 SlurmctldHost={host}(127.0.0.1)
@@ -22,8 +24,8 @@ SlurmUser={user}
 SlurmdUser={user}
 AuthType=auth/munge
 AuthInfo=socket={home}/munge.socket
-StateSaveLocation={home}/state
-SlurmdSpoolDir={home}/spool
+StateSaveLocation={home}
+SlurmdSpoolDir={home}
 SlurmctldPidFile={home}/slurmctld.pid
 SlurmdPidFile={home}/slurmd.pid
 ProctrackType=proctrack/linuxproc
@@ -43,7 +45,7 @@ PartitionName=closed Nodes={host} State=DOWN Hidden=YES
 
 class Slurm:
     def __init__(self, home):
-        self.environment = os.environ | {"SLURM_CONF": str(home / "slurm.conf")}
+        self.environment = os.environ | {"PATH": PATH, "SLURM_CONF": str(home / "slurm.conf")}
 
     def __call__(self, *command):
         return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout.split()
@@ -57,66 +59,46 @@ def _free_ports():
         return first.getsockname()[1], second.getsockname()[1]
 
 
-def _soon(condition):
+def _await(condition, log):
     deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
+    while not condition():
+        assert time.monotonic() < deadline, log.read_text()
         time.sleep(0.2)
-    return condition()
 
 
 @pytest.fixture(scope="session")
 def slurm():
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
-    programs = {
-        name: shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
-        for name in ("munged", "slurmctld", "slurmd")
-    }
-    if not all(programs.values()):
+    if not all(shutil.which(name, path=PATH) for name in ("munged", "slurmctld", "slurmd")):
         pytest.skip("needs the slurm-wlm and munge packages")
     host = socket.gethostname().partition(".")[0]
-    if not any(
-        host in line.split()[1:] and ipaddress.ip_address(line.split()[0]).is_loopback
-        for line in Path("/etc/hosts").read_text().splitlines()
-        if not line.startswith("#")
+    if not re.search(
+        rf"^127\.[^#\n]*\s{re.escape(host)}(\s|$)", Path("/etc/hosts").read_text(), re.MULTILINE
     ):
         pytest.skip("Slurm listens on the host's name, and that is not a loopback address here")
 
-    with tempfile.TemporaryDirectory(prefix="slurm-") as directory:  # short, for the sockets
-        home = Path(directory)
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # short, for the sockets
         home.chmod(0o755)
         (home / "munge.key").touch(0o600)
         (home / "munge.key").write_bytes(os.urandom(128))
-        (home / "slurm.conf").write_text(
-            CONFIG.format(host=host, user=getpass.getuser(), home=home, ports=_free_ports())
-        )
+        user = getpass.getuser()
+        (home / "slurm.conf").write_text(CONFIG.format(host=host, user=user, home=home, ports=_free_ports()))
         (home / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
-        for name in ("state", "spool"):
-            (home / name).mkdir()
-        cluster, daemons = Slurm(home), []
-        with (home / "log").open("w") as log:
+        cluster, log = Slurm(home), home / "log"
 
-            def start(name, *arguments):
-                daemons.append(
-                    subprocess.Popen(
-                        [programs[name], *arguments], env=cluster.environment, stdout=log, stderr=log
-                    )
-                )
+        def start(command):
+            with log.open("a") as file:
+                daemon = subprocess.Popen(command.split(), env=cluster.environment, stdout=file, stderr=file)
+            stack.callback(daemon.wait, 30)
+            stack.callback(daemon.terminate)
 
-            try:
-                files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
-                start(
-                    "munged", "--foreground", *(f"--{key}={home}/munge.{end}" for key, end in files.items())
-                )
-                assert _soon((home / "munge.socket").exists), (home / "log").read_text()
-                start("slurmctld", "-D", "-c")
-                start("slurmd", "-D", "-N", host)
-                assert _soon(lambda: "idle" in cluster("sinfo", "--noheader", "--format=%t")), (
-                    home / "log"
-                ).read_text()
-                yield cluster
-                cluster("scancel", f"--user={getpass.getuser()}")
-                _soon(lambda: not cluster.jobs())
-            finally:
-                for daemon in reversed(daemons):
-                    daemon.terminate()
-                    daemon.wait(30)
+        files = f"--key-file={home}/munge.key --pid-file={home}/munge.pid --seed-file={home}/munge.seed"
+        start(f"munged --foreground --socket={home}/munge.socket {files}")
+        _await((home / "munge.socket").exists, log)
+        start("slurmctld -D -c")
+        start(f"slurmd -D -N {host}")
+        _await(lambda: "idle" in cluster("sinfo", "--noheader", "--format=%t"), log)
+        yield cluster
+        cluster("scancel", f"--user={user}")
+        _await(lambda: not cluster.jobs(), log)
