@@ -151,6 +151,10 @@ class Answer:
 
 def save(directory: Path, answers: Sequence[Answer], records: Sequence[dict[str, Any]]) -> None:
     """Add `records` to window.json in a sweep's folder, and draw `answers` as window.png and window.pdf."""
+    from cwcc.analysis.figures.canvas import offscreen
+    from cwcc.analysis.figures.window import window_figure
+    from cwcc.analysis.style import save_figure
+
     path = directory / "window.json"
     try:
         earlier = json.loads(path.read_bytes())  # other flags may have ended on the same runs
@@ -159,3 +163,6 @@ def save(directory: Path, answers: Sequence[Answer], records: Sequence[dict[str,
     new = [record for record in records if record not in earlier]
     if new or not path.with_suffix(".png").exists():  # so that a finished search needs no write
         write_atomically(path, json.dumps([*earlier, *new], indent=1).encode())
+        panels = [(describe(answer.probes.setting), *answer.finding) for answer in answers]
+        with offscreen():
+            save_figure(window_figure(panels, records[0]["metric"]), directory / "window")

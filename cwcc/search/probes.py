@@ -154,7 +154,8 @@ def read_probes(
     words: Sequence[str], recovery: object, resolution: object, confidence: float
 ) -> tuple[Request, list[Probes]]:
     """Return the request that the overrides `words` make, and the probes of each of its settings."""
-    layout = read_layout(parse_arguments(words))
+    # Those two keys are refused until `seed=auto` has been added.
+    layout = read_layout(parse_arguments([w for w in words if not re.match("(looks|seed_start)=", w)]))
     moved = _moved(layout)
     argv = [*words, f"{moved}.start=0"]
     if moved == "schedule":
