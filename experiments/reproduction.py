@@ -37,16 +37,18 @@ LOG = "experiments/results/runs/reproduction.csv"
 def _draw(root: Path, name: str, runs: pd.DataFrame, new: Sequence[Found] = ()) -> None:
     """Redraw a part's figure. Two need curves, which no table holds, so they show the `new` runs."""
     runs = runs.assign(experiment="window_scan" if name in VARIANTS else name)
-    changed = overridden(runs["overridden"])
     if name == "late_continued":
         new = [each for each in new if each.run.config["steps"] > runs["steps"].min()]
-        drawn = new and training_curves(metrics_frame(new))
-    elif name == "grokking":
-        drawn = new and draw(runs, partial(metrics_frame, new), changed)
-    else:
-        drawn = name != "headline" and draw(runs, runs.copy, changed)
-    if drawn:
-        save_png(drawn, root, f"reproduction_{name}")
+    from_curves = name in ("late_continued", "grokking")
+    if name == "headline" or (from_curves and not new):
+        return
+    shown = metrics_frame(new) if from_curves else runs
+    drawn = (
+        training_curves(shown)
+        if name == "late_continued"
+        else draw(runs, shown.copy, overridden(runs["overridden"]))
+    )
+    save_png(drawn, root, f"reproduction_{name}")
 
 
 def _train(root: Path, lab: Lab, sweeps: Sweeps) -> Tables:

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("words", nargs=argparse.REMAINDER, metavar="EXPERIMENT", help="all by default; then any overrides")
     # The remainder begins at the first word that is no flag, so flags that may come before it are named here.
-    add("--dry-run", action="store_true", help="print the plan and its cost, and train nothing")
+    add("--dry-run", action="store_true", help="only print the cost")
     add("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="more config groups")
     add("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
     parser.set_defaults(print_help=parser.print_help)
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.print_help()
         return 0
     if given.shows:
-        raise InputError("--cfg and --info go with training: python -m cwcc.train +experiment=NAME --cfg job")
+        raise InputError("--cfg and --info go with cwcc train")
     overrides = _as_training(given)
 
     from cwcc.config.request import read_request

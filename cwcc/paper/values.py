@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cwcc.analysis.stated import Stated
 from cwcc.analysis.stated import Value as Value
-from cwcc.errors import choice
+from cwcc.errors import choice, flag
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -155,7 +155,7 @@ def stated(experiment: str, settings: Mapping[str, Any], metric: str = "ood_acc"
 
 def stated_in(experiment: str, wanted: bool = True) -> Stated | None:
     """Return the function that looks up this experiment's values for a figure, or None if not `wanted`."""
-    return partial(stated, experiment) if wanted else None
+    return partial(stated, experiment) if flag("paper", wanted) else None
 
 
 def paper_values(experiment: str) -> "pd.DataFrame":

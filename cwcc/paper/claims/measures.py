@@ -109,12 +109,12 @@ def _spearman(pairs: Vector, confidence: float) -> Interval:
     return spearman_interval(x.ravel(), y.ravel(), seeds.ravel(), confidence=confidence)
 
 
-def _mean(*bounds: float) -> Callable[..., Interval]:
-    return partial(interval, bounds=bounds)
+def _mean(low: float, high: float) -> Callable[..., Interval]:
+    return partial(interval, bounds=(low, high))
 
 
-def _median(*bounds: float) -> Callable[..., Interval]:
-    return partial(interval, statistic="median", bounds=bounds)
+def _median(low: float, high: float) -> Callable[..., Interval]:
+    return partial(interval, statistic="median", bounds=(low, high))
 
 
 _lowest, _highest = partial(_pooled, how="min"), partial(_pooled, how="max")

@@ -77,7 +77,7 @@ def _allowed(experiment: str, arm: str | None, optimizer: str) -> Allowed:
         task=task, model=ModelSpec(causal=False), steps=EXPERIMENTS[experiment].steps or 30_000
     ).to_dict()
     if optimizer in ("sgd", "muon"):  # another optimizer is one departure, and not one for each of its fields
-        config["optimizer"] = OPTIMIZERS[optimizer]().to_dict() | {"kind": "adamw"}
+        config["optimizer"] = OPTIMIZERS[optimizer]().to_dict() | {"kind": "adamw"}  # type: ignore[call-arg]
     columns = config_columns(config)
     fixed = {key: [columns[key]] for key in setting_columns(columns) if not key.startswith("schedule.")}
     if experiment not in ("condensation", "grokking"):  # only these two are judged from curves

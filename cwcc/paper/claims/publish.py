@@ -27,7 +27,11 @@ from cwcc.paper.values import EXPERIMENTS
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
 
-_TABLES = {"basin": tables.table_1, "optimizers": tables.table_2, "condensation": tables.table_3}
+_TABLES: dict[str, Callable[..., pd.DataFrame]] = {
+    "basin": tables.table_1,
+    "optimizers": tables.table_2,
+    "condensation": tables.table_3,
+}
 
 
 def draw(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], changed: str) -> Figure:
