@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from cwcc.analysis.settings import KINDS, codes, identify, with_companions
+from cwcc.analysis.settings import KINDS, codes, identify, with_companions, without_plain_arms
 from cwcc.sweep.text import count as count
 
 # column: its short name, and its name on an axis
@@ -126,7 +126,7 @@ def describe_each(runs: pd.DataFrame, keys: Sequence[str], separator: str = ", "
 
 def _values_and_owners(runs: pd.DataFrame, key: str, candidates: Iterable[str]) -> list[str]:
     """Return each value of `key` in words, with the value of the first of `candidates` that decides it."""
-    table = pd.DataFrame({"value": describe_each(runs, [key])})
+    table = pd.DataFrame({"value": describe_each(runs, [key])}, dtype=object)
     for name in candidates:
         table["owner"] = describe_each(runs, [name])
         present = table[table["value"] != ""].drop_duplicates()
@@ -143,17 +143,23 @@ def other_differences(runs: pd.DataFrame, named: Iterable[str]) -> str:
     that only some runs have, as only SGD has a momentum, does not count.
     """
     runs, keys = identify(runs.drop_duplicates("run_id") if "run_id" in runs else runs)
-    runs, named, parts = runs.groupby(codes(runs, keys)).head(1), list(runs.filter(named)), []
-    candidates = [key for key in (*named, *KINDS) if key in keys]
-    doses = runs.filter(["schedule.kind", "schedule.strength", "schedule.width", "budget"]).drop_duplicates()
-    if "budget" in doses and len(doses) > codes(doses, list(doses)[:-1]).nunique():
-        keys.append("budget")  # alike windows, of which a falling rate or the run's end weakens some
-    for key in keys:
-        if key != "arm" and key not in with_companions(named):
-            among = runs.dropna(subset=named[:1]) if key in KINDS else runs  # a baseline's label has its kind
-            values = _values_and_owners(among, key, [name for name in candidates if name != key])
-            if len(values) > 1:
-                parts.append(listed(values, 6))
+    runs, named = runs.groupby(codes(runs, keys)).head(1), list(runs.filter(named))
+    among = dict.fromkeys(keys, runs)
+    for kind in set(KINDS) & set(keys):
+        among[kind] = runs.dropna(subset=named[:1])  # a baseline's label has its kind
+    if "budget" in runs:  # of alike windows, a falling rate or the run's end weakens some
+        alike = codes(runs, list(runs.filter(["schedule.kind", "schedule.strength", "schedule.width"])))
+        among["budget"] = runs[runs["budget"].groupby(alike).transform("nunique") > 1]
+    said = {"arm", *with_companions(named)}
+    if "arm" in named and "arm" not in without_plain_arms(runs):
+        said.add("schedule.kind")
+    parts = []
+    for key in (key for key in among if key not in said):
+        values = _values_and_owners(
+            among[key], key, [name for name in (*named, *KINDS) if name in keys and name != key]
+        )
+        if len(values) > 1:
+            parts.append(listed(values, 6))
     return f"The runs also differ in: {'; '.join(parts)}." if parts else ""
 
 

@@ -148,8 +148,8 @@ def test_a_figure_names_every_setting_that_differs(made_up, draw):
 
 
 def test_a_scan_under_a_falling_rate_names_its_budgets(made_up):
-    runs = made_up(*GRID[:1], "steps=200", "optimizer.lr_schedule=cosine")
-    assert f"budget = {runs['budget'].min():.6g} (onset 100)" in words(analysis.auto_figure(runs))
+    runs = made_up(GRID[0], "schedule=none,window", "steps=200", "optimizer.lr_schedule=cosine")
+    assert f"budget = {runs['budget'].iloc[-1]:.6g} (onset 100)" in words(analysis.auto_figure(runs))
 
 
 @pytest.mark.parametrize("sweep", [GRID, GRID[:1]])
