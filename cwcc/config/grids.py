@@ -14,6 +14,7 @@ from cwcc.config.keys import (
     CUSTOM,
     PARTS,
     RECIPE,
+    TESTS,
     TOP_KEYS,
     is_users,
     keys_of,
@@ -26,6 +27,7 @@ from cwcc.errors import choice
 from cwcc.spec import AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
 
+_FOR_INSTANTIATE = ("schedule.steps", "schedule.rate.")  # keys that only `make_schedule` reads
 # For a task that states no recipe, as a user's own need not.
 _PLAIN_RECIPE = {
     "task.recipe.steps": RunSpec.steps,
@@ -101,20 +103,23 @@ def _declared(stated: Mapping[str, Any]) -> dict[str, Any]:
 def _defaults(catalog: Catalog, choices: Mapping[str, str], settings: Settings) -> dict[str, Any]:
     """Return every key that the runs have under `choices` and `settings`. Refuse a file's stray key."""
     stated = _with_targets(catalog.stated(choices), settings)
-    if stated.get("schedule._target_") == "cwcc.config.specs.make_schedule":  # there for `instantiate` alone
+    stated = {key: value for key, value in stated.items() if not key.startswith(_FOR_INSTANTIATE)}
+    if stated.get("schedule._target_") == "cwcc.config.specs.make_schedule":
         del stated["schedule._target_"]
-        stated.pop("schedule.steps", None)
     flat = _declared(stated)
     # A key of the user's own is allowed where a value refers to it: +onset=0,100 schedule.start=${onset}.
     variables = {key for key in referenced(str([stated, settings])) if part_of(key) not in PARTS}
-    flat |= {key: None for key in settings if key.startswith("metrics.") or key in variables - flat.keys()}
+    named = (
+        ("metrics.", TESTS) if "task.tests" in flat else ("metrics.",)
+    )  # the user names what is under these
+    flat |= {
+        key: None for key in (*stated, *settings) if key.startswith(named) or key in variables - flat.keys()
+    }
     for key in stated:
-        if not (
-            key in flat or key in variables or is_users(key, stated) or key.startswith((RECIPE, "logger."))
-        ):
+        if not (key in flat or is_users(key, stated) or key.startswith((RECIPE, "logger."))):
             part = part_of(key)
             raise stray_key(
-                key, f"{part}/{choices[part]}.yaml: " if part in choices else "in the config files: "
+                key, f"{part}/{choices.get(part)}.yaml: " if part in choices else "in the config files: "
             )
     return flat | stated | {key: None for key in cleared_by(settings) if key in flat}
 

@@ -24,6 +24,7 @@ from cwcc.tasks.custom import CustomTask
 
 REQUIRED = "???"  # OmegaConf's mark for a value that the user must give
 RECIPE = "task.recipe."  # under it, the defaults that a task brings to the other parts
+TESTS = "task.tests."  # under it, the files of further test sets, each read as `task.test` is
 
 # The parts of a run, with the class of each kind.
 PARTS: dict[str, Mapping[Any, type]] = {
@@ -77,7 +78,9 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
         *parents, name = key.split(".")
         node = content
         for parent in parents:
-            node = node.setdefault(parent, {})
+            if node.get(parent) is None:
+                node[parent] = {}
+            node = node[parent]
             if not isinstance(node, dict):
                 raise InputError(f"{key}: {parent} is given both a value and fields of its own")
         node[name] = value
@@ -143,6 +146,7 @@ def key_type(key: str) -> Any:
     if key in COMMAND_KEYS:
         return COMMAND_KEYS[key][1]
     part, _, name = key.partition(".")
+    name = "test" if key.startswith(TESTS) else name
     hints = (get_type_hints(constructor(part, kind)).get(name) for kind in PARTS.get(part, ()))
     return next(filter(None, hints), None)
 
@@ -198,6 +202,7 @@ _ADVICE = {
     r"(.*\.)?(weight_decay|lambda)": "decay is schedule.strength, and a background is optimizer.weight_decay",
     r"\w+\.(onset|begin|end|stop|duration|length)": "a window covers PART.width steps from PART.start",
     r"logger\..*": "choose a logger that has it, such as logger=wandb",
+    r"task\.tests\..*": "further test sets go with task=files or task=text",
     "metrics": "add a metric with +metrics.NAME._target_=my_file.my_function",
 }
 

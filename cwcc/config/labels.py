@@ -25,7 +25,8 @@ def _require_metric(metric: str, spec: RunSpec) -> None:
     """Raise `InputError` unless the run `spec` records `metric`. The user's NAME may give NAME_KEY."""
     column, own = metric.removeprefix("-"), [name for name, _ in spec.metrics.named]
     layers = [f"condensation_{layer + 1}" for layer in range(getattr(spec.model, "depth", 0))]
-    columns = [*COLUMNS, *layers, *own]
+    tests = [f"{name}_{score}" for name in getattr(spec.task, "tests", ()) for score in ("acc", "loss")]
+    columns = [*COLUMNS, *layers, *tests, *own]
     if column == "ood_token_acc" and spec.task.build().sequences:
         return
     if column not in columns and not column.startswith(tuple(f"{name}_" for name in own)):
