@@ -33,6 +33,14 @@ decay:
   mode: ${task.recipe.decay_mode}  # coupled, decoupled, shrink or cautious
   targets: matrices
 
+# For hydra.utils.instantiate(cfg.schedule), which weighs a budget by the learning rate.
+schedule:
+  rate:
+    mode: ${oc.select:decay.mode,coupled}
+    warmup: ${oc.select:optimizer.warmup,0}
+    lr_schedule: ${oc.select:optimizer.lr_schedule,constant}
+    lr_steps: ${oc.select:optimizer.lr_steps,null}
+
 # Runs are stored by id under output_dir. Setting hydra.run.dir or hydra.sweep.dir moves it.
 hydra:
   output_subdir: null

@@ -123,7 +123,8 @@ class Callbacks:
         with open_dict(config):
             config.update(escaped(member.spec.to_dict()))
         hydra = config.hydra
-        typed = {key_of(line): line for line in OmegaConf.to_container(hydra.overrides.task)}  # type: ignore[union-attr]
+        command: Any = OmegaConf.to_container(hydra.overrides.task)
+        typed = {key_of(line): line for line in command}
         lines = [line for key, line in typed.items() if key == "experiment"]
         for key, value in member.settings.items():
             lines.append(f"{typed.get(key, key).partition('=')[0]}={literal(value)}")

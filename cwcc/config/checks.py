@@ -1,5 +1,6 @@
 """Refuse settings that would do nothing: a key that no run has, and values under which runs train alike."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from cwcc.config.arms import Preset, cleared_by
@@ -12,6 +13,7 @@ from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 from cwcc.spec.trajectory import segments
 
+_TRAINING = (*TIMED, "decay", "model", "init_seed", "batch_seed")  # the others also change what is measured
 _END = "optimizer.lr_steps"
 
 
@@ -46,15 +48,16 @@ def check_typed(typed: Settings, presets: list[Preset], grids: list[Grid]) -> No
 
 
 def check_targets(grids: list[Grid]) -> None:
-    """Refuse a `_target_` that is set over several options of its group, which would all become one."""
+    """Refuse a `_target_` that is set over `none`, or over several options, which would all become one."""
     for part in CUSTOM:
         key = f"{part}.{TARGET}"
-        over = [grid for grid in grids if key in grid.axes and not grid.defaults[key]]
-        if len({(grid.axes[key], grid.choices.get(part)) for grid in over}) > len(
-            {grid.axes[key] for grid in over}
-        ):
+        replaced = defaultdict(set)
+        for grid in grids:
+            if key in grid.axes and not grid.defaults[key]:
+                replaced[grid.axes[key]].add(grid.choices.get(part))
+        if any(len(options) > 1 or "none" in options for options in replaced.values()):
             raise InputError(
-                f"{key} replaces the swept {part}: to keep the others, state the {TARGET} in "
+                f"{key} replaces every swept {part}: to keep both, state the {TARGET} in "
                 f"DIR/{part}/mine.yaml, add mine to the sweep, and give --config-dir DIR"
             )
 
@@ -65,11 +68,25 @@ def _pairs(key: str, grids: list[Grid], builder: SpecBuilder) -> Iterator[list[R
         axis = () if grid.matched else grid.axes.get(key, ())
         if len(axis) == 1 and part_of(key) == "decay" and key in grid.arm.typed:
             axis += (grid.defaults[key],)
+        seed = {"seed": grid.axes["seed"][:1]} if "seed" in grid.axes else {}
         for value in axis[1:]:
-            for points in zip(grid.points({key: axis[:1]}), grid.points({key: (value,)}), strict=True):
-                pair = [builder.build(point) for point in points]
+            ones, others = grid.points(seed | {key: axis[:1]}), grid.points(seed | {key: (value,)})
+            for points in zip(ones, others, strict=True):
+                pair = [builder.describe(point) for point in points]
                 if pair[0] != pair[1]:
                     yield pair
+
+
+def _changes_nothing(key: str, grids: list[Grid], builder: SpecBuilder) -> bool:
+    if key.endswith((".start", ".width")) and any(
+        next(grid.points())["recovery"] is not None for grid in grids
+    ):
+        return False  # it sets a run's length
+    alike = (segments(one) == segments(other) for one, other in _pairs(key, grids, builder))
+    try:
+        return next(alike, False) and all(alike)
+    except InputError:  # the default would not do
+        return False
 
 
 def check_effects(grids: list[Grid], builder: SpecBuilder, specs: list[RunSpec]) -> None:
@@ -78,10 +95,8 @@ def check_effects(grids: list[Grid], builder: SpecBuilder, specs: list[RunSpec])
     That covers every swept key of the training, and a typed `decay.` key against its default. A key that
     changes any run passes, so arms may share a baseline. `specs` are the runs of `grids`.
     """
-    keys = {key: None for grid in grids for key in grid.axes if part_of(key) in (*TIMED, "decay", "model")}
-    for key in keys:
-        alike = (segments(one) == segments(other) for one, other in _pairs(key, grids, builder))
-        if next(alike, False) and all(alike):
+    for key in dict.fromkeys(key for grid in grids for key in grid.axes):
+        if part_of(key) in _TRAINING and _changes_nothing(key, grids, builder):
             cause = "reaches no run that has decay" if part_of(key) == "decay" else "changes no run"
             raise InputError(f"{key} {cause}: the runs train alike whatever its value; leave it out")
     ends = [end for grid in grids if _END in grid.arm.typed for end in grid.axes.get(_END, ())]

@@ -30,7 +30,7 @@ def escaped(value: Any) -> Any:
 def referenced(text: str, key: str = "") -> list[str]:
     """Return the keys and nodes that `text`, the value of `key`, may refer to, also through a resolver."""
     names = []
-    for dots, name in re.findall(r"(?:\$\{|oc\.[\w.]+:)\s*(\.*)(\w+(?:\.\w+)*)", text):
+    for dots, name in re.findall(r"(?:\$\{(?!\s*oc\.)|oc\.[\w.]+:)[\s'\"]*(\.*)(\w+(?:\.[^\W\d]\w*)*)", text):
         parents = key.split(".")[: -len(dots)]
         names.append(".".join([*parents, name]))
     return names
@@ -66,15 +66,16 @@ class Resolver:
             # Hydra's node is the same for a whole sweep, but each run has its own choice of groups.
             value = _CHOICE.sub(lambda found: self._choices.get(found[1], found[0]), value)
             value = value.replace("${hydra.", "${hydra:")
-        name = repr([key, value, needed])
+        computed_key = re.search(r"[{:]\s*\$\{", text)  # as in ${${name}}, which may refer to anything
+        name = repr([key, value, flat if computed_key else needed])
         if name not in self._resolved:
-            self._resolved[name] = _resolve(key, value, needed)
+            self._resolved[name] = _resolve(key, {**flat, **escaped(needed), key: value})
         return self._resolved[name]
 
 
-def _resolve(key: str, value: Any, needed: dict[str, Any]) -> Any:
+def _resolve(key: str, flat: dict[str, Any]) -> Any:
     try:
-        result = OmegaConf.select(OmegaConf.create(nest(escaped(needed) | {key: value})), key)
+        result = OmegaConf.select(OmegaConf.create(nest(flat)), key)
         return OmegaConf.to_object(result) if OmegaConf.is_config(result) else result
     except OmegaConfBaseException as error:
-        raise InputError(f"{key}={value}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{key}={flat[key]}: {str(error).splitlines()[0]}") from None

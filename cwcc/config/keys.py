@@ -61,7 +61,7 @@ AUTO_KEYS = ("looks", "reference", "seed_start")  # only `seed=auto` has these
 
 def flatten(content: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """Return the values of a nested mapping by their dotted keys, which start with `prefix`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in content.items():
         key = f"{prefix}{name}"
         inner = flatten(value, key + ".") if isinstance(value, Mapping) else {key: value}

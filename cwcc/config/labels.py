@@ -38,14 +38,12 @@ def read_labels(shared: Mapping[str, Any], members: tuple[Member, ...]) -> dict[
     """Return the fields of a `Sweep` that label it, from the values that its `members` share."""
     name, tags, metric, margin = (read_value(key, shared[key]) for key in LABELS)
     tags = [tags] if isinstance(tags, str) else tags or []
-    specs = {
-        (member.spec.task.kind, member.spec.model, member.spec.metrics): member.spec for member in members
-    }.values()
-    defaults = {spec.task.metric for spec in specs}
+    specs = [member.spec for member in members]
     if metric is None:
-        metric = defaults.pop() if len(defaults) == 1 else "ood_acc"
-    for spec in specs:
-        _require_metric(_label("metric", metric), spec)
+        metric = specs[0].task.metric
+    else:
+        for spec in {(spec.task, spec.model, spec.metrics): spec for spec in specs}.values():
+            _require_metric(metric, spec)
     return {
         "name": None if name is None else _label("name", name),
         "tags": tuple(dict.fromkeys(_label("each of tags", tag) for tag in tags)),

@@ -34,8 +34,9 @@ from cwcc.custom.parts import TARGET
 from cwcc.engines.native.support import unsupported
 from cwcc.engines.selection import EngineChooser
 from cwcc.errors import InputError, choice, number, whole
-from cwcc.spec import RunSpec
+from cwcc.spec import AdamW, RunSpec
 from cwcc.spec.budget import rate_varies, weight
+from cwcc.spec.decay import DecaySpec
 from cwcc.spec.metrics import Metrics
 from cwcc.spec.schedules import SCHEDULES, Schedule
 from cwcc.store import Store
@@ -141,11 +142,11 @@ def _make(part: str, flat: Mapping[str, Any], steps: int, directories: Sequence[
     return constructor(part, kind)(**node)
 
 
-def make_schedule(kind: str, steps: Any = None, **settings: Any) -> Schedule:
+def make_schedule(kind: str, steps: Any = None, rate: Any = None, **settings: Any) -> Schedule:
     """Return the schedule that a `schedule` node describes. `hydra.utils.instantiate` calls this.
 
     `steps` is the length of the run, which shares such as 25% and the budget of a constant schedule need.
-    A budget is spread as at a constant learning rate.
+    `rate` has the keys that weigh a budget: the decay's `mode`, and the optimizer's warm-up and fall.
     """
     flat = flatten({"schedule": OmegaConf.to_container(OmegaConf.create(settings | {"kind": kind}))})
     for key in flat.keys() - keys_of("schedule", choice("schedule.kind", kind, SCHEDULES)):
@@ -154,8 +155,13 @@ def make_schedule(kind: str, steps: Any = None, **settings: Any) -> Schedule:
     if steps is None and ("%" in str(flat) or (budget and kind == "constant")):
         raise InputError("a share or a budget needs the run's length: set steps, or schedule.steps")
     length = 1 if steps is None else whole("steps", scalar(steps), least=1)
-    spec = RunSpec(steps=length, schedule=_make("schedule", flat, length, ()))
-    return (spec if budget is None else _spending(spec, budget)).schedule
+    schedule = _make("schedule", flat, length, ())
+    if budget is None:
+        return schedule
+    shape = {name: read_value(f"optimizer.{name}", value, length) for name, value in (rate or {}).items()}
+    decay = DecaySpec(shape.pop("mode", "coupled"))
+    spec = RunSpec(steps=length, schedule=schedule, decay=decay, optimizer=AdamW(**shape))
+    return _spending(spec, budget).schedule
 
 
 @cache
@@ -174,8 +180,8 @@ class SpecBuilder:
         self.notices = self._chooser.notices  # an ordered set of lines to show
         self._parts: dict[Any, Any] = {}
 
-    def build(self, flat: Mapping[str, Any], length: int | None = None) -> RunSpec:
-        """Return the run that a flat config with no `${…}` describes, or raise `InputError`.
+    def describe(self, flat: Mapping[str, Any], length: int | None = None) -> RunSpec:
+        """Return the run that a flat config with no `${…}` describes, with no engine chosen for it.
 
         If a `length` is given, the run ends there. Shares and the fall of the rate still follow `steps`.
         """
@@ -183,17 +189,20 @@ class SpecBuilder:
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, keys, flat, steps) for part, keys in _by_part(tuple(flat)).items()}
-        engine = str(run.pop("engine"))
+        del run["engine"]
         spec = RunSpec(**run, **parts)
         if length:
             spec = replace(spec, steps=length)
-        if flat.get("schedule.budget") is not None:
-            spec = _spending(spec, flat["schedule.budget"])
+        budget = flat.get("schedule.budget")
+        return spec if budget is None else _spending(spec, budget)
+
+    def build(self, flat: Mapping[str, Any], length: int | None = None) -> RunSpec:
+        """Return the run that `describe` gives, on its engine, or raise `InputError`."""
 
         def finished(spec: RunSpec) -> bool:
             return Store(read_value("output_dir", flat["output_dir"])).has_finished(spec)
 
-        spec = self._chooser.choose(spec, engine, finished)
+        spec = self._chooser.choose(self.describe(flat, length), flat["engine"], finished)
         if spec.metrics.named or (spec.engine == "torch" and unsupported(replace(spec, device="cpu"))):
             self._try(spec)
         return spec

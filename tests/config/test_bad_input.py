@@ -95,6 +95,7 @@ name=
 metric=ood_accuracy
 metric=ood_token_acc
 margin=0
++task.tests.val=a.csv
 recovery=-1
 schedule=none recovery=5
 optimizer.lr_schedule=cosine recovery=75%

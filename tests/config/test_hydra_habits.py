@@ -85,6 +85,7 @@ def composed(line):
         "task=scan schedule=constant schedule.budget=60",
         "schedule=piecewise schedule.points=[[50%,1],[75%,0]]",
         "schedule=none",
+        "steps=400 schedule.budget=5 optimizer.warmup=30% optimizer.lr_schedule=cosine",
     ],
 )
 def test_instantiate_gives_the_schedule_that_training_would_use(line):

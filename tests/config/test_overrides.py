@@ -31,7 +31,11 @@ RUNS = {
         "task=scan": [12_000],
         "steps=7 task=scan": [7],
     },
-    "batch_size": {"batch_size=full,7": ["full", 7]},
+    "batch_size": {
+        "batch_size=full,7": ["full", 7],
+        "seed=3,4 'batch_size=${oc.select:task.seed,9}'": [3, 4],
+        "+a=steps,eval_every batch_size=${${a}}": [20_000, 100],
+    },
     "schedule": {
         "schedule.start=100,100,1e2,0.5%,400": [Window(100), Window(400)],
         "schedule.width=2000": [Window(5000, 2000)],
@@ -203,6 +207,13 @@ def test_data_files_are_read_once_and_named_by_content(specs):
     assert first.task is second.task
     Path("a.txt").write_text("IN: b OUT: B\n")
     assert specs(line)[0].run_id != first.run_id
+
+
+@pytest.mark.parametrize("task", ["files task.test=1.10", "text task.context=4"])
+def test_a_further_test_set_can_be_the_metric(ask, task):
+    Path("1.10").write_text("IN: a OUT: A\n" * 9)
+    (sweep,) = ask(f"task={task} task.train=1.10 +task.tests.val=1.10 metric=val_loss").sweeps
+    assert list(sweep.members[0].spec.task.build().tests) == ["val"]
 
 
 @pytest.mark.parametrize(
