@@ -114,7 +114,8 @@ class Stated:
         """Return its values. In a file, a list is a sweep if it is deeper than one value of the key."""
         key, value = self.key, self.value
         text = takes_text(key) and not users
-        if users and self.source == HYDRA_FILE:
+        nested = re.search(r"\$\{[^}]*\$\{", str(value))  # the grammar cannot read ${a.${b}}
+        if (users and self.source == HYDRA_FILE) or (nested and isinstance(value, str)):
             axis: Axis = (value,)
         elif isinstance(value, str) and not text:
             axis = parse_axis(key, value)
