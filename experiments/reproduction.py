@@ -19,10 +19,9 @@ from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.load import metrics_frame
 from cwcc.analysis.selection import Found
 from cwcc.errors import InputError, choice, whole
-from cwcc.paper.claims.overrides import overridden
+from cwcc.paper.claims.overrides import departures, overridden
 from cwcc.paper.claims.publish import draw
 from cwcc.paper.claims.sweeps import RESULTS, SETTINGS, run_table
-from cwcc.paper.claims.training import departed
 from cwcc.paper.values import PRESETS
 from cwcc.search.question import in_rounds
 from cwcc.search.rounds import Sweeps, Tables, run_ids
@@ -43,25 +42,22 @@ def _draw(root: Path, name: str, runs: pd.DataFrame, new: Sequence[Found] = ()) 
     if name == "headline" or (from_curves and not new):
         return
     shown = metrics_frame(new) if from_curves else runs
-    drawn = (
-        training_curves(shown)
-        if name == "late_continued"
-        else draw(runs, shown.copy, overridden(runs["overridden"]))
-    )
+    drawn = training_curves(shown) if name == "late_continued" else draw(runs, shown.copy, overridden(runs))
     save_png(drawn, root, f"reproduction_{name}")
 
 
 def _train(root: Path, lab: Lab, sweeps: Sweeps) -> Tables:
     """Train one round, and publish it."""
     ((name, sweep),) = sweeps.items()
-    new: list[Found] = []
+    preset, new = str(sweep.experiment), list[Found]()
 
     def measure(finished: Sequence[Found]) -> pd.DataFrame:
         new.extend(finished)
-        return run_table(str(sweep.experiment), finished)
+        return run_table(preset, finished)
 
     print(f"{name}: a round that brings its table to {len(sweep.members):,} runs", flush=True)
-    runs = lab.results(sweep, measure).assign(overridden=departed(sweep))
+    runs = lab.results(sweep, measure)
+    runs["overridden"] = ["; ".join(departures(preset, m.arm, m.spec.to_dict())) for m in sweep.members]
     runs = runs.dropna(axis=1, how="all").filter(SETTINGS + RESULTS)
     write_table(table_path(root, name), runs)
     publish(root)

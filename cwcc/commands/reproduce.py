@@ -58,11 +58,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     from cwcc.config.request import read_request
     from cwcc.paper.claims.publish import publish
-    from cwcc.paper.claims.training import train
+    from cwcc.paper.claims.training import question_of
+    from cwcc.search.question import ask
 
     request = read_request(overrides)
     sweeps = [replace(sweep, command=command_line("cwcc reproduce", words)) for sweep in request.sweeps]
-    outcome = train(replace(request, sweeps=sweeps, dry_run=arguments.dry_run or given.dry_run))
+    request = replace(request, sweeps=sweeps, dry_run=arguments.dry_run or given.dry_run)
+    outcome, _ = ask(request, question_of(request))
     if outcome is None or outcome.status == INTERRUPTED:
         return outcome.status if outcome else 0
     try:

@@ -3,7 +3,7 @@
 Only numbers that its text or tables state are here: none is read off a figure.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -52,24 +52,13 @@ CONDENSATION_BAND = (28.0, 36.0)  # E3: fitted to the runs that it describes
 GROK_STEP = {"constant": 700, "window": 3500}  # E4: at the strength that is best for constant decay
 GROKKING_STRENGTHS = (0.01, 0.1, 0.3, 1.0, 3.0)  # E4
 
-_NONE, _CONSTANT = {"schedule.kind": "none"}, {"schedule.kind": "constant"}
-
-
-def _onset(start: int, gamma: float | None = None) -> dict[str, Any]:
-    return {"schedule.start": start} | ({} if gamma is None else {"model.gamma": gamma})
-
-
-def _cells(where: Mapping[str, Any], **metrics: float) -> list[Value]:
-    return [Value(where, value, metric=metric) for metric, value in metrics.items()]
-
-
-_BUDGET = {
-    "early_narrow": 0.103,
-    "middle_narrow": 0.847,
-    "late_narrow": 0.503,
-    "early_wide": 0.151,
-    "middle_wide": 0.908,
-    "late_wide": 0.735,
+# λ: condensation at a fifth of training, final OOD accuracy.
+TABLE_3 = {
+    0.0: (42.4, 0.137),
+    3e-4: (38.2, 0.681),
+    1e-3: (32.5, 0.925),
+    3e-3: (25.6, 0.281),
+    1e-2: (21.6, 0.105),
 }
 # γ: seeds of 12 above 0.5, mean, median.
 _TABLE_1 = {0.5: (8, 0.642, 0.736), 0.7: (12, 0.854, 0.912), 0.9: (11, 0.838, 0.953), 1.1: (12, 0.966, 0.973)}
@@ -81,16 +70,21 @@ _TABLE_2 = {
     "late": ((0.80, 0.13), (0.96, 0.02)),
     "constant": ((0.77, 0.27), (0.52, 0.27)),
 }
-# λ: condensation at a fifth of training, final OOD accuracy.
-TABLE_3 = {
-    0.0: (42.4, 0.137),
-    3e-4: (38.2, 0.681),
-    1e-3: (32.5, 0.925),
-    3e-3: (25.6, 0.281),
-    1e-2: (21.6, 0.105),
-}
+_BUDGET = {"early_narrow": 0.103, "middle_narrow": 0.847, "late_narrow": 0.503}
+_BUDGET |= {"early_wide": 0.151, "middle_wide": 0.908, "late_wide": 0.735}
+_TOKENS = {"none": 0.49, "early": 0.57, "middle": 0.55, "constant": 0.57}
+_NONE, _CONSTANT, _ONSET = {"schedule.kind": "none"}, {"schedule.kind": "constant"}, "schedule.start"
 
-VALUES: dict[str, list[Value]] = {
+
+def _table(column: str, rows: Mapping[Any, Sequence[float]], *metrics: str) -> list[Value]:
+    return [
+        Value({column: setting}, value, metric=metric)
+        for setting, row in rows.items()
+        for metric, value in zip(metrics, row, strict=True)
+    ]
+
+
+VALUES = {
     "phase_diagram": [
         Value({"schedule.strength": 0.0}, low=0.13, high=0.17),
         Value({"schedule.strength": 1e-3, "model.gamma": 0.8}, 0.90),
@@ -98,42 +92,36 @@ VALUES: dict[str, list[Value]] = {
     "window_scan": [
         Value(_NONE, 0.151, 0.022),
         Value(_CONSTANT, 0.912, 0.083),
-        Value(_onset(0), 0.151, 0.018),
-        Value(_onset(5000), 0.931, 0.057),
-        *(Value(_onset(start), low=0.85, high=0.93) for start in (2500, 7500, 10_000, 12_500)),
-        Value(_onset(15_000), 0.735),
+        Value({_ONSET: 0}, 0.151, 0.018),
+        Value({_ONSET: 5000}, 0.931, 0.057),
+        *(Value({_ONSET: start}, low=0.85, high=0.93) for start in (2500, 7500, 10_000, 12_500)),
+        Value({_ONSET: 15_000}, 0.735),
     ],
     "budget": [Value({"arm": arm}, value) for arm, value in _BUDGET.items()],
-    "condensation": [
-        cell
-        for strength, (condensation, accuracy) in TABLE_3.items()
-        for cell in _cells({"schedule.strength": strength}, early_condensation=condensation, ood_acc=accuracy)
-    ],
+    "condensation": _table("schedule.strength", TABLE_3, "early_condensation", "ood_acc"),
     "grokking": [],
     "gamma_scan": [
-        Value(_onset(start, gamma), low=low, high=high)
+        Value({_ONSET: start, "model.gamma": gamma}, low=low, high=high)
         for gamma, low, high in ((0.5, 0.41, 0.46), (0.8, 0.85, 0.93), (1.1, 0.93, 0.99))
         for start in (2500, 5000, 7500, 10_000)
     ],
-    "onset_coarse": [Value(_onset(0), 0.151)],
-    "onset_fine": [Value(_onset(0), 0.151), Value(_onset(100), 0.607, 0.27), Value(_onset(400), 0.928, 0.04)],
-    "basin": [
-        cell
-        for gamma, (count, mean, median) in _TABLE_1.items()
-        for cell in _cells({"model.gamma": gamma}, reasoning=count, ood_acc=mean, ood_acc_median=median)
+    "onset_coarse": [Value({_ONSET: 0}, 0.151)],
+    "onset_fine": [
+        Value({_ONSET: 0}, 0.151),
+        Value({_ONSET: 100}, 0.607, 0.27),
+        Value({_ONSET: 400}, 0.928, 0.04),
     ],
-    "scan_jump": [
-        cell
-        for arm, tokens in {"none": 0.49, "early": 0.57, "middle": 0.55, "constant": 0.57}.items()
-        for cell in _cells({"arm": arm}, ood_acc=0.0, ood_token_acc=tokens)
-    ],
+    "basin": _table("model.gamma", _TABLE_1, "reasoning", "ood_acc", "ood_acc_median"),
+    "scan_jump": _table(
+        "arm", {arm: (0.0, value) for arm, value in _TOKENS.items()}, "ood_acc", "ood_token_acc"
+    ),
     "depth": [
         Value(_NONE, 0.11, 0.03),
         Value(_CONSTANT, 0.15, 0.10),
-        Value(_onset(0), 0.10, 0.01),
+        Value({_ONSET: 0}, 0.10, 0.01),
         # The paper does not name its three middle onsets.
-        *(Value(_onset(start), sd=0.25, low=0.46, high=0.54) for start in (5000, 7500, 10_000)),
-        Value(_onset(15_000), 0.43, 0.22),
+        *(Value({_ONSET: start}, sd=0.25, low=0.46, high=0.54) for start in (5000, 7500, 10_000)),
+        Value({_ONSET: 15_000}, 0.43, 0.22),
     ],
     "optimizers": [
         Value({"arm": arm, "optimizer.kind": optimizer}, *cell)

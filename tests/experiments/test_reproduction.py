@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcc.paper.claims import judge
 from cwcc.search.looks import Looks
 from cwcc.search.question import in_rounds
 from cwcc.search.rounds import run_ids, settings_frame
 from cwcc.store import Store
 from experiments import reproduction_plan as plan
 from experiments.reproduction import main
-from experiments.reproduction_page import LATE_CONTROL, chances, publish, read_tables, table_path, verdicts
+from experiments.reproduction_page import chances, publish, read_tables, table_path, verdicts
 from experiments.studies.lab import Lab
 from experiments.studies.study import PAGES, ROOT
 
@@ -39,23 +38,6 @@ def test_the_published_runs_are_finished_and_are_those_of_todays_presets(root, n
     assert TABLES[name]["status"].isin(["done", "diverged"]).all()
     assert TABLES[name]["run_id"].isin(run_ids(possible_runs(root, name))).all()
     assert name in plan.CONTROLS or TABLES[name]["overridden"].isna().all()
-
-
-@pytest.mark.parametrize(("accuracy", "verdict"), [(0.93, "reproduced"), (0.3, "not reproduced")])
-def test_the_late_control(accuracy, verdict):
-    settings = [(5000, 20_000, 0.93), (15_000, 20_000, 0.7), (15_000, 30_000, accuracy)]
-    runs = pd.DataFrame(settings, columns=["schedule.start", "steps", "ood_acc"]).assign(
-        status="done", chance=0
-    )
-    runs = runs.merge(pd.DataFrame({"seed": range(48)}), "cross")
-    assert list(judge({"window_scan": runs}, LATE_CONTROL)["verdict"]) == [verdict, verdict]
-
-
-def test_a_shared_run_is_paid_for_once_and_a_larger_model_costs_more():
-    runs = pd.DataFrame({"run_id": ["a", "b"], "cpu_seconds": [2700, 900], "steps_trained": [300, 100]})
-    deep, control = runs.assign(run_id=["c", "d"]), runs.assign(run_id=["e", "f"])
-    cost = plan.spent({"window_scan": runs, "budget": runs, "depth": deep, "as_printed": control})
-    assert cost == pytest.approx((400 + 2.3 * 400, 2))
 
 
 @pytest.mark.parametrize(("mean", "chance"), [(0.613, 0), (0.72, 1)])

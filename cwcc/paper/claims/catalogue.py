@@ -22,15 +22,15 @@ class Claim:
 
     name: str
     experiment: str  # the preset
-    statement: str
-    measure: Measure
     cells: Cells
     baseline: Cells
+    statement: str
+    measure: Measure
     rule: Rule
-    paper: float = math.nan  # NaN where the paper gives no number
-    section: str = ""
+    paper: float  # NaN where the paper gives no number
+    section: str
     primary: bool = False
-    calibration: bool = False  # it rests on a value that chose a reading, so it is no independent test
+    calibration: bool = True  # it rests on a value that chose a reading, so it is no independent test
     given: "Claim | None" = None  # a claim that must hold too
 
 
@@ -49,28 +49,20 @@ def _read_claims() -> tuple[Claim, ...]:
     claims: dict[str, Claim] = {}
     for name, row in yaml.safe_load(files(__package__).joinpath("claims.yaml").read_bytes()).items():
         experiment = PRESETS[name.partition(".")[0]]
-        cells, baseline = _cells(row["cells"]), _cells(row.get("baseline", {}))
+        about = EXPERIMENTS[experiment]
+        cells, baseline = _cells(row.pop("cells")), _cells(row.pop("baseline", {}))
         mean, sd = _stated(experiment, cells)
-        paper = row.get("paper", mean - _stated(experiment, baseline)[0])
+        row.setdefault("paper", mean - _stated(experiment, baseline)[0])
+        row.setdefault("section", about.section)
+        row["measure"] = MEASURES[row.get("measure", "gap" if baseline else "level")]
         if "rule" in row or baseline:
             kind, *arguments = row.get("rule", ["above"])
-            rule = RULES[kind](*arguments)
+            row["rule"] = RULES[kind](*arguments)
         else:
-            rule = accuracy_near(paper, EXPERIMENTS[experiment].seeds or 1, row.get("sd", sd))
-        claims[name] = Claim(
-            name,
-            experiment,
-            row["statement"],
-            MEASURES[row.get("measure", "gap" if baseline else "level")],
-            cells,
-            baseline,
-            rule,
-            paper,
-            row.get("section", EXPERIMENTS[experiment].section),
-            row.get("primary", False),
-            row.get("calibration", True),
-            claims[row["given"]] if "given" in row else None,
-        )
+            row["rule"] = accuracy_near(row["paper"], about.seeds or 1, row.pop("sd", sd))
+        if "given" in row:
+            row["given"] = claims[row["given"]]
+        claims[name] = Claim(name, experiment, cells, baseline, **row)
     return tuple(claims.values())
 
 

@@ -9,6 +9,10 @@
 # section      by default the experiment's
 # given        a claim that must hold too, or this one would be true but empty
 # calibration  false if the claim reads none of the values that helped to choose our readings
+#
+# The range of a ratio or a step is a factor of 2 around the paper's. That of a correlation is Bonett and
+# Wright's 95% interval for the paper's 40 runs, and 0.1 more. That of a share is the exact 95% interval for
+# its 12 seeds, and half a seed more.
 
 E1.stripe_beats_none:
   statement: At γ from 0.8 to 1.1, λ of 3e-4 and 1e-3 beat no decay
@@ -104,7 +108,7 @@ E2b.narrow_ratio:
   cells: {arm: [middle_narrow, early_narrow]}
   measure: ratio
   paper: 8.2233  # 0.847 over 0.103
-  rule: [ratio_near, 8.2233]
+  rule: [within, 4.1117, 16.4466]
   section: abstract (ii), 5.3
   calibration: false
 E2b.wide_ratio:
@@ -112,7 +116,7 @@ E2b.wide_ratio:
   cells: {arm: [middle_wide, early_wide]}
   measure: ratio
   paper: 6.0132  # 0.908 over 0.151
-  rule: [ratio_near, 6.0132]
+  rule: [within, 3.0066, 12.0264]
   section: abstract (ii), 5.3
 E2b.early_narrow_level:
   statement: The narrow early window scores 0.103
@@ -164,7 +168,7 @@ E3.condensation_rho:
   cells: *table_3
   measure: condensation_rho
   paper: 0.25
-  rule: [correlation_near, 0.25, 40]
+  rule: [within, -0.1717, 0.6246]
 E3.bridge_uninformative:
   statement: The correlation of early bridge with the outcome is uninformative
   cells: *table_3
@@ -176,7 +180,7 @@ E3.bridge_rho:
   cells: *table_3
   measure: bridge_rho
   paper: 0.15
-  rule: [correlation_near, 0.15, 40]
+  rule: [within, -0.2712, 0.5424]
 
 # E4's arms are read at the strength whose constant runs grok first.
 E4.both_grok:
@@ -207,13 +211,13 @@ E4.delay:
   baseline: {arm: [constant]}
   measure: delay
   paper: 5
-  rule: [ratio_near, 5]
+  rule: [within, 2.5, 10]
 E4.constant_step:
   statement: Constant decay groks at step 700
   cells: {arm: [constant]}
   measure: grok_step
   paper: 700
-  rule: [ratio_near, 700]
+  rule: [within, 350, 1400]
 
 E5.larger_gamma_opens_earlier:
   statement: The window opens later at γ = 0.5 than at 1.1
@@ -284,13 +288,13 @@ E8.small_gamma_share:
   cells: {model.gamma: [0.5]}
   measure: share
   paper: 0.6667
-  rule: [share_near, 8, 12]
+  rule: [within, 0.3072, 0.9424]
 E8.large_gamma_share:
   statement: At γ = 1.1, 12 seeds in 12 reason
   cells: {model.gamma: [1.1]}
   measure: share
   paper: 1
-  rule: [share_near, 12, 12]
+  rule: [within, 0.6937, 1]
   calibration: false
 
 # E9's margin of 0.04 is half of what the paper says that decay adds. Its one run has no error bar, so a level

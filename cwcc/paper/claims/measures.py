@@ -43,12 +43,7 @@ def _reasons(evidence: Evidence, cells: Cells) -> pd.Series:
 
 def _edge(evidence: Evidence, cells: Cells) -> pd.Series:
     """Return each seed's first onset that reasons. It is missing for a seed that reasons at none."""
-    edges = evidence.values(cells, "schedule.start").where(evidence.values(cells) > REASONING).min(axis=1)
-    evidence.remarks.append(
-        f"at γ={cells[0]['model.gamma']}, {edges.count()} of {len(edges)} seeds have an onset above 0.5, "
-        f"with the median first at step {edges.dropna().median():g}"
-    )
-    return edges
+    return evidence.values(cells, "schedule.start").where(evidence.values(cells) > REASONING).min(axis=1)
 
 
 def _band_gap(evidence: Evidence, cells: Cells) -> pd.Series:

@@ -3,9 +3,11 @@
 This is stated apart from the presets on purpose: an edited preset must show up as a departure too.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
+
+import pandas as pd
 
 from cwcc.analysis.columns import Config, config_columns
 from cwcc.analysis.labels import printable
@@ -31,7 +33,7 @@ def _window(*starts: int, width: int = 5000, at: Sequence[float] = (4e-3,)) -> A
 
 
 # The schedule of each arm, by its name, and then where an experiment means something else by that name.
-_ARMS: dict[str | None, Allowed] = {
+_ARMS = {
     "none": {"schedule.kind": ["none"]},
     "constant": _constant(1e-3),
     "window": _window(*range(0, 15_001, 2500)),
@@ -41,9 +43,6 @@ _ARMS: dict[str | None, Allowed] = {
     "early_narrow": _window(0, width=2000, at=[1e-2]),
     "middle_narrow": _window(9000, width=2000, at=[1e-2]),
     "late_narrow": _window(18_000, width=2000, at=[1e-2]),
-    "early_wide": _window(0),
-    "middle_wide": _window(7500),
-    "late_wide": _window(15_000),
 }
 _OWN_ARMS: dict[tuple[str, str | None], Allowed] = {
     ("phase_diagram", "constant"): _constant(1e-4, *TABLE_3),
@@ -52,6 +51,7 @@ _OWN_ARMS: dict[tuple[str, str | None], Allowed] = {
     ("grokking", "window"): _window(3000, width=15_000, at=GROKKING_STRENGTHS),
     ("onset_coarse", "window"): _window(*range(0, 6001, 500)),
     ("onset_fine", "window"): _window(*range(0, 1001, 100)),
+    ("budget", "middle_wide"): _window(7500),
     ("basin", "window"): _window(5000),
     ("scan_jump", "early"): _window(0, width=3000, at=[2e-2]),
     ("scan_jump", "middle"): _window(3000, width=6000, at=[1e-2]),
@@ -82,7 +82,9 @@ def _allowed(experiment: str, arm: str | None, optimizer: str) -> Allowed:
     fixed = {key: [columns[key]] for key in setting_columns(columns) if not key.startswith("schedule.")}
     if experiment not in ("condensation", "grokking"):  # only these two are judged from curves
         del fixed["eval_every"]
-    schedule = _OWN_ARMS.get((experiment, arm)) or _ARMS.get(arm, {"schedule.kind": []})
+    schedule = _OWN_ARMS.get((experiment, arm)) or _ARMS.get(
+        str(arm).removesuffix("_wide"), {"schedule.kind": []}
+    )
     return {**fixed, **_SETTINGS.get(experiment, {}), **schedule}
 
 
@@ -92,13 +94,13 @@ def _text(value: Any) -> str:
     return f"{value:.10g}" if isinstance(value, float) else printable(value).replace(" ", "")
 
 
-def departures(experiment: str, arm: str | None, config: Config) -> Iterator[str]:
-    """Yield each setting in a run's `config` that is not the paper's for that arm, as `key=value`.
+def departures(experiment: str, arm: str | None, config: Config) -> list[str]:
+    """Return each setting in a run's `config` that is not the paper's for that arm, as `key=value`.
 
     The engine is free, and so is the seed, as long as the task, the weights and the batches all follow it.
     """
-    columns = config_columns(config)
-    seeds = {key: [columns["seed"]] for key in ("task.seed", "init_seed", "batch_seed")}
+    columns, found = config_columns(config), []
+    seeds = dict.fromkeys(["task.seed", "init_seed", "batch_seed"], (columns["seed"],))
     allowed = {**_allowed(experiment, arm, columns["optimizer.kind"]), **seeds}
     scale = columns["steps"] / allowed["steps"][0]
     for key in setting_columns(columns):
@@ -106,15 +108,11 @@ def departures(experiment: str, arm: str | None, config: Config) -> Iterator[str
         if key in ("schedule.start", "schedule.width") and any(abs(value - scale * x) < 1 for x in options):
             continue  # it only followed `steps`, which is named
         if (key in allowed or key.endswith("._target_")) and _text(value) not in map(_text, options):
-            yield f"{key}={_text(value)}"
+            found.append(f"{key}={_text(value)}")
+    return found
 
 
-def overridden(texts: Iterable[object]) -> str:
-    """Join runs' departures, each a text such as `a=1; b=2`, into one such as `a=1,3 b=2`."""
-    values: dict[str, dict[str, None]] = {}
-    for text in texts:
-        if text and isinstance(text, str):  # an empty cell of a CSV file is read as NaN
-            for setting in text.split("; "):
-                key, _, value = setting.partition("=")
-                values.setdefault(key, {})[value] = None
-    return " ".join(f"{key}={','.join(each)}" for key, each in values.items())
+def overridden(table: pd.DataFrame) -> str:
+    """Return every setting in which some run of `table` departs from the paper."""
+    texts = table["overridden"].dropna() if "overridden" in table else []
+    return " ".join(dict.fromkeys(" ".join(texts).replace(";", "").split()))

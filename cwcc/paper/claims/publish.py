@@ -48,8 +48,7 @@ def draw(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], changed: str) -
 
 
 def _tell(line: str) -> None:
-    if line.startswith("warning"):
-        print(printable(line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)
 
 
 @contextmanager
@@ -65,7 +64,7 @@ def _or_warn(stem: Path) -> Iterator[Path]:
 
 def _write_figure(stem: Path, shown: Sequence[PaperSweep]) -> None:
     members = [member for sweep in shown for member in sweep.members]
-    changed = overridden(text for sweep in shown for text in sweep.table["overridden"])
+    changed = overridden(pd.concat(sweep.table for sweep in shown))
     with _or_warn(stem):
         save_figure(draw(runs_frame(members), lambda: metrics_frame(members), changed), stem)
 
@@ -86,7 +85,6 @@ def publish(root: Path, directories: Sequence[Path]) -> str:
 
     Other experiments that `root` holds keep their place in the files.
     """
-    print("Drawing the figures and writing the report\n", file=sys.stderr)
     store, names = Store(root), [directory.name for directory in directories]
     for directory in directories:
         summarise(root, directory)

@@ -65,7 +65,7 @@ def paper_sweeps(
             continue
         members = sweep_members(store, manifest, begun)
         table = run_table(name, members)
-        yield PaperSweep(name, manifest.name, members, table, overridden(table["overridden"]), looks)
+        yield PaperSweep(name, manifest.name, members, table, overridden(table), looks)
 
 
 def best_sweeps(candidates: Iterable[PaperSweep]) -> dict[str, PaperSweep]:

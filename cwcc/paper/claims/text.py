@@ -11,11 +11,6 @@ from cwcc.analysis.labels import MISSING
 from cwcc.paper.values import EXPERIMENTS
 
 NOT_RUN = "not run"  # the note of a claim whose experiment has no table
-FEWEST_SEEDS = 6  # below this, the sign test's 95% interval is the whole range
-FEW_SEEDS = (
-    f"Accuracy is bimodal, so a claim needs {FEWEST_SEEDS} seeds or more before it can be settled. "
-    "Add seed=auto: finished runs are reused."
-)
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("cwcc.paper.claims"),
     autoescape=jinja2.select_autoescape(),
@@ -48,8 +43,8 @@ def _summary(verdicts: pd.DataFrame) -> Iterator[str]:
             yield f"At the paper's settings: {tally}."
     if missing.any():
         yield f"Not run, so with no verdict: {', '.join(verdicts['experiment'][missing].unique())}."
-    if ((verdicts["leans"] != "") & (verdicts["seeds"] < FEWEST_SEEDS) & (verdicts["why_open"] == "")).any():
-        yield FEW_SEEDS
+    if (verdicts["verdict"].eq("inconclusive") & verdicts["why_open"].eq("")).any():
+        yield "Add seed=auto to give the inconclusive claims more seeds. Finished runs are reused."
 
 
 def render(verdicts: pd.DataFrame, template: str) -> str:

@@ -1,7 +1,6 @@
 """The runs that the claims need. With `seed=auto`, only the arms of open claims get more seeds."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,16 +9,13 @@ from cwcc.config.request import Request
 from cwcc.errors import InputError
 from cwcc.paper.claims.catalogue import CLAIMS, Claim
 from cwcc.paper.claims.evidence import Cell, Evidence
-from cwcc.paper.claims.overrides import departures, overridden
 from cwcc.paper.claims.sweeps import run_table
-from cwcc.paper.claims.text import FEW_SEEDS, FEWEST_SEEDS
 from cwcc.paper.claims.verdicts import find_at_looks
 from cwcc.paper.values import EXPERIMENTS, GROKKING_STRENGTHS
 from cwcc.search.looks import Looks
-from cwcc.search.question import Question, ask, finished
+from cwcc.search.question import Question, finished
 from cwcc.search.rounds import Sweeps, Tables, at_seeds, by_name, only, settings_frame
 from cwcc.store import Store
-from cwcc.sweep.launch import Outcome
 from cwcc.sweep.sweep import Sweep
 
 
@@ -80,23 +76,9 @@ class Claims(Question):
         return {title: {name: self._up_to(name, count) for name in self.plan} for title, count in ends}
 
 
-def train(request: Request) -> Outcome | None:
-    """Train a request for the paper's experiments, and return how that ended, or None for a dry run."""
+def question_of(request: Request) -> Question:
+    """Return the question that a request for the paper's experiments asks."""
     if request.auto and request.auto.reference:
         raise InputError("reference is for your own sweeps; in cwcc reproduce, each claim names its arms")
-    plan, looks, notices = by_name(request.sweeps), Looks.of(request), list(request.notices)
-    for name, sweep in plan.items():
-        changed = overridden(departed(sweep))
-        if changed:
-            notices.append(
-                f"note: verdicts on {EXPERIMENTS[name].label} will be about {changed}, not the paper"
-            )
-    if any(len({member.spec.seed for member in sweep.members}) < FEWEST_SEEDS for sweep in request.sweeps):
-        notices.append(f"note: {FEW_SEEDS}")
-    outcome, _ = ask(replace(request, notices=notices), Claims(plan, looks) if looks else Question(plan))
-    return outcome
-
-
-def departed(sweep: Sweep) -> list[str]:
-    """Return the column `overridden` for the runs of `sweep`."""
-    return ["; ".join(departures(str(sweep.experiment), m.arm, m.spec.to_dict())) for m in sweep.members]
+    plan, looks = by_name(request.sweeps), Looks.of(request)
+    return Claims(plan, looks) if looks else Question(plan)

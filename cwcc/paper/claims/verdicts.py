@@ -30,7 +30,6 @@ class Finding:
     seeds: int = 0
     verdict: str = ""
     agrees: bool = False  # whether the estimate alone meets the rule
-    obstacle: str = ""  # what keeps it inconclusive, if that is not its own interval
     next_look: int | None = None  # the seed count of the look that it waits for
 
     @property
@@ -38,12 +37,9 @@ class Finding:
         """Whether no more seeds are needed: it has a firm verdict, or the sweep lacks one of its settings."""
         return self.verdict not in ("", INCONCLUSIVE) or not self.needs
 
-    def limit(self, ceiling: str, obstacle: str) -> bool:
-        """Make the verdict no better than `ceiling`, and return whether that changed it."""
-        lowered = VERDICTS.index(ceiling) > VERDICTS.index(self.verdict)
-        if lowered:
-            self.verdict, self.obstacle = ceiling, obstacle
-        return lowered
+    def limit(self, ceiling: str) -> None:
+        """Make the verdict no better than `ceiling`."""
+        self.verdict = max(self.verdict, ceiling, key=VERDICTS.index)
 
 
 def _scores(claim: Claim, evidence: Evidence) -> Vector:
@@ -91,19 +87,15 @@ def find(claim: Claim, table: pd.DataFrame, confidence: float) -> Finding:
         mean = interval(scores, confidence=confidence, bounds=(-1, 1))
         finding.notes.append(f"the mean must hold too, and is {with_interval(*mean[:3])}")
         finding.agrees &= claim.rule.verdict(mean.estimate, mean.estimate) == REPRODUCED
-        finding.limit(
-            claim.rule.verdict(mean.low, mean.high), "its mean is not shown to be within the margin"
-        )
+        finding.limit(claim.rule.verdict(mean.low, mean.high))
     obstacle = _unfit_to_judge(evidence.runs, len(scores))
     if obstacle:
-        finding.verdict, finding.obstacle = INCONCLUSIVE, obstacle
+        finding.verdict = INCONCLUSIVE
         finding.notes.append(obstacle)
-    if claim.given:
+    if claim.given and premise.verdict != REPRODUCED:
         finding.agrees &= premise.agrees
-        if finding.limit(premise.verdict or INCONCLUSIVE, "the claim that it rests on is open"):
-            finding.notes.append(
-                f"rests on {claim.given.name}, which is {finding.verdict} at this confidence"
-            )
+        finding.limit(premise.verdict or INCONCLUSIVE)
+        finding.notes.append(f"rests on {claim.given.name}, which is {premise.verdict or 'not judged'} here")
     return finding
 
 
@@ -139,12 +131,12 @@ def _why_open(claim: Claim, finding: Finding) -> str:
         return f"it waits for its look at {finding.next_look} seeds"
     if finding.verdict != INCONCLUSIVE:
         return ""
-    if finding.obstacle:
-        return f"it is open after the last look: {finding.obstacle}"
-    tied = isinstance(claim.rule, Direction) and claim.rule.zero in (finding.low, finding.high)
-    return (
-        f"it is open after the last look because of {'ties' if tied else 'a value at the edge of its margin'}"
-    )
+    cause = "a value at the edge of its margin"
+    if claim.rule.verdict(finding.low, finding.high) != INCONCLUSIVE:
+        cause = "what its note says"
+    elif isinstance(claim.rule, Direction) and claim.rule.zero in (finding.low, finding.high):
+        cause = "ties"
+    return f"it is open after the last look because of {cause}"
 
 
 def _row(claim: Claim, table: pd.DataFrame, looks: Looks | None) -> dict[str, object]:
@@ -155,7 +147,7 @@ def _row(claim: Claim, table: pd.DataFrame, looks: Looks | None) -> dict[str, ob
         "experiment": EXPERIMENTS[claim.experiment].label,
         "paper": claim.paper,
         **{name: getattr(finding, name) for name in ("ours", "low", "high", "seeds", "verdict")},
-        "overridden": overridden(table.get("overridden", ())),
+        "overridden": overridden(table),
         "kind": claim.rule.kind,
         "primary": claim.primary,
         "calibration": claim.calibration,

@@ -3,7 +3,7 @@ import pytest
 from cwcc.config.request import read_request
 from cwcc.paper.claims import CLAIMS
 from cwcc.paper.claims.evidence import Evidence
-from cwcc.paper.claims.training import departed
+from cwcc.paper.claims.overrides import departures
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.search.rounds import settings_frame
 
@@ -12,9 +12,13 @@ def sweeps(tmp_path, experiments, overrides=""):
     return read_request([f"+experiment={experiments}", f"output_dir={tmp_path}", *overrides.split()]).sweeps
 
 
+def departed(sweep):
+    return {text for m in sweep.members for text in departures(sweep.experiment, m.arm, m.spec.to_dict())}
+
+
 def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_needs(tmp_path):
     for sweep in sweeps(tmp_path, ",".join(EXPERIMENTS), "seed=1000"):
-        assert not any(departed(sweep))
+        assert not departed(sweep)
         runs = Evidence(sweep.experiment, settings_frame(sweep))
         for claim in CLAIMS:
             if claim.experiment == sweep.experiment:
@@ -41,4 +45,4 @@ def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_nee
 )
 def test_a_departure_is_named(tmp_path, experiment, overrides, expected):
     (sweep,) = sweeps(tmp_path, experiment, f"seed=3 {overrides}")
-    assert set(" ".join(departed(sweep)).replace(";", "").split()) == set(expected.split())
+    assert departed(sweep) == set(expected.split())

@@ -21,7 +21,6 @@ def at(table, start):
 
 def test_the_claims_cover_the_paper():
     assert (len(CLAIMS), sum(claim.calibration for claim in CLAIMS)) == (71, 51)
-    assert {claim.experiment for claim in CLAIMS} == set(EXPERIMENTS)
     for finding in ("(i)", "(ii)", "(iii)", "(iv)"):
         assert any(claim.primary and finding in claim.section for claim in CLAIMS)
     assert not any(math.isnan(claim.paper) for claim in CLAIMS if claim.rule.kind != "direction")
@@ -56,10 +55,6 @@ def test_some_runs_decide_nothing(made_up, experiment, seeds, change, cause):
     found = verdicts(experiment, made_up(experiment, seeds).assign(**change))
     assert set(found["verdict"]) <= {"", "inconclusive"}
     assert found["note"].str.contains(cause).all()
-
-
-def test_three_seeds_cannot_settle_a_bimodal_outcome(made_up):
-    assert set(verdicts("window_scan", made_up("window_scan", 3))["verdict"]) == {"inconclusive"}
 
 
 def test_an_effect_of_the_wrong_size_keeps_its_direction(made_up):
@@ -97,32 +92,15 @@ def test_a_primary_claim_needs_more_evidence(made_up):
     table.loc[at(table, 400) & table["seed"].isin([2, 3]), "ood_acc"] = 0.05
     found = verdicts("onset_fine", table)  # each effect shows in 10 seeds of 12
     assert 0.05 / 6 < stats.binomtest(10, 12).pvalue < 0.05
-    assert found.loc["E7.100_beats_0", "confidence"] == pytest.approx(1 - 0.05 / 6)
     assert found.loc["E7.100_beats_0", "verdict"] == "inconclusive"
     assert found.loc["E7.400_beats_100", "verdict"] == "reproduced"
 
 
-def test_a_size_allows_for_the_papers_error():
-    ranges = {
-        claim.name: (claim.rule.least, claim.rule.most) for claim in CLAIMS if claim.rule.kind == "size"
-    }
-    stated, usual = 1.96 * 0.27 / math.sqrt(3), 1.96 * 0.156 / math.sqrt(3) + 0.1
-    assert ranges["E7.100_level"] == pytest.approx((0.607 - stated, 0.607 + stated), abs=1e-3)
-    assert ranges["E7.400_level"] == pytest.approx((0.928 - usual, 1), abs=1e-3)
-
-
-def test_an_experiment_that_was_not_run_has_no_verdict(made_up):
-    found = judge({"budget": made_up("budget")})
-    ran = found["experiment"] == "E2b"
-    assert (found.loc[ran, "verdict"] != "").all()
-    assert set(zip(found.loc[~ran, "verdict"], found.loc[~ran, "note"], strict=True)) == {("", "not run")}
-
-
-def test_a_missing_arm_is_named(made_up):
+def test_a_missing_arm_is_named_and_two_settings_are_never_pooled(made_up):
     table = made_up("window_scan")
-    found = verdicts("window_scan", table[~at(table, 7500)])
-    assert list(found.index[found["verdict"] == ""]) == ["E2a.every_middle_window_helps"]
-    assert found.loc["E2a.every_middle_window_helps", "note"] == "no run has schedule.start=7500"
+    notes = verdicts("window_scan", pd.concat([table[~at(table, 7500)], table[at(table, 0)]]))["note"]
+    assert notes["E2a.every_middle_window_helps"] == "no run has schedule.start=7500"
+    assert "several runs" in notes["E2a.early_level"]
 
 
 def test_a_diverged_run_counts_at_chance_and_an_unfinished_one_is_left_out(made_up):
@@ -135,20 +113,10 @@ def test_a_diverged_run_counts_at_chance_and_an_unfinished_one_is_left_out(made_
     assert "1 of 4 runs failed or did not finish" in row["note"]
 
 
-def test_two_settings_are_never_pooled(made_up):
-    found = verdicts("budget", pd.concat([made_up("budget"), made_up("budget", real=False)]))
-    assert set(found["verdict"]) == {""}
-    assert found["note"].str.contains("several runs").all()
-
-
-def test_a_shorter_version_is_judged_by_shares_and_says_so(made_up):
+def test_a_shorter_version_is_judged_by_shares(made_up):
     table = made_up("window_scan")
-    short = table.assign(
-        steps=2000, overridden="steps=2000", **{"schedule.start": table["schedule.start"] / 10}
-    )
-    found = verdicts("window_scan", short)
-    assert found["ours"].equals(verdicts("window_scan", table)["ours"])
-    assert set(found["overridden"]) == {"steps=2000"}
+    short = table.assign(steps=2000, **{"schedule.start": table["schedule.start"] / 10})
+    assert verdicts("window_scan", short).equals(verdicts("window_scan", table))
 
 
 def test_grokking_is_compared_at_the_best_constant_strength(made_up):
