@@ -53,7 +53,8 @@ def bridge_alignment(writer: Any, reader: Any, rank: int = BRIDGE_RANK) -> float
     return float(((outputs.T @ inputs) ** 2).sum() / rank)
 
 
-def _squared_norm(weights: Mapping[str, NDArray[np.float32]]) -> float:
+def squared_norm(weights: Mapping[str, NDArray[np.float32]]) -> float:
+    """Return the sum of the squares of all entries of `weights`."""
     return sum(float(np.square(weights[name], dtype=np.float64).sum()) for name in sorted(weights))
 
 
@@ -66,7 +67,7 @@ def module_order_parameters(
     """
     with np.errstate(all="ignore"):
         ratios = [participation_ratio(weights[name].reshape(len(weights[name]), -1)) for name in matrices]
-        norm = _squared_norm(weights)
+        norm = squared_norm(weights)
     condensation = sum(ratios) / len(ratios) if ratios else math.nan
     return {"condensation": condensation, "bridge": math.nan, "weight_norm_sq": norm}
 
@@ -86,7 +87,7 @@ def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> 
         bridge = math.nan
         if depth > 1:
             bridge = bridge_alignment(matrix(0, "o") @ matrix(0, "v"), matrix(1, "q").T @ matrix(1, "k"))
-        norm = _squared_norm(weights)
+        norm = squared_norm(weights)
     return {
         "condensation": sum(layers) / depth,
         **{f"condensation_{layer}": value for layer, value in enumerate(layers, start=1)},

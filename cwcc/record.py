@@ -2,16 +2,17 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 
-def added(default: Any, *, original: Any = ...) -> Any:
-    """Return a field that stays out of run ids while it has its `original` value (by default, `default`).
+def added(default: Any) -> Any:
+    """Return a field that stays out of run ids while it has its `default` value.
 
     Declare every new field this way, and old ids survive it.
     """
-    return field(default=default, metadata={"original": default if original is ... else original})
+    return field(default=default, metadata={"original": default})
 
 
 def inert(default: Any) -> Any:
@@ -37,16 +38,23 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain data, led by `kind` where the record has one."""
-        kind = {"kind": self.kind} if hasattr(self, "kind") else {}
-        return kind | {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
+        return {name: _plain(value) for name, value, _ in self._settings()}
 
     def identity(self) -> dict[str, Any]:
         """Return what goes into a run id: `to_dict`, without the `added` fields that are not in use."""
-        content = {"kind": self.kind} if hasattr(self, "kind") else {}
+        return {
+            name: value.identity() if isinstance(value, Record) else _plain(value)
+            for name, value, original in self._settings()
+            if value != original
+        }
+
+    def _settings(self) -> Iterator[tuple[str, Any, Any]]:
+        """Yield the name of each setting, its value, and the value at which it stays out of ids."""
+        if hasattr(self, "kind"):
+            yield "kind", self.kind, ...
         for item in fields(self):
-            if (value := getattr(self, item.name)) != item.metadata.get("original", ...):
-                content[item.name] = value.identity() if isinstance(value, Record) else _plain(value)
-        return content
+            if item.init:
+                yield item.name, getattr(self, item.name), item.metadata.get("original", ...)
 
     def _set(self, **checked: Any) -> None:
         """Store validated values from `__post_init__`, so that 1, 1.0 and 1e0 make one record."""

@@ -14,11 +14,12 @@ class Stream(IntEnum):
     WEIGHTS = 1
     BATCHES = 2
     SUBSAMPLE = 3
-    UPDATES = 4  # dropout and the like, in a user's own model
+    UPDATES = 4  # dropout and the like, in a user's own model or optimizer
     EVALUATIONS = 5
     LABEL_NOISE = 6
     WEIGHT_NOISE = 7
     INTERVENTIONS = 8  # in a user's own intervention
+    RESHUFFLED = 9
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
@@ -26,27 +27,30 @@ def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(stream), *key)))
 
 
-def _words(seed: int, stream: Stream, start: int, stop: int, size: int) -> NDArray[np.uint64]:
-    """Random 64-bit words [stop − start, size]. Row t depends on (seed, stream, t) alone."""
-    bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(int(stream),)))
+def _words(seed: int, key: tuple[int, ...], start: int, stop: int, size: int) -> NDArray[np.uint64]:
+    """Return random 64-bit words [stop − start, size]. Row t depends on (seed, key, t) alone."""
+    bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=key))
     bits.advance(start * size)
     return bits.random_raw((stop - start, size))
 
 
-def batches(seed: int, start: int, stop: int, size: int | str, examples: int) -> NDArray[np.int32]:
+def batches(
+    seed: int, start: int, stop: int, size: int | str, examples: int, key: tuple[int, ...] = (Stream.BATCHES,)
+) -> NDArray[np.int32]:
     """Return the indices [stop − start, size] of the examples for updates `start` to `stop`.
 
     They are drawn with replacement from that many `examples`. A `size` of "full" takes each of them once.
+    Another `key` gives another stream of batches.
     """
     if isinstance(size, str):
         return np.tile(np.arange(examples, dtype=np.int32), (stop - start, 1))
     # One word an index keeps the stream seekable. The modulo's bias is below 2⁻³².
-    return (_words(seed, Stream.BATCHES, start, stop, size) % np.uint64(examples)).astype(np.int32)
+    return (_words(seed, key, start, stop, size) % np.uint64(examples)).astype(np.int32)
 
 
 def noise_keys(seed: int, start: int, stop: int) -> NDArray[np.uint32]:
     """Return the two keys of `weight_noise` for each of the updates `start` to `stop`."""
-    return _words(seed, Stream.WEIGHT_NOISE, start, stop, 2).astype(np.uint32)
+    return _words(seed, (Stream.WEIGHT_NOISE,), start, stop, 2).astype(np.uint32)
 
 
 def name_key(name: str) -> int:

@@ -1,4 +1,4 @@
-# Muon for the hidden matrices, and AdamW's settings for the other parameters. Torch engine only.
+# Muon for the hidden matrices, and AdamW's settings for the other parameters.
 defaults:
   - adamw
   - _self_

@@ -9,8 +9,8 @@ import linecache
 import random
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from functools import partial, reduce
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
@@ -22,16 +22,27 @@ from typing import Any
 
 import numpy as np
 
-from cwcc.custom.parts import TARGET
-from cwcc.custom.source import NEVER_COPIED, Source, is_installed
+from cwcc.custom.source import NEVER_COPIED, TARGET, Source, is_installed
 from cwcc.errors import InputError
 
-_PACKAGE = "cwcc_own_"
+PACKAGE = "cwcc_own_"
+Observer = Callable[[ModuleType], AbstractContextManager[Any]]  # a context for each module's own code
 
 
 class _Importer(MetaPathFinder, Loader):
-    def __init__(self, source: Source) -> None:
-        self._source, self.package = source, _PACKAGE + source.digest
+    def __init__(self, source: Source, observer: Observer) -> None:
+        self._source, self._observer, self.package = source, observer, PACKAGE + source.digest
+        self._modules: dict[str, ModuleType] = {}
+
+    def activate(self) -> None:
+        """Make the package's name stand for this import of the copy, and for no other."""
+        if self in sys.meta_path:
+            return
+        for name in [name for name in sys.modules if name.partition(".")[0] == self.package]:
+            del sys.modules[name]
+        sys.modules.update(self._modules)
+        others = [finder for finder in sys.meta_path if getattr(finder, "package", None) != self.package]
+        sys.meta_path[:] = [self, *others]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, module = name.partition(".")
@@ -43,7 +54,9 @@ class _Importer(MetaPathFinder, Loader):
         return ModuleSpec(name, self, origin=file, is_package=file.endswith("/__init__.py")) if file else None
 
     def exec_module(self, module: ModuleType) -> None:
-        if not (file := module.__spec__ and module.__spec__.origin):
+        self._modules[module.__name__] = module
+        file = module.__spec__ and module.__spec__.origin
+        if not file:
             return
         text, name = self._source.files[file], f"{self.package}/{file}"
         linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name  # for tracebacks
@@ -51,12 +64,14 @@ class _Importer(MetaPathFinder, Loader):
             __file__=self._source.origins.get(file, name),
             __builtins__=vars(builtins) | {"__import__": self._import},
         )
-        exec(compile(text, name, "exec", dont_inherit=True), vars(module))
+        with self._observer(module):
+            exec(compile(text, name, "exec", dont_inherit=True), vars(module))
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0
     ) -> ModuleType:
         """What an import statement does inside the copy."""
+        self.activate()
         top = name.partition(".")[0]
         if not level and self._source.file_of(top):
             module = __import__(f"{self.package}.{name}", fromlist=fromlist)
@@ -94,22 +109,19 @@ def _uncopied_file(module: object) -> Path | None:
     """The file of a module that is a user's own, but was imported from outside the copy."""
     names = getattr(module, "__dict__", {})
     file, top = names.get("__file__"), str(names.get("__name__")).partition(".")[0]
-    if top in NEVER_COPIED or top.startswith(_PACKAGE) or not isinstance(file, str):
+    if top in NEVER_COPIED or top.startswith(PACKAGE) or not isinstance(file, str):
         return None
     return Path(file) if file.endswith(".py") and not is_installed(file) else None
 
 
-def bind(source: Source, node: Mapping[str, Any]) -> partial[Any]:
+def bind(source: Source, node: Mapping[str, Any], observer: Observer = nullcontext) -> partial[Any]:
     """Return the `_target_` of a config `node`, from the copy `source`, with the node's arguments filled in.
 
     Modules run afresh, so no global carries over from an earlier run. The outermost node may be marked
     `_partial_`, as is usual for one that its caller completes.
     """
-    importer = _Importer(source)
-    for name in [name for name in sys.modules if name.partition(".")[0] == importer.package]:
-        del sys.modules[name]
-    others = [finder for finder in sys.meta_path if getattr(finder, "package", None) != importer.package]
-    sys.meta_path[:] = [importer, *others]
+    importer = _Importer(source, observer)
+    importer.activate()
     return importer.instantiate({**node, "_partial_": True})
 
 
@@ -135,11 +147,12 @@ def blamed(part: str, target: str, source: Source) -> Iterator[None]:
             yield
         homes = {Path(origin).parents[name.count("/")] for name, origin in source.origins.items()}
         for name in sys.modules.keys() - loaded:
-            if (file := _uncopied_file(sys.modules[name])) and not homes.isdisjoint(file.parents):
+            file = _uncopied_file(sys.modules[name])
+            if file and not homes.isdisjoint(file.parents):
                 raise InputError(f"edits to {name} cannot be followed: load it with an import statement")
     except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(_PACKAGE)]
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(PACKAGE)]
         place = f" ({frames[-1].filename.partition('/')[2]}, line {frames[-1].lineno})" if frames else ""
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        cause = cause.replace(f"{_PACKAGE}{source.digest}.", "").strip().partition("\n")[0]
+        cause = cause.replace(f"{PACKAGE}{source.digest}.", "").strip().partition("\n")[0]
         raise InputError(f"{part}.{TARGET}={target}: {cause}{place}") from None

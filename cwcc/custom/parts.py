@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from cwcc.custom.source import Source, collect
+from cwcc.custom.execution import Observer, bind
+from cwcc.custom.source import TARGET, Source, collect
 from cwcc.errors import InputError, flag
 from cwcc.record import Record
 
-TARGET, SOURCE = "_target_", "_source_"
+SOURCE = "_source_"
 
 
 @dataclass(frozen=True)
@@ -50,23 +52,15 @@ class CustomCode(CustomPart):
         """Return the part that `to_dict` turned into `content`, without its source."""
         return cls(call_of(content), content[SOURCE])
 
-    def load(self) -> partial[Any]:
+    def load(self, observer: Observer = nullcontext) -> partial[Any]:
         """Import the frozen source afresh, and return the target with its arguments filled in."""
-        from cwcc.custom.execution import bind
-
         if self.source is None:
             raise InputError(
                 f"the source of {self.target} is not in a saved config: "
                 f"it is in the outputs directory, as code/{self.source_digest}.json"
             )
         # Without its origins, the copy finds no neighbouring file here that a worker would miss.
-        return bind(replace(self.source, origins={}), self.node)
-
-    @cached_property
-    def function(self) -> Callable[..., Any]:
-        """The target as something to call many times. A class is first made from its arguments."""
-        bound = self.load()
-        return bound() if isinstance(bound.func, type) else bound
+        return bind(replace(self.source, origins={}), self.node, observer)
 
 
 @dataclass(frozen=True)

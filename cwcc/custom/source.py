@@ -4,11 +4,12 @@ Runs execute this copy and never the files, so an edit cannot reach a run whose 
 """
 
 import ast
+import hashlib
 import json
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -20,7 +21,9 @@ from pathlib import Path
 from cwcc.errors import InputError
 from cwcc.record import digest
 
+TARGET = "_target_"
 NEVER_COPIED = ("cwcc", "numpy", "torch", "__main__")
+_NOTES = "notes.txt"  # among a copy's files: what else its runs depend on
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,26 @@ class Source:
         stem = module.replace(".", "/")
         return next((name for name in (f"{stem}/__init__.py", f"{stem}.py") if name in self.files), None)
 
+    def noting(self, read: Iterable[Path], remarks: Iterable[str]) -> "Source":
+        """Return a copy whose digest also covers the files that the code has `read`, and any `remarks`."""
+        lines = sorted({*map(_file_note, read), *remarks})
+        return Source({**self.files, _NOTES: "\n".join(lines)}, self.origins) if lines else self
+
+    def records(self, path: Path) -> bool:
+        """Return whether the digest covers the file at `path` as it now is."""
+        return _file_note(path) in self.files.get(_NOTES, "").split("\n")
+
+
+def _file_note(path: Path) -> str:
+    status = path.stat()
+    return f"reads {path.name!r} {_sha256(path, status.st_ctime_ns, status.st_size)}"
+
+
+@cache
+def _sha256(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
 
 @cache
 def is_installed(path: str) -> bool:
@@ -66,6 +89,12 @@ def collect(targets: Sequence[str], directories: Sequence[Path]) -> Source:
         walk.add(target)
     source = Source(walk.files, walk.origins)
     if not source.file_of(walk.home) and not targets[0].startswith("torch.optim."):
+        if walk.home == "__main__":
+            name = targets[0].rpartition(".")[2]
+            raise InputError(
+                f"{name} is defined in the script or notebook itself, which workers cannot import: "
+                f"move it into a file such as mine.py, and name mine.{name}"
+            )
         if walk.home in NEVER_COPIED or walk.home in sys.stdlib_module_names:
             raise InputError(f"{walk.home} is not your own code: name a function of yours that calls it")
         places = ", ".join(map(str, directories))
@@ -123,7 +152,8 @@ def _read(path: Path) -> tuple[str, ast.Module]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except SyntaxError as error:
-        raise InputError(f"{path}{f', line {error.lineno}' if error.lineno else ''}: {error.msg}") from None
+        place = f"{path}, line {error.lineno}" if error.lineno else path
+        raise InputError(f"{place}: {error.msg}") from None
     except ValueError:
         raise InputError(f"{path}: not Python source; save it as UTF-8") from None
 

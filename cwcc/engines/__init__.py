@@ -1,1 +1,1 @@
-"""The training loop, and two engines behind one interface: `torch` is the definition, `native` is fast."""
+"""The training loop and the engines: `torch` is the definition, `native` is fast, and `hybrid` joins them."""

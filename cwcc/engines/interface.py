@@ -6,8 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from cwcc.spec.interventions import Batches
 from cwcc.spec.weights import Arrays
 from cwcc.tasks import Examples
+
+# `Intervention.level` of each targeted parameter, by name; or None outside the intervention's window.
+Levels = Mapping[str, float] | None
 
 
 class Scores(NamedTuple):
@@ -17,31 +21,19 @@ class Scores(NamedTuple):
     correct: NDArray[np.int32]  # tokens whose largest logit is the right one
 
 
-class Intervening(NamedTuple):
-    """What an engine needs for updates inside the window of the run's intervention."""
-
-    levels: Mapping[str, float]  # `Intervention.level` of each targeted parameter, by name
-    examples: Examples | None  # if not None, these stand in for the batches' examples, one for one
-
-
 class Engine(Protocol):
-    """Made from `(spec, dataset, weights)`. A batch's loss is the mean over all of its answer tokens."""
+    """Made from `(spec, dataset)`. A batch's loss is the mean over all of its answer tokens."""
 
     def train(
-        self,
-        step: int,
-        batches: NDArray[np.int32],
-        rates: NDArray[np.float64],
-        strengths: NDArray[np.float64],
-        intervening: Intervening | None = None,
-    ) -> NDArray[np.float64]:
-        """Make updates `step`, `step + 1`, …, one for each batch, η and λ. Return each batch's loss."""
+        self, step: int, batches: Batches, rates: list[float], strengths: list[float], levels: Levels
+    ) -> None:
+        """Make updates `step`, `step + 1`, …, one for each batch, η and λ."""
 
     def select(self, targets: str) -> list[str]:
         """Return the names of the parameters in `targets`, which is written as `decay.targets` is."""
 
-    def gradients(self, batch: NDArray[np.int32]) -> Arrays:
-        """Return the gradient of one batch's loss, with no decay and no update."""
+    def gradients(self, step: int, batch: Batches) -> Arrays:
+        """Return the gradient of the loss on the one `batch` of update `step`, and change nothing."""
 
     def score(self, examples: Examples) -> Scores:
         """Return the loss and the right tokens of each of `examples`."""

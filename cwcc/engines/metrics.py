@@ -1,7 +1,7 @@
 """The metrics of an evaluation. To add one, write a function and name it in `METRICS`.
 
 Its numbers then become columns of `metrics.csv`, of the checkpoints and of every frame. A metric may depend
-on the weights and the data alone, because runs that share a trunk also share its rows.
+on the weights, the data and the next batch alone, because runs that share a trunk also share its rows.
 """
 
 from collections.abc import Callable
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from cwcc.custom.parts import CustomModel
-from cwcc.diagnostics import module_order_parameters, order_parameters
+from cwcc.diagnostics import module_order_parameters, order_parameters, squared_norm
 from cwcc.engines.interface import Engine, Scores
 from cwcc.spec import RunSpec
+from cwcc.spec.interventions import Batches
 from cwcc.streams import Stream, generator
 from cwcc.tasks import Dataset, Examples
 
@@ -39,16 +40,20 @@ class Evaluation:
     step: int
     dataset: Dataset
     engine: Engine
-    train: Scored
-    ood: Scored
+    batch: Batches  # of the next update
+    sets: dict[str, Scored]  # `train`, `ood`, and the task's further test sets
 
 
 def loss_and_accuracy(evaluation: Evaluation) -> dict[str, float]:
-    """Return the mean loss of an answer token, and the share of answers that are wholly right."""
+    """Return the mean loss of an answer token, and the share of right answers, or in text of right tokens."""
     row = {}
-    for name, (examples, scores) in (("train", evaluation.train), ("ood", evaluation.ood)):
-        row[f"{name}_loss"] = float(scores.loss.sum() / examples.answer_lengths.sum())
-        row[f"{name}_acc"] = float(exact_match(examples, scores).mean())
+    for name, (examples, scores) in evaluation.sets.items():
+        tokens = examples.answer_lengths.sum()
+        row[f"{name}_loss"] = float(scores.loss.sum() / tokens)
+        if evaluation.dataset.text:
+            row[f"{name}_acc"] = float(scores.correct.sum() / tokens)
+        else:
+            row[f"{name}_acc"] = float(exact_match(examples, scores).mean())
     return row
 
 
@@ -56,7 +61,7 @@ def token_accuracy(evaluation: Evaluation) -> dict[str, float]:
     """Return the share of OOD answer tokens that are right, for tasks whose answers have several."""
     if not evaluation.dataset.sequences:
         return {}
-    examples, scores = evaluation.ood
+    examples, scores = evaluation.sets["ood"]
     return {"ood_token_acc": float(scores.correct.sum() / examples.answer_lengths.sum())}
 
 
@@ -68,23 +73,33 @@ def weight_diagnostics(evaluation: Evaluation) -> dict[str, float]:
     return order_parameters(engine.weights(), model.depth)
 
 
+def gradient_norm(evaluation: Evaluation) -> dict[str, float]:
+    """Return the norm of the next batch's gradient, before clipping and decay."""
+    return {"grad_norm": squared_norm(evaluation.engine.gradients(evaluation.step, evaluation.batch)) ** 0.5}
+
+
 def custom_metrics(evaluation: Evaluation) -> dict[str, float]:
     """Return the values of the user's own metrics that are due, unless the run has diverged."""
     spec, step = evaluation.spec, evaluation.step
     due = [key for key, every in spec.extra_metrics.items() if step % every == 0 or step == spec.steps]
-    if not due or not np.isfinite(evaluation.train.scores.loss).all():
+    if not due or not np.isfinite(evaluation.sets["train"].scores.loss).all():
         return {}
-    from cwcc.engines.torch.custom_metrics import columns_of
+    from cwcc.engines.torch.custom_metrics import Probe
 
-    state, metrics = evaluation.engine.state(), spec.metrics.keyed()
-    rows = {key: columns_of(*metrics[key], spec, evaluation.dataset, state, step) for key in due}
-    return {f"{key}:{column}": value for key, row in rows.items() for column, value in row.items()}
+    state = evaluation.engine.state()
+    row: dict[str, float] = {}
+    for key in due:
+        probe = Probe(*spec.metrics.keyed()[key], spec, evaluation.dataset)
+        row |= {f"{key}:{column}": value for column, value in probe.columns(state, step).items()}
+        probe.watch.check_files()
+    return row
 
 
 METRICS: list[Callable[[Evaluation], dict[str, float]]] = [
     loss_and_accuracy,
     token_accuracy,
     weight_diagnostics,
+    gradient_norm,
     custom_metrics,
 ]
 
@@ -122,8 +137,9 @@ def accuracy_by_group(evaluation: Evaluation) -> dict[str, dict[str, float]]:
     data, groups = evaluation.dataset, {}
     if data.groups:
         train, ood = np.split(np.array(data.groups), [len(data.train)])
-        for split, labels, scored in (("train", train, evaluation.train), ("ood", ood, evaluation.ood)):
+        for split, labels in (("train", train), ("ood", ood)):
             names, index = np.unique(labels, return_inverse=True)
-            accuracy = np.bincount(index, exact_match(*scored)) / np.bincount(index)
+            accuracy = np.bincount(index, exact_match(*evaluation.sets[split])) / np.bincount(index)
             groups[split] = dict(zip(names.tolist(), accuracy.tolist(), strict=True))
+            groups[split].pop("", None)  # examples without a label
     return groups

@@ -26,12 +26,15 @@ def train(trainer: Trainer, rows: Rows, hooks: Hooks) -> Literal["done", "diverg
     while True:
         step = trainer.step
 
-        # Evaluate. A row that came with a checkpoint is measured again, since it may lack a metric.
-        if spec.evaluates(step) or hooks.wants_row(step):
+        # Evaluate. A row that came with a checkpoint is measured again, since it may lack a metric, or
+        # be another run's, whose next batch differs.
+        if spec.evaluates(step) or hooks.wants_row(step) or step in rows:
             rows[step] = rows.get(step, {}) | trainer.metrics()
         diverged = spec.evaluates(step) and not math.isfinite(rows[step]["train_loss"])
 
         # Checkpoint.
+        if trainer.watch:
+            trainer.watch.check_files()
         go_on = hooks.checkpoint(trainer, rows, last=diverged or step == spec.steps)
         if diverged:
             return "diverged"

@@ -2,11 +2,12 @@
 
 from cwcc.spec.model import ModelSpec
 from cwcc.spec.optimizers import OPTIMIZERS, SGD, AdamW, Muon, Optimizer
-from cwcc.spec.run import DEVICES, ENGINES, NUMERICS_VERSION, RunSpec
+from cwcc.spec.run import DEVICES, ENGINES, HYBRID, NUMERICS_VERSION, RunSpec
 
 __all__ = [
     "DEVICES",
     "ENGINES",
+    "HYBRID",
     "NUMERICS_VERSION",
     "OPTIMIZERS",
     "SGD",

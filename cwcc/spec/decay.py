@@ -5,7 +5,7 @@ With ĝ the optimizer's direction and η its learning rate:
     coupled     g ← g + λθ before the optimizer: an L2 penalty
     decoupled   θ ← θ − ηĝ − ηλθ: AdamW
     shrink      θ ← θ − ηĝ − λθ: decay that ignores the learning rate
-    cautious    as decoupled, but only on the entries where ĝ and θ have the same sign
+    cautious    as decoupled, but only on the entries where ĝ·θ ≥ 0
 """
 
 import math
@@ -28,7 +28,7 @@ class Dose(NamedTuple):
 
     penalty: float = 0.0
     shrinkage: float = 0.0
-    cautious: float = 0.0  # only where the optimizer also moves the entry towards 0
+    cautious: float = 0.0  # except where the optimizer moves the entry away from 0
 
 
 def split_strength(mode: str, strength: float, rate: float) -> tuple[float, float]:
@@ -42,8 +42,8 @@ def dose(spec: "RunSpec", strength: float, rate: float) -> Dose:
     """Return the decay of one update of `spec`: the schedule's `strength`, and `optimizer.weight_decay`."""
     penalty, shrinkage = split_strength(spec.decay.mode, strength, rate)
     background = Dose()
-    if mode := spec.optimizer.decay_mode:
-        background = Dose(*split_strength(mode, spec.optimizer.weight_decay, rate))
+    if spec.optimizer.decay_mode:
+        background = Dose(*split_strength(spec.optimizer.decay_mode, spec.optimizer.weight_decay, rate))
     if spec.decay.mode == "cautious":
         return background._replace(cautious=shrinkage)
     return Dose(penalty + background.penalty, shrinkage + background.shrinkage)

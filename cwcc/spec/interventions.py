@@ -1,23 +1,28 @@
 """Changes to training, other than decay, that act in a window of steps.
 
 To add one, write its class and name it in `INTERVENTIONS`. It may change the learning rates or the batches,
-which both engines then use. One that changes the update itself does so on the torch engine, and runs natively
+which all engines then use. One that changes the update itself does so in torch, and runs wholly natively
 only if it also has a kernel in `engines/native/src/interventions.hpp`.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.custom.parts import WithCode
+from cwcc.custom.parts import CustomModel, WithCode
 from cwcc.errors import InputError, number, whole
 from cwcc.spec import targets
+from cwcc.spec.optimizers import CustomOptimizer
 from cwcc.spec.part import Effect, Part
-from cwcc.streams import Stream, generator, weight_noise
+from cwcc.streams import Stream, batches, generator, weight_noise
 from cwcc.tasks import Dataset, Examples
+from cwcc.tasks.sequences import as_words, inputs_matching
 
 if TYPE_CHECKING:
     import torch
@@ -25,14 +30,28 @@ if TYPE_CHECKING:
     from cwcc.spec.run import RunSpec
 
 
+class Batches(NamedTuple):
+    """The examples of some updates."""
+
+    indices: NDArray[np.int32]  # [updates, batch size], into the training set
+    stand_ins: Examples | None = None  # if not None, these replace the examples of `indices`, one for one
+
+    def at(self, index: int) -> "Batches":
+        """Return the batch of one update."""
+        size = self.indices.shape[1]
+        stand_ins = self.stand_ins and self.stand_ins.take(np.arange(size) + index * size)
+        return Batches(self.indices[index : index + 1], stand_ins)
+
+
 class Update(NamedTuple):
-    """One update on the torch engine, once its gradients have been computed."""
+    """One update in torch, once its gradients have been computed."""
 
     seed: int
     step: int
     model: "torch.nn.Module"
     optimizers: list["torch.optim.Optimizer"]
     levels: Mapping[str, float]  # `Intervention.level` of each targeted parameter, by name
+    function: Callable[..., Any] | None  # this run's copy of a user's own intervention
 
     def targeted(self) -> Iterator[tuple[str, "torch.Tensor", float]]:
         """Yield the name, the value and the level of each targeted parameter."""
@@ -44,6 +63,7 @@ class Intervention(Part):
     """No intervention, and the base of all others. Its methods are called only inside the window."""
 
     kind: ClassVar[str] = "none"
+    spares_targets: ClassVar[bool] = False  # from decay
 
     @property
     def window(self) -> range:
@@ -58,16 +78,16 @@ class Intervention(Part):
         """Return the learning rates to use in place of `rates`."""
         return rates
 
-    def examples(self, data: Dataset, batches: NDArray[np.int32], seed: int, step: int) -> Examples | None:
-        """Return the examples to use in place of `batches`, which begin at `step`, or None to keep those."""
-        return None
+    def batches(self, spec: "RunSpec", data: Dataset, start: int, stop: int) -> Batches:
+        """Return the batches of the updates [start, stop) of the run `spec`."""
+        return Batches(batches(spec.seed_of("batch_seed"), start, stop, spec.batch_size, len(data.train)))
 
     def level(self, initial: NDArray[np.float32], at_onset: NDArray[np.float32]) -> float:
         """Return the one number that it remembers of a targeted parameter, given two of its values."""
         return 0.0
 
     def around(self, update: Update) -> Iterator[None]:
-        """Act on the torch engine. Clipping, decay and the optimizer's step happen at the `yield`."""
+        """Act in torch. Clipping, decay and the optimizer's step happen at the `yield`."""
         yield
 
 
@@ -117,37 +137,50 @@ class Freeze(Windowed):
     """Hold the `targets` and their optimizer state still. They are not decayed. The step count goes on."""
 
     kind: ClassVar[str] = "freeze"
+    spares_targets: ClassVar[bool] = True
     targets: str = "matrices"
 
     def around(self, update: Update) -> Iterator[None]:
-        import torch
-
-        def state_of(parameter: torch.Tensor) -> list[tuple[dict[str, Any], str]]:
-            states = (optimizer.state.get(parameter, {}) for optimizer in update.optimizers)
-            return [(state, key) for state in states for key in state if torch.is_tensor(state[key])]
-
         frozen = [parameter for _, parameter, _ in update.targeted() if parameter.grad is not None]
-        held = [(parameter, parameter.clone()) for parameter in frozen]
+        values = [parameter.clone() for parameter in frozen]
+        states = [each.state[key] for each in update.optimizers for key in frozen if key in each.state]
+        held = [{key: deepcopy(state[key]) for key in state if key != "step"} for state in states]
         for parameter in frozen:
-            held += [(state[key], state[key].clone()) for state, key in state_of(parameter) if key != "step"]
             # A zero gradient adds nothing to the norm that is clipped, and leaves new moments at zero.
-            parameter.grad = torch.zeros_like(parameter)
-            parameter.zero_()  # nor does a coupled penalty then add to it
+            parameter.grad = parameter.new_zeros(parameter.shape)
         yield
-        for tensor, value in held:
-            tensor.copy_(value)
+        for parameter, value in zip(frozen, values, strict=True):
+            parameter.copy_(value)
+        for state, content in zip(states, held, strict=True):
+            state.update(content)
+
+    def is_revised(self, spec: "RunSpec") -> bool:
+        """Return whether the optimizer may look at the frozen weights, which it once saw as zeros."""
+        optimizer = spec.optimizer
+        if not isinstance(optimizer, CustomOptimizer):
+            return False
+        return bool(optimizer.weight_decay) or not optimizer.code.target.startswith("torch.optim.")
 
 
 @dataclass(frozen=True)
 class WeightNoise(Windowed):
-    """After each update, add Gaussian noise to the `targets`: `strength` times their initial deviation."""
+    """After each update, add Gaussian noise to the `targets`: `strength` times their initial deviation.
+
+    A gain or bias starts constant. Its deviation is taken to be 1/√size, as in a matrix's row at γ = 1.
+    """
 
     kind: ClassVar[str] = "weight_noise"
     strength: float = 0.01
     targets: str = "matrices"
 
     def level(self, initial: NDArray[np.float32], at_onset: NDArray[np.float32]) -> float:
-        return self.strength * float(initial.std(dtype=np.float64))
+        deviation = float(initial.std(dtype=np.float64)) or np.atleast_1d(initial).shape[-1] ** -0.5
+        return self.strength * deviation
+
+    def is_revised(self, spec: "RunSpec") -> bool:
+        """Return whether a target may start constant, since such a target once got no noise."""
+        model = spec.model
+        return "all" in self.targets or isinstance(model, CustomModel) or not model.output_scale
 
     def around(self, update: Update) -> Iterator[None]:
         yield
@@ -169,27 +202,84 @@ class LabelNoise(Windowed):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.strength > 1:
-            raise InputError(
-                f"intervention.strength is a share of labels, from 0 to 1, not {self.strength:g}"
-            )
+            raise InputError(f"intervention.strength is a share, from 0 to 1, not {self.strength:g}")
 
-    def examples(self, data: Dataset, batches: NDArray[np.int32], seed: int, step: int) -> Examples:
-        def is_label(examples: Examples) -> NDArray[np.bool_]:
-            place = np.arange(len(examples.tokens)) - np.repeat(examples.offsets[:-1], examples.lengths)
-            last = np.repeat(examples.lengths - data.sequences, examples.lengths)  # an end token is kept
-            return (np.repeat(examples.prompts, examples.lengths) <= place) & (place < last)
-
-        options, size = np.unique(data.train.tokens[is_label(data.train)]), batches.shape[1]
-        noisy = data.train.take(batches.ravel())
-        labels, lengths = is_label(noisy), noisy.lengths.reshape(batches.shape)
-        for index, (first, last) in enumerate(
-            zip(noisy.offsets[:-1:size], noisy.offsets[size::size], strict=True)
-        ):
-            random = generator(seed, Stream.LABEL_NOISE, step + index)
+    def batches(self, spec: "RunSpec", data: Dataset, start: int, stop: int) -> Batches:
+        indices = super().batches(spec, data, start, stop).indices
+        options, size = _labels(data), indices.shape[1]
+        noisy = data.train.take(indices.ravel())
+        is_label, edges = _is_label(data, noisy), noisy.offsets[::size]
+        for index, lengths in enumerate(noisy.lengths.reshape(indices.shape)):
+            batch = slice(edges[index], edges[index + 1])
+            random = generator(spec.seed, Stream.LABEL_NOISE, start + index)
             count = int(self.strength * size + random.random())  # rounded at random, so right on average
-            chosen = np.repeat(random.permutation(size) < count, lengths[index]) & labels[first:last]
-            noisy.tokens[first:last][chosen] = options[random.integers(len(options), size=chosen.sum())]
-        return noisy
+            chosen = np.repeat(random.permutation(size) < count, lengths) & is_label[batch]
+            noisy.tokens[batch][chosen] = options[random.integers(len(options), size=chosen.sum())]
+        return Batches(indices, noisy)
+
+
+def _is_label(data: Dataset, examples: Examples) -> NDArray[np.bool_]:
+    """Return, for each token of `examples`, whether it is in an answer and is no end token."""
+    place = np.arange(len(examples.tokens)) - np.repeat(examples.offsets[:-1], examples.lengths)
+    last = np.repeat(examples.lengths - data.sequences, examples.lengths)
+    return (np.repeat(examples.prompts, examples.lengths) <= place) & (place < last)
+
+
+@lru_cache(maxsize=1)
+def _labels(data: Dataset) -> NDArray[np.int32]:
+    """Return the tokens that occur in training answers. A large set is read in pieces, to save memory."""
+    pieces = np.array_split(np.arange(len(data.train)), len(data.train.tokens) // 2**20 + 1)
+    found = [np.unique(each.tokens[_is_label(data, each)]) for each in map(data.train.take, pieces)]
+    return np.unique(np.concatenate(found))
+
+
+@dataclass(frozen=True)
+class Reshuffle(Windowed):
+    """Draw the batches from another stream, whose number is `strength`. Only their order changes."""
+
+    kind: ClassVar[str] = "reshuffle"
+    strength: float = 1.0
+
+    def check(self, spec: "RunSpec") -> None:
+        whole("intervention.strength", self.strength)
+        if isinstance(spec.batch_size, str):
+            raise InputError("intervention=reshuffle changes nothing in a full batch: set batch_size")
+
+    def batches(self, spec: "RunSpec", data: Dataset, start: int, stop: int) -> Batches:
+        seed, key = spec.seed_of("batch_seed"), (Stream.RESHUFFLED, int(self.strength))
+        return Batches(batches(seed, start, stop, spec.batch_size, len(data.train), key))
+
+
+@dataclass(frozen=True)
+class Withhold(Windowed):
+    """Draw no training example whose input contains a match of the regular expression `examples`."""
+
+    kind: ClassVar[str] = "withhold"
+    examples: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            re.compile(self.examples)
+        except (re.error, TypeError) as error:
+            raise InputError(f"intervention.examples must be a regular expression: {error}") from None
+
+    def batches(self, spec: "RunSpec", data: Dataset, start: int, stop: int) -> Batches:
+        kept = kept_examples(data, self.examples)
+        return Batches(kept[batches(spec.seed_of("batch_seed"), start, stop, spec.batch_size, len(kept))])
+
+
+@lru_cache(maxsize=1)
+def kept_examples(data: Dataset, pattern: str) -> NDArray[np.int32]:
+    """Return the training examples whose input does not match. Raises `InputError` for all or none."""
+    kept = np.flatnonzero(~inputs_matching(data, re.compile(pattern)))
+    if len(kept) in (0, len(data.train)):
+        first = " ".join(next(as_words(data, data.train))[0])
+        raise InputError(
+            f"intervention.examples={pattern!r} withholds {'no' if len(kept) else 'every'} training example: "
+            f"give a regular expression for some of the inputs, of which the first is {first[:60]!r}"
+        )
+    return kept.astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -206,7 +296,8 @@ class NormCap(Windowed):
     def around(self, update: Update) -> Iterator[None]:
         yield
         for _, parameter, cap in update.targeted():
-            if (norm := float(parameter.norm())) > cap:
+            norm = float(parameter.norm())
+            if norm > cap:
                 parameter.mul_(cap / norm)
 
 
@@ -220,7 +311,8 @@ class CustomIntervention(WithCode, Windowed):
     group: ClassVar[str] = "intervention"
 
     def around(self, update: Update) -> Iterator[None]:
-        rest = self.code.function(update.model, update.step)
+        assert update.function
+        rest = update.function(update.model, update.step)
         rest = rest if isinstance(rest, Iterator) else iter(())
         next(rest, None)
         yield
@@ -228,5 +320,6 @@ class CustomIntervention(WithCode, Windowed):
 
 
 INTERVENTIONS: dict[str, type[Intervention]] = {
-    kind.kind: kind for kind in (Intervention, ScaleRate, Freeze, WeightNoise, LabelNoise, NormCap)
+    kind.kind: kind
+    for kind in (Intervention, ScaleRate, Freeze, WeightNoise, LabelNoise, NormCap, Reshuffle, Withhold)
 }

@@ -39,9 +39,8 @@ class Metrics(Part):
                 raise InputError(f"metrics.{name}: name a metric with letters, digits and _, a letter first")
             if not isinstance(node, Mapping) or TARGET not in node:
                 raise InputError(f"metrics.{name} needs +metrics.{name}.{TARGET}=my_file.my_function")
-        return cls(
-            tuple((n, CustomMetric.read(nodes[n], directories, f"metrics.{n}")) for n in sorted(nodes))
-        )
+        read = {name: CustomMetric.read(nodes[name], directories, f"metrics.{name}") for name in nodes}
+        return cls(tuple(sorted(read.items())))
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "Metrics":

@@ -17,6 +17,7 @@ from cwcc.spec.part import Part
 if TYPE_CHECKING:
     import torch
 
+    from cwcc.custom.watch import Watch
     from cwcc.spec.run import RunSpec
 
 # The share of the rate that is left, by the share of the way from the warm-up's end to `lr_steps`.
@@ -44,22 +45,21 @@ def _without(parameters: list["torch.Tensor"], others: list["torch.Tensor"]) -> 
 class Optimizer(Part, ABC):
     """What all optimizers have.
 
-    The rate rises to `lr` over `warmup` updates, and then follows `lr_schedule` down to zero at `lr_steps`.
+    The rate rises to `lr` over `warmup` updates, and then follows `lr_schedule` to `min_lr` at `lr_steps`.
     `clip` is the largest norm of the whole gradient. `weight_decay` acts at every step, beside the schedule.
     """
 
     kind: ClassVar[str]
-    moments: ClassVar[
-        dict[str, str]
-    ] = {}  # torch's name for an array of its state, by the name in checkpoints
-    decay_mode: ClassVar[str | None] = (
-        "decoupled"  # of `weight_decay`; None if the optimizer applies it itself
-    )
+    # Torch's name for each array of its state, by the name in checkpoints.
+    moments: ClassVar[dict[str, str]] = {}
+    # How `weight_decay` acts, or None if the optimizer applies it itself.
+    decay_mode: ClassVar[str | None] = "decoupled"
     lr: float
     warmup: int = 0
     _: KW_ONLY
     lr_schedule: str = added("constant")
     lr_steps: int | None = added(None)
+    min_lr: float = added(0.0)
     clip: float | None = added(None)
     weight_decay: float = added(0.0)
 
@@ -70,9 +70,12 @@ class Optimizer(Part, ABC):
             lr=number("optimizer.lr", self.lr, positive=True),
             warmup=whole("optimizer.warmup", self.warmup),
             lr_steps=end if falls else None,
+            min_lr=number("optimizer.min_lr", self.min_lr) if falls else 0.0,
             clip=None if self.clip is None else number("optimizer.clip", self.clip, positive=True),
             weight_decay=number("optimizer.weight_decay", self.weight_decay),
         )
+        if self.min_lr > self.lr:
+            raise InputError(f"optimizer.min_lr={self.min_lr:g} must not be above optimizer.lr={self.lr:g}")
         if self.lr_steps and self.lr_steps <= self.warmup:
             raise InputError(
                 f"optimizer.warmup={self.warmup} leaves no steps for the {self.lr_schedule} schedule, "
@@ -89,7 +92,8 @@ class Optimizer(Part, ABC):
         if self.lr_steps:
             done = np.clip((np.arange(start, stop) - self.warmup) / (self.lr_steps - self.warmup), 0, 1)
             # One at a time, since a vectorised cosine may round by where in the array its operand lies.
-            rates *= [_FALLS[self.lr_schedule](each) for each in done.tolist()]
+            left = np.array([_FALLS[self.lr_schedule](each) for each in done.tolist()])
+            rates *= left + (1 - left) * self.min_lr / self.lr
         return rates
 
     def throughout(self, spec: "RunSpec") -> dict[str, Any]:
@@ -97,8 +101,8 @@ class Optimizer(Part, ABC):
         return self.identity() | {"warmup": self.warmup if self.lr_steps else max(self.warmup, 1)}
 
     @abstractmethod
-    def for_torch(self, parameters: Parameters) -> list["torch.optim.Optimizer"]:
-        """Return torch optimizers that share the `parameters` between them."""
+    def for_torch(self, parameters: Parameters, watch: "Watch") -> list["torch.optim.Optimizer"]:
+        """Return torch optimizers that share the `parameters` between them. `watch` loads a user's code."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,7 @@ class AdamW(Optimizer):
         if self.eps < 1e-30:
             raise InputError(f"optimizer.eps must be at least 1e-30 to count in float32, not {self.eps:g}")
 
-    def for_torch(self, parameters: Parameters) -> list["torch.optim.Optimizer"]:
+    def for_torch(self, parameters: Parameters, watch: "Watch") -> list["torch.optim.Optimizer"]:
         import torch
 
         return [torch.optim.Adam(parameters.every, self.lr, self.betas, self.eps, fused=parameters.fused)]
@@ -142,7 +146,7 @@ class SGD(Optimizer):
         super().__post_init__()
         self._set(momentum=number("optimizer.momentum", self.momentum, below=1))
 
-    def for_torch(self, parameters: Parameters) -> list["torch.optim.Optimizer"]:
+    def for_torch(self, parameters: Parameters, watch: "Watch") -> list["torch.optim.Optimizer"]:
         import torch
 
         return [torch.optim.SGD(parameters.every, self.lr, self.momentum)]
@@ -164,22 +168,26 @@ class Muon(AdamW):
         flag("optimizer.nesterov", self.nesterov)
         self._set(momentum=number("optimizer.momentum", self.momentum, below=1))
 
-    def for_torch(self, parameters: Parameters) -> list["torch.optim.Optimizer"]:
-        import torch
-
-        if not hasattr(torch.optim, "Muon"):
-            raise InputError(
-                f"optimizer=muon needs torch 2.9 or later, not {torch.__version__}; upgrade torch"
-            )
-        if not parameters.hidden:
-            raise InputError("optimizer=muon finds no hidden matrix in this model; use optimizer=adamw")
+    def for_torch(self, parameters: Parameters, watch: "Watch") -> list["torch.optim.Optimizer"]:
         from cwcc.spec import muon
 
-        for_hidden = muon.Muon(
-            parameters.hidden, self.lr, 0.0, self.momentum, self.nesterov, adjust_lr_fn="match_rms_adamw"
-        )
+        if not parameters.hidden:
+            raise InputError("optimizer=muon finds no hidden matrix in this model; use optimizer=adamw")
+        optimizers: list[torch.optim.Optimizer] = [
+            muon.Muon(parameters.hidden, self.lr, self.momentum, self.nesterov)
+        ]
         others = _without(parameters.every, parameters.hidden)
-        return [for_hidden, *(super().for_torch(parameters._replace(every=others)) if others else ())]
+        if others:
+            optimizers += super().for_torch(parameters._replace(every=others), watch)
+        return optimizers
+
+    def throughout(self, spec: "RunSpec") -> dict[str, Any]:
+        """Return all its settings. Without momentum, `nesterov` has nothing to act on."""
+        return super().throughout(spec) | {"nesterov": self.nesterov and self.momentum > 0}
+
+    def is_revised(self, spec: "RunSpec") -> bool:
+        """Return True: it once used torch's iteration, which rounds in another way."""
+        return True
 
 
 @dataclass(frozen=True)
@@ -193,14 +201,14 @@ class CustomOptimizer(WithCode, Optimizer):
     decay_mode: ClassVar[str | None] = None
     lr: float = 3e-3
 
-    def for_torch(self, parameters: Parameters) -> list["torch.optim.Optimizer"]:
+    def for_torch(self, parameters: Parameters, watch: "Watch") -> list["torch.optim.Optimizer"]:
         import torch
 
         given: list[Any] = parameters.every
         if self.weight_decay:
             groups = parameters.decayed, _without(parameters.every, parameters.decayed)
             given = [{"params": group} for group in groups if group]
-        optimizer = self.code.load()(given, lr=self.lr)
+        optimizer = watch.load(self.code)(given, lr=self.lr)
         if not isinstance(optimizer, torch.optim.Optimizer):
             raise InputError(f"it must return a torch.optim.Optimizer, not {type(optimizer).__name__}")
         if self.weight_decay and "weight_decay" not in optimizer.defaults:

@@ -32,5 +32,12 @@ class Part(Record):
         """Return what the part does over ranges of steps of the run `spec`, in order of `start`."""
         return []
 
+    def is_revised(self, spec: "RunSpec") -> bool:
+        """Return whether an earlier release trained this part of the run `spec` in another way.
+
+        Such runs get ids and trunks of their own, and all others keep theirs.
+        """
+        return False
+
     def check(self, spec: "RunSpec") -> None:
         """Raise `InputError` if the part does not fit the other parts of the run `spec`."""

@@ -1,11 +1,11 @@
 """A run, as frozen and validated data. Everything after Hydra sees this and nothing else."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from cwcc.custom.parts import TARGET, CustomModel
+from cwcc.custom.parts import TARGET, CustomModel, WithCode
 from cwcc.errors import InputError, choice, whole
 from cwcc.record import Record, added, digest, inert
 from cwcc.spec.decay import DecaySpec
@@ -23,8 +23,10 @@ from cwcc.tasks.custom import CustomTask
 NUMERICS_VERSION = 2
 
 ENGINES = ("native", "torch")
+HYBRID = "hybrid"  # the native engine's gradients, and the torch engine's update
 DEVICES = ("cpu", "cuda", "mps")
 FULL_BATCH = "full"
+_SEEDS = ("init_seed", "batch_seed")
 MAX_BATCH_SIZE = 2**20  # past this a typo is likelier than a wish
 
 
@@ -68,6 +70,8 @@ class RunSpec(Record):
     decay: DecaySpec = field(default_factory=DecaySpec)
     intervention: Intervention = added(Intervention())  # noqa: RUF009
     metrics: Metrics = added(Metrics())  # noqa: RUF009
+    init_seed: int | None = added(None)  # None follows `seed`
+    batch_seed: int | None = added(None)
     numerics: int = field(default=NUMERICS_VERSION, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -75,27 +79,57 @@ class RunSpec(Record):
             seed=whole("seed", self.seed),
             steps=whole("steps", self.steps, least=1),
             eval_every=whole("eval_every", self.eval_every, least=1),
-            engine=choice("engine", self.engine, ENGINES),
+            engine=choice("engine", self.engine, (*ENGINES, HYBRID)),
             device=choice("device", self.device, DEVICES),
         )
         self._set(optimizer=self.optimizer.ending_at(self.steps))
         if self.batch_size != FULL_BATCH:
             self._set(batch_size=whole("batch_size", self.batch_size, least=1, most=MAX_BATCH_SIZE))
-        for item in fields(self):
-            if isinstance(part := getattr(self, item.name), Part):
-                part.check(self)
+        for name in _SEEDS:
+            seed = whole(name, self.seed_of(name))
+            self._set(**{name: None if seed == self.seed else seed})
+        for part in self.parts.values():
+            part.check(self)
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any], numerics: int = NUMERICS_VERSION) -> "RunSpec":
         """Return the spec that `to_dict` turned into `content`, under the given version of the numerics."""
-        parts: dict[str, Any] = {
-            name: read(content[name]) for name, read in _READERS.items() if name in content
-        }
-        return cls(**{**content, **parts, "numerics": numerics})
+        settings = {**content, "numerics": numerics}
+        for name in _READERS.keys() & content.keys():
+            settings[name] = _READERS[name](content[name])
+        marked = settings.pop("revised", False)
+        spec = cls(**settings)
+        return spec if marked or not spec.revised else _Unrevised(**settings)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the settings as plain data, as `config.yaml` holds them."""
-        return {name: value for name, value in super().to_dict().items() if name != "numerics"}
+        content = super().to_dict() | {name: self.seed_of(name) for name in _SEEDS}
+        del content["numerics"]
+        return content | {"revised": True} if self.revised else content
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {f"revised {name}": True for name in self.revised}
+
+    def seed_of(self, name: str) -> int:
+        """Return the seed that `init_seed` or `batch_seed`, given by its `name`, stands for."""
+        seed = getattr(self, name)
+        return self.seed if seed is None else seed
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        """The groups of settings that say what they do to the weights, by name."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, Part)}
+
+    @cached_property
+    def revised(self) -> tuple[str, ...]:
+        """The names of the parts that an earlier release trained in another way."""
+        return tuple(sorted(name for name, part in self.parts.items() if part.is_revised(self)))
+
+    @property
+    def trains_with_own_code(self) -> bool:
+        """Whether the model, the optimizer or the intervention is a user's own."""
+        parts = self.model, self.optimizer, self.intervention
+        return any(isinstance(part, CustomModel | WithCode) for part in parts)
 
     @cached_property
     def run_id(self) -> str:
@@ -126,3 +160,9 @@ class RunSpec(Record):
     def evaluates(self, step: int) -> bool:
         """Return whether the run records a row of metrics after `step` updates."""
         return step % self.eval_every == 0 or step == self.steps
+
+
+class _Unrevised(RunSpec):
+    """A stored run from before one of its parts was revised. It keeps the id and the trunks that it had."""
+
+    revised = ()

@@ -38,7 +38,7 @@ class Schedule(Part, ABC):
     """A strength of decay for every step. Call it with a step to get λ there.
 
     A fixed schedule needs only `_pieces`. One that reacts to metrics sets `reacts`, and overrides `watches`,
-    `decide`, `realised` and `budget_range`. It applies no decay until `decide` first returns a memory.
+    `decide` and `realised`. It applies no decay until `decide` first returns a memory.
     """
 
     kind: ClassVar[str]
@@ -69,7 +69,7 @@ class Schedule(Part, ABC):
         return piece.strength + piece.slope * (step - piece.start)
 
     def budget(self, steps: int) -> float:
-        """Return the budget Σλ(t) of a run of `steps` updates."""
+        """Return Σλ(t) over `steps` updates, which is the budget at a constant rate."""
         spans = pairwise([*self.pieces(steps), Piece(steps, 0.0)])
         counts = [(piece, after.start - piece.start) for piece, after in spans]
         return math.fsum(n * (piece.strength + piece.slope * (n - 1) / 2) for piece, n in counts)
@@ -88,6 +88,10 @@ class Schedule(Part, ABC):
             Effect(piece.start, (piece, spec.decay.identity()) if piece.strength or piece.slope else None)
             for piece in self.pieces(spec.steps)
         ]
+
+    def is_revised(self, spec: "RunSpec") -> bool:
+        """Return whether there is cautious decay, which once spared the entries whose update is zero."""
+        return spec.decay.mode == "cautious" and (self.reacts or self.budget(spec.steps) > 0)
 
     def watches(self, memory: Memory | None, step: int) -> bool:
         """Return whether an evaluation at `step` could change the schedule's `memory`."""
@@ -248,7 +252,8 @@ class Triggered(Schedule):
             return (step, step + self.width, value) if row["train_acc"] >= self.fitted else None
         start, _, reference = memory
         goal = self.ratio * reference
-        return (start, step, reference) if (value <= goal if self.ratio < 1 else value >= goal) else memory
+        reached = value <= goal if self.ratio < 1 else value >= goal
+        return (start, step, reference) if reached else memory
 
     def realised(self, memory: Memory | None) -> Schedule:
         return Window(int(memory[0]), int(memory[1] - memory[0]), self.strength) if memory else NoDecay()

@@ -10,7 +10,6 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from cwcc.record import digest
-from cwcc.spec.part import Part
 from cwcc.spec.run import RunSpec
 from cwcc.spec.schedules import Memory, NoDecay, Piece
 
@@ -34,10 +33,12 @@ def segments(spec: RunSpec) -> list[Segment]:
     If its schedule reacts to metrics, these are the trunks that it uses once it has reacted. Until then it
     follows `waiting_segments`.
     """
-    if waiting := waiting_segments(spec):
-        rule = spec.schedule.identity(), spec.eval_every, spec.decay.identity()
+    waiting = waiting_segments(spec)
+    if waiting:
+        rule = spec.schedule.identity(), spec.eval_every, spec.decay.identity(), *spec.revised
         return [Segment(digest([each.trunk, *rule]), each.start, each.end) for each in waiting]
-    before, changes = _describe(spec)
+    before: Any = _throughout(spec)
+    changes = _changes(spec)
     path = []
     for (start, actions), end in zip(changes.items(), [*list(changes)[1:], spec.steps], strict=True):
         before = trunk = digest([before, *_link(start, actions)])
@@ -67,27 +68,39 @@ def trunk_at(path: list[Segment], step: int) -> str:
     return next(segment.trunk for segment in path if step <= segment.end)
 
 
-def _describe(spec: RunSpec) -> tuple[Any, dict[int, dict[str, Any]]]:
-    """The settings that act on every update; and, at each step where it changes, what each part is doing."""
+def _throughout(spec: RunSpec) -> dict[str, Any]:
+    """Return the settings that act on every update."""
     settings = spec.identity()
-    effects: dict[int, dict[str, Any]] = defaultdict(dict, {0: {}})
     for item in fields(spec):
-        value = getattr(spec, item.name)
         if item.metadata.get("inert"):
-            settings.pop(item.name, None)
-        elif isinstance(value, Part) and item.name in settings:
-            settings[item.name] = value.throughout(spec)
-            for start, action in value.effects(spec):
-                effects[start][item.name] = action
+            del settings[item.name]
+    if isinstance(spec.batch_size, str):  # a full batch draws nothing
+        settings.pop("batch_seed", None)
+    if getattr(spec.model, "init", None):
+        settings.pop("init_seed", None)
+    for name in spec.parts.keys() & settings.keys():
+        settings[name] = spec.parts[name].throughout(spec)
+        if settings[name] is None:
+            del settings[name]
+            settings.pop(f"revised {name}", None)
+    return settings
+
+
+def _changes(spec: RunSpec) -> dict[int, dict[str, Any]]:
+    """Return what each part is doing, at step 0 and at each step where that changes."""
+    effects: dict[int, dict[str, Any]] = defaultdict(dict, {0: {}})
+    for name, part in spec.parts.items():
+        for start, action in part.effects(spec):
+            effects[start][name] = action
+            if name in spec.revised:
+                effects[start][f"revised {name}"] = action
     changes: dict[int, dict[str, Any]] = {}
     current: dict[str, Any] = {}
     for start in sorted(step for step in effects if step < spec.steps):
-        following = {
-            name: action for name, action in (current | effects[start]).items() if action is not None
-        }
+        following = {name: value for name, value in (current | effects[start]).items() if value is not None}
         if following != current or not start:
             changes[start] = current = following
-    return {name: value for name, value in settings.items() if value is not None}, changes
+    return changes
 
 
 def _link(start: int, actions: dict[str, Any]) -> list[Any]:

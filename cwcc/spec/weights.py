@@ -1,13 +1,11 @@
 """The Transformer's parameters by name, and their initial values. Both engines start from these."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cwcc.spec.model import ModelSpec
+from cwcc.errors import InputError
+from cwcc.spec.model import Arrays, ModelSpec
 from cwcc.streams import Stream, generator, name_key
 from cwcc.tasks import Dataset
-
-Arrays = dict[str, NDArray[np.float32]]
 
 
 def parameter_shapes(model: ModelSpec, vocabulary: int, positions: int) -> dict[str, tuple[int, ...]]:
@@ -34,12 +32,18 @@ def initial_weights(model: ModelSpec, dataset: Dataset, seed: int) -> Arrays:
 
     Each matrix has a stream of its own, so two models of one seed agree wherever their shapes do.
     """
+    if model.init:
+        if model.given is None:
+            raise InputError(f"a saved config does not hold its initial weights: see data/{model.init}.*")
+        return model.given
+    scales = {"token": model.token_scale, "position": model.position_scale}
+    scales |= {"o": model.output_scale, "down": model.output_scale}
     weights: Arrays = {}
     for name, shape in parameter_shapes(model, len(dataset.vocabulary), dataset.positions).items():
         if len(shape) == 1:
             weights[name] = np.full(shape, name.endswith("weight"), np.float32)
             continue
-        gamma = model.gamma * (model.output_scale if name.endswith((".o.weight", ".down.weight")) else 1)
+        gamma = model.gamma * scales.get(name.split(".")[-2], 1)
         noise = generator(seed, Stream.WEIGHTS, name_key(name)).standard_normal(shape)
         weights[name] = (noise * gamma / np.sqrt(shape[1])).astype(np.float32)
     return weights

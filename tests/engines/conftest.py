@@ -7,6 +7,7 @@ from cwcc.tasks.files import FilesTask
 from cwcc.tasks.modular import Modular
 from cwcc.tasks.scan import Scan
 
+SCAN = pytest.param("scan", marks=pytest.mark.extended)
 LONG = " ".join("abc"[i * i % 3] for i in range(450))  # more rows than the native engine takes at once
 RAGGED = [
     "IN: a OUT: x",
@@ -31,11 +32,16 @@ def files_task(tmp_path_factory):
     return read
 
 
-@pytest.fixture(scope="session", params=["anchor", "chain", "additive", "modular", "scan", "ragged"])
+@pytest.fixture(scope="session", params=["anchor", "chain", "additive", "modular", SCAN, "ragged"])
 def task(request, files_task):
     if request.param == "ragged":
         return files_task(RAGGED)
-    tasks = {"anchor": Anchor(), "chain": Chain(5, 3), "additive": Additive(), "modular": Modular(modulus=19)}
+    tasks = {
+        "anchor": Anchor(),
+        "chain": Chain(5, 3),
+        "additive": Additive(train_examples=200, test_examples=50),
+        "modular": Modular(modulus=19),
+    }
     return tasks.get(request.param) or Scan()
 
 

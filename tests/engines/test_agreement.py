@@ -7,20 +7,18 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from cwcc import Constant, NoDecay, Window
+from cwcc import Constant, Window
 from cwcc.engines.torch.model import Transformer
 from cwcc.engines.trainer import Trainer
-from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec import ENGINES, HYBRID, SGD, AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import MODES, DecaySpec
-from cwcc.streams import batches
 
 SMALL = ModelSpec(dim=16)
-AWKWARD = ModelSpec(dim=48, heads=3)
 PADDED = ModelSpec(dim=21, heads=3)  # no width is a whole number of vectors
 
 
-def batches_of(trainer, steps):
-    return batches(trainer.spec.seed, 0, steps, trainer.spec.batch_size, len(trainer.dataset.train))
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.extended)  # each further width is compiled
 
 
 def reference_loss(model, examples, batch):
@@ -36,10 +34,10 @@ def reference_loss(model, examples, batch):
 def assert_gradients_match(spec):
     trainer = Trainer(spec)
     trainer.advance(3)  # moves norms and biases off their initial values
-    (batch,) = batches_of(trainer, 1)
+    batch = trainer.batches(4)
     model = Transformer(spec.model, trainer.engine.weights()).double()
-    reference_loss(model, trainer.dataset.train, batch).backward()
-    gradients = trainer.engine.gradients(batch)
+    reference_loss(model, trainer.dataset.train, batch.indices[0]).backward()
+    gradients = trainer.engine.gradients(3, batch)
     assert gradients.keys() == dict(model.named_parameters()).keys()
     for name, parameter in model.named_parameters():
         expected = parameter.grad.numpy()
@@ -49,121 +47,83 @@ def assert_gradients_match(spec):
             assert np.linalg.norm(gradients[name] - expected) < 1e-5 * np.linalg.norm(expected), name
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("causal", [True, False])
-def test_gradients_match_autograd_on_every_task(task, engine, causal):
-    model = replace(SMALL, causal=causal)
-    assert_gradients_match(RunSpec(engine=engine, task=task, model=model, batch_size=48))
-
-
-@pytest.mark.parametrize("depth", [1, 4])
-def test_gradients_match_autograd_without_the_mask_at_other_depths(task, depth):
-    model = replace(SMALL, causal=False, depth=depth)
-    assert_gradients_match(RunSpec(task=task, model=model, batch_size=24))
+@pytest.mark.parametrize(
+    ("engine", "causal", "depth"),
+    [
+        ("native", True, 2),
+        ("native", False, 1),
+        ("native", False, 4),
+        ("torch", True, 1),
+        ("torch", False, 2),
+    ],
+)
+def test_gradients_match_autograd_on_every_task(task, engine, causal, depth):
+    model = replace(SMALL, causal=causal, depth=depth)
+    assert_gradients_match(RunSpec(engine=engine, task=task, model=model, batch_size=24))
 
 
 @pytest.mark.parametrize(
-    ("model", "batch_size"),
+    ("model", "batch_size", "engine"),
     [
-        (ModelSpec(), 128),
-        (AWKWARD, 7),
-        (replace(SMALL, depth=1), 1),
-        (replace(SMALL, depth=4), 16),
-        (replace(PADDED, depth=3, attention_bias=True, tied_head=True, output_scale=0.5), 7),
+        (ModelSpec(), 128, "native"),
+        (replace(SMALL, depth=1), 1, "native"),
+        (replace(SMALL, depth=4, attention_bias=True, tied_head=True), 16, HYBRID),
+        slow(ModelSpec(dim=48, heads=3), 7, "native"),
+        slow(replace(PADDED, depth=3, attention_bias=True, tied_head=True, output_scale=0.5), 7, HYBRID),
     ],
 )
 @pytest.mark.parametrize("causal", [True, False])
-def test_gradients_match_autograd_at_every_shape(model, batch_size, causal):
-    assert_gradients_match(RunSpec(model=replace(model, causal=causal), batch_size=batch_size))
+def test_gradients_match_autograd_at_every_shape(model, batch_size, engine, causal):
+    assert_gradients_match(RunSpec(model=replace(model, causal=causal), batch_size=batch_size, engine=engine))
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("causal", [True, False])
 def test_gradients_match_autograd_on_long_examples(long_task, causal):
     assert_gradients_match(RunSpec(task=long_task, model=replace(PADDED, causal=causal), batch_size=20))
 
 
-def assert_engines_agree(spec):
-    losses, rows = [], []
+def assert_engines_agree(**settings):
+    rows = []
     for engine in ENGINES:
-        trainer = Trainer(replace(spec, engine=engine))
-        rates, strengths = spec.optimizer.rates(0, 50), spec.schedule.values(0, 50)
-        losses.append(trainer.engine.train(0, batches_of(trainer, 50), rates, strengths))
+        trainer = Trainer(RunSpec(**{"model": SMALL, "batch_size": 7, **settings}, engine=engine))
+        trainer.advance(20)
         rows.append(trainer.metrics())
-    np.testing.assert_allclose(*losses, rtol=2e-4)
+    assert rows[0]["train_loss"] == pytest.approx(rows[1]["train_loss"], rel=2e-4)
     assert rows[0] == pytest.approx(rows[1], rel=1e-3, abs=2e-3, nan_ok=True)
 
 
-@pytest.mark.parametrize("optimizer", [AdamW(warmup=5), SGD(lr=0.03)], ids=["adamw", "sgd"])
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(("depth", "targets"), [(1, "all"), (2, "matrices"), (4, "ov+mlp_3")])
-def test_losses_agree_for_every_optimizer_mode_and_depth(optimizer, mode, depth, targets):
-    schedule = Window(10, 25, 3.0 if mode == "decoupled" else 0.02)
-    model, decay = replace(SMALL, depth=depth), DecaySpec(mode, targets)
-    assert_engines_agree(
-        RunSpec(model=model, batch_size=16, optimizer=optimizer, schedule=schedule, decay=decay)
-    )
-
-
-@pytest.mark.parametrize("model", [AWKWARD, replace(PADDED, tied_head=True)])
-def test_losses_agree_at_awkward_sizes(model):
-    assert_engines_agree(
-        RunSpec(model=model, batch_size=7, schedule=Constant(), decay=DecaySpec(targets="all"))
-    )
-
-
-def test_losses_and_scores_agree_on_every_task(task):
-    assert_engines_agree(RunSpec(task=task, model=SMALL, batch_size=7, schedule=Constant()))
-
-
-@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    ("mode", "strength", "optimizer", "reference"),
-    [
-        (
-            "coupled",
-            0.05,
-            AdamW(),
-            lambda groups: torch.optim.Adam(groups, 3e-3, (0.9, 0.98), weight_decay=0.05),
-        ),
-        (
-            "decoupled",
-            2,
-            AdamW(),
-            lambda groups: torch.optim.AdamW(groups, 3e-3, (0.9, 0.98), weight_decay=2),
-        ),
-        (
-            "shrink",
-            6e-3,
-            AdamW(),
-            lambda groups: torch.optim.AdamW(groups, 3e-3, (0.9, 0.98), weight_decay=2),
-        ),
-        ("coupled", 0.05, SGD(lr=0.03), lambda groups: torch.optim.SGD(groups, 0.03, 0.9, weight_decay=0.05)),
-    ],
+    ("optimizer", "depth", "targets"),
+    [(AdamW(warmup=5), 1, "all"), (SGD(lr=0.03), 2, "matrices"), (AdamW(), 4, "ov+mlp_3")],
 )
-def test_decay_equals_torch_optim(engine, mode, strength, optimizer, reference):
-    settings = {"optimizer": optimizer, "schedule": Constant(strength), "decay": DecaySpec(mode)}
-    trainer = Trainer(RunSpec(engine=engine, model=SMALL, batch_size=4, **settings))
-    model = Transformer(SMALL, trainer.engine.weights())
-    matrices = [module.weight for module in model.modules() if isinstance(module, torch.nn.Linear)]
-    rest = [parameter for parameter in model.parameters() if all(parameter is not m for m in matrices)]
-    expected = reference([{"params": matrices}, {"params": rest, "weight_decay": 0}])
-    for batch in batches_of(trainer, 12):
-        expected.zero_grad()
-        reference_loss(model, trainer.dataset.train, batch).backward()
-        expected.step()
-    trainer.advance(12)
-    for name, value in trainer.engine.weights().items():
-        np.testing.assert_allclose(value, model.get_parameter(name).detach(), atol=3e-5, err_msg=name)
+def test_the_engines_agree_for_every_optimizer_mode_and_depth(optimizer, mode, depth, targets):
+    schedule = Window(4, 10, 0.02 if mode in ("coupled", "shrink") else 3.0)
+    model, decay = replace(SMALL, depth=depth), DecaySpec(mode, targets)
+    assert_engines_agree(model=model, optimizer=optimizer, schedule=schedule, decay=decay)
+
+
+def test_cautious_decay_agrees_where_the_step_rounds_away():
+    assert_engines_agree(optimizer=SGD(lr=1e-8), schedule=Constant(1e6), decay=DecaySpec("cautious"))
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("model", [ModelSpec(dim=48, heads=3), replace(PADDED, tied_head=True)])
+def test_the_engines_agree_at_awkward_sizes(model):
+    assert_engines_agree(model=model, schedule=Constant(), decay=DecaySpec(targets="all"))
+
+
+def test_the_engines_agree_on_every_task(task):
+    assert_engines_agree(task=task, schedule=Constant())
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_windows_first_and_last_steps_are_exact(engine):
     # At this rate the gradient moves nothing, so each step in the window halves a matrix exactly.
-    spec = RunSpec(
-        engine=engine, model=SMALL, batch_size=1, optimizer=SGD(lr=1e-30), decay=DecaySpec("shrink")
-    )
-    trainer = Trainer(replace(spec, schedule=Window(99, 3, 0.5)))
-    initial = Trainer(replace(spec, schedule=NoDecay())).engine.weights()["head.weight"]
+    settings = {"optimizer": SGD(lr=1e-30), "decay": DecaySpec("shrink"), "schedule": Window(99, 3, 0.5)}
+    trainer = Trainer(RunSpec(engine=engine, model=replace(SMALL, depth=1), batch_size=1, **settings))
+    initial = trainer.engine.weights()["head.weight"]
     for step, halvings in [(99, 0), (100, 1), (102, 3), (104, 3)]:
         trainer.advance(step)
         assert np.array_equal(trainer.engine.weights()["head.weight"], initial / 2**halvings)

@@ -1,6 +1,5 @@
-"""Every training setting and intervention, on both engines, against a loop written in plain PyTorch."""
+"""Every training setting and intervention, on every engine, against a loop written in plain PyTorch."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,37 +10,47 @@ from scipy import stats
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, SequentialLR
 
 from cwcc import Constant, NoDecay, Window
-from cwcc.custom.parts import CustomModel
+from cwcc.engines.selection import EngineChooser
 from cwcc.engines.torch.model import Transformer
-from cwcc.engines.torch.trial import try_code
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
-from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, Muon, RunSpec
-from cwcc.spec.decay import DecaySpec, weak_dose_warning
-from cwcc.spec.interventions import CustomIntervention, Freeze, LabelNoise, NormCap, ScaleRate, WeightNoise
-from cwcc.spec.optimizers import CustomOptimizer, Parameters
-from cwcc.streams import batches, weight_noise
+from cwcc.spec import ENGINES, HYBRID, SGD, AdamW, ModelSpec, Muon, RunSpec
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.interventions import (
+    CustomIntervention,
+    Freeze,
+    LabelNoise,
+    NormCap,
+    Reshuffle,
+    ScaleRate,
+    WeightNoise,
+    Withhold,
+)
+from cwcc.spec.optimizers import CustomOptimizer
+from cwcc.spec.weights import initial_weights
+from cwcc.streams import Stream, batches, weight_noise
 from cwcc.tasks.anchor import Anchor
-from cwcc.tasks.scan import Scan
 
 STEPS, WINDOW = 10, range(3, 7)
 BASE = RunSpec(
     steps=STEPS, batch_size=8, task=Anchor(4, 3), model=ModelSpec(dim=16, causal=False), schedule=NoDecay()
 )
 both = pytest.mark.parametrize("engine", ENGINES)
+in_torch = pytest.mark.parametrize("engine", ["torch", HYBRID])
 
 
 class Loop:
     """The reference's model and batches. Iterating yields each step once its gradients are in place."""
 
     def __init__(self, **settings):
-        self.trainer = Trainer(replace(BASE, **settings))
-        self.spec = self.trainer.spec
-        self.model = Transformer(self.spec.model, self.trainer.engine.weights())
+        self.spec = replace(BASE, **settings)
+        self.trainer = Trainer(self.spec)
+        weights = initial_weights(self.spec.model, self.trainer.dataset, settings.get("init_seed", 0))
+        self.model = Transformer(self.spec.model, weights)
         self.named = dict(self.model.named_parameters())
         self.matrices = [layer.weight for layer in self.model.modules() if isinstance(layer, torch.nn.Linear)]
         self.rows = torch.tensor(self.trainer.dataset.train.tokens).long().view(-1, 4)
-        self.indices = batches(0, 0, STEPS, 8, len(self.rows))
+        self.indices = batches(settings.get("batch_seed", 0), 0, STEPS, 8, len(self.rows))
 
     def groups(self, decayed, strength):
         rest = [each for each in self.model.parameters() if each not in set(decayed)]
@@ -53,14 +62,18 @@ class Loop:
     def batch(self, step):
         return self.rows[self.indices[step]]
 
-    def run(self, update):
-        """`update(step)` uses the gradients. The engine must have the same weights after every step."""
+    def run(self, update=None):
+        """`update(step)` uses the gradients, by default in Adam. The engine must agree after every step."""
+        adam = self.adam()
         for step in range(STEPS):
             rows = self.batch(step)
             self.model.zero_grad()
             F.cross_entropy(self.model(rows[:, :-1])[:, -1], rows[:, -1]).backward()
+            if step in (1, 4):
+                norm = torch.cat([each.grad.flatten() for each in self.named.values()]).norm()
+                assert self.trainer.metrics()["grad_norm"] == pytest.approx(float(norm), rel=1e-3)
             with torch.no_grad():
-                update(step)
+                update(step) if update else adam.step()
             self.trainer.advance(step + 1)
             for name, value in self.trainer.engine.weights().items():
                 expected = self.named[name].detach()
@@ -68,11 +81,13 @@ class Loop:
 
 
 @both
-@pytest.mark.parametrize("shape", ["cosine", "linear"])
-def test_a_rate_that_rises_and_falls(engine, shape):
-    loop = Loop(engine=engine, optimizer=AdamW(warmup=3, lr_schedule=shape))
+@pytest.mark.parametrize(("shape", "end"), [("cosine", 0), ("cosine", 1e-3), ("linear", 1e-3)])
+def test_a_rate_that_rises_and_falls(engine, shape, end):
+    loop = Loop(engine=engine, optimizer=AdamW(warmup=3, lr_schedule=shape, min_lr=end))
     optimizer = loop.adam()
-    fall = CosineAnnealingLR(optimizer, 7) if shape == "cosine" else LinearLR(optimizer, 1, 0, 7)
+    fall = (
+        CosineAnnealingLR(optimizer, 7, end) if shape == "cosine" else LinearLR(optimizer, 1, end / 3e-3, 7)
+    )
     scheduler = SequentialLR(optimizer, [LinearLR(optimizer, 1 / 3, 1, 2), fall], [3])
     loop.run(lambda _: (optimizer.step(), scheduler.step()))
 
@@ -96,7 +111,28 @@ def test_clipping_comes_before_a_coupled_penalty(engine):
 @both
 def test_a_full_batch(engine):
     loop = Loop(engine=engine, batch_size="full")
-    loop.batch, optimizer = lambda _: loop.rows, loop.adam()
+    loop.batch = lambda _: loop.rows
+    loop.run()
+
+
+@both
+def test_seeds_apart_and_scaled_embeddings(engine):
+    model = replace(BASE.model, token_scale=2, position_scale=0.5)
+    Loop(engine=engine, seed=9, init_seed=1, batch_seed=2, model=model).run()
+
+
+@both
+@pytest.mark.parametrize(
+    ("mode", "strength", "kind"),
+    [
+        ("coupled", 2, torch.optim.Adam),
+        ("decoupled", 2, torch.optim.AdamW),
+        ("shrink", 6e-3, torch.optim.AdamW),
+    ],
+)
+def test_decay_is_that_of_torch_optim(engine, mode, strength, kind):
+    loop = Loop(engine=engine, schedule=Constant(strength), decay=DecaySpec(mode))
+    optimizer = kind(loop.groups(loop.matrices, 2), 3e-3, (0.9, 0.98))
     loop.run(lambda _: optimizer.step())
 
 
@@ -121,20 +157,24 @@ def test_background_decay_adds_to_a_window_and_reaches_embeddings(engine, kind):
 
 @both
 def test_cautious_decay(engine):
-    loop = Loop(engine=engine, schedule=Constant(5), decay=DecaySpec("cautious"))
+    loop = Loop(engine=engine, schedule=Constant(5), decay=DecaySpec("cautious", "matrices+embeddings"))
     optimizer = loop.adam()
+    # The rows of absent tokens get no update, and are decayed.
+    loop.matrices += [loop.model.token.weight, loop.model.position.weight]
 
     def update(_):
         before = [matrix.clone() for matrix in loop.matrices]
         optimizer.step()
         for matrix, old in zip(loop.matrices, before, strict=True):
-            matrix -= 3e-3 * 5 * old * (optimizer.state[matrix]["exp_avg"] * old > 0)
+            matrix -= 3e-3 * 5 * old * (optimizer.state[matrix]["exp_avg"] * old >= 0)
 
     loop.run(update)
 
 
-def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(monkeypatch):
-    loop = Loop(engine="torch", optimizer=Muon(weight_decay=0.5))
+@in_torch
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon to compare with")
+def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(engine, monkeypatch):
+    loop = Loop(engine=engine, optimizer=Muon(weight_decay=0.5))
     *hidden, head = loop.matrices
     rest = [each for each in loop.model.parameters() if each not in set(loop.matrices)]
     muon = torch.optim.Muon(hidden, 3e-3, weight_decay=0.5, adjust_lr_fn="match_rms_adamw")
@@ -143,7 +183,8 @@ def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(monkeypatch):
     )
 
     def update(_):
-        with monkeypatch.context() as patch:  # on a CPU, the engine does not round to bfloat16
+        with monkeypatch.context() as patch:  # ours does not round to bfloat16
+            patch.setattr(torch, "bfloat16", torch.float32)
             patch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
             muon.step()
         adamw.step()
@@ -151,27 +192,12 @@ def test_muon_takes_the_hidden_matrices_and_adamw_the_rest(monkeypatch):
     loop.run(update)
 
 
-@pytest.mark.parametrize("shape", [(16, 16), (64, 16), (16, 64)])
-def test_muon_in_float32_is_torchs_own_up_to_the_rounding_of_bfloat16(shape):
-    gradient = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    ours, theirs = torch.zeros(shape), torch.zeros(shape)
-    ours.grad, theirs.grad = gradient.clone(), gradient.clone()
-    Muon().for_torch(Parameters([ours], [], [ours], fused=False))[0].step()
-    torch.optim.Muon([theirs], 3e-3, adjust_lr_fn="match_rms_adamw").step()
-    assert 0 < (ours - theirs).norm() < 0.05 * theirs.norm()
-
-
-def test_muon_is_refused_by_a_torch_that_lacks_it(monkeypatch):
-    monkeypatch.delattr(torch.optim, "Muon")
-    with pytest.raises(InputError, match="optimizer=muon needs torch"):
-        try_code(replace(BASE, optimizer=Muon()), BASE.task.build())
-
-
+@in_torch
 @pytest.mark.parametrize(("name", "strength"), [("RMSprop", 0.1), ("AdamW", 0), ("NAdam", 0)])
-def test_any_optimizer_by_its_target(name, strength):
+def test_any_optimizer_by_its_target(engine, name, strength):
     node = {"_target_": f"torch.optim.{name}", "lr": 1e-3, "eps": 1e-4, "weight_decay": strength}
-    loop = Loop(engine="torch", optimizer=CustomOptimizer.read(node, []))
-    try_code(loop.spec, loop.trainer.dataset)  # which also resumes it from a checkpoint
+    loop = Loop(engine=engine, optimizer=CustomOptimizer.read(node, []))
+    assert EngineChooser().choose(loop.spec, engine) == loop.spec  # which also resumes it from a checkpoint
     optimizer = getattr(torch.optim, name)(loop.groups(loop.matrices, strength), 1e-3, eps=1e-4)
     loop.run(lambda _: optimizer.step())
 
@@ -221,17 +247,21 @@ def test_a_cap_on_each_norm(engine):
 
 
 @both
-def test_noise_on_the_weights(engine):
-    model = ModelSpec(dim=21, heads=3)  # the native engine pads each head
-    loop = Loop(engine=engine, model=model, intervention=WeightNoise(3, 4, 0.1, "ov+qk_1"))
-    names = [f"blocks.{name}.weight" for name in ("0.q", "0.k", "0.v", "0.o", "1.v", "1.o")]
-    optimizer, deviations = loop.adam(), {name: loop.named[name].detach().std(correction=0) for name in names}
+@pytest.mark.parametrize("dim", [16, pytest.param(21, marks=pytest.mark.extended)])  # at 21, heads are padded
+def test_noise_on_the_weights(engine, dim):
+    model = ModelSpec(dim=dim, heads=2 + dim % 2)
+    loop = Loop(engine=engine, model=model, intervention=WeightNoise(3, 4, 0.1, "all"))
+    optimizer, noisy = loop.adam(), dict(list(loop.named.items())[2:])  # all but the embeddings
+    deviations = {
+        name: each.detach().std(correction=0) if each.ndim > 1 else len(each) ** -0.5
+        for name, each in noisy.items()
+    }
 
     def update(step):
         optimizer.step()
-        for name in names if step in WINDOW else ():
-            loop.named[name] += (
-                0.1 * deviations[name] * torch.tensor(weight_noise(0, step, name, 441)).view(21, 21)
+        for name, each in noisy.items() if step in WINDOW else ():
+            each += (
+                0.1 * deviations[name] * torch.tensor(weight_noise(0, step, name, each.numel())).view_as(each)
             )
 
     loop.run(update)
@@ -244,20 +274,45 @@ def test_that_noise_is_standard_normal_and_independent():
     assert np.abs(np.corrcoef([*draws, neighbours]) - np.eye(5)).max() < 4 / np.sqrt(50_000)
 
 
-@both
+@pytest.mark.parametrize("engine", [*ENGINES, HYBRID])
 def test_noise_on_the_labels(engine):
     loop = Loop(engine=engine, intervention=LabelNoise(3, 4, 0.5))
-    noisy = loop.spec.intervention.examples(loop.trainer.dataset, loop.indices, 0, 0)
-    rows, clean, optimizer = torch.tensor(noisy.tokens).long().view(STEPS, 8, 4), loop.batch, loop.adam()
+    noisy = loop.spec.intervention.batches(loop.spec, loop.trainer.dataset, 0, STEPS).stand_ins
+    rows, clean = torch.tensor(noisy.tokens).long().view(STEPS, 8, 4), loop.batch
     loop.batch = lambda step: rows[step] if step in WINDOW else clean(step)
-    loop.run(lambda _: optimizer.step())
+    loop.run()
 
 
-@pytest.mark.parametrize("task", [Anchor(), Scan()], ids=["anchor", "scan"])
-def test_that_noise_replaces_its_share_of_answers_and_nothing_else(task):
-    data = task.build()
-    indices = batches(0, 0, 40, 50, len(data.train))
-    clean, noisy = data.train.take(indices.ravel()), LabelNoise(strength=0.2).examples(data, indices, 0, 0)
+@both
+def test_other_batches_in_a_window(engine):
+    loop = Loop(engine=engine, intervention=Reshuffle(3, 4, 2))
+    other = batches(0, 3, 7, 8, len(loop.rows), (Stream.RESHUFFLED, 2))
+    assert (loop.indices[3:7] != other).mean() > 0.8
+    loop.indices[3:7] = other
+    loop.run()
+
+
+@both
+def test_examples_withheld_in_a_window(engine):
+    loop = Loop(engine=engine, intervention=Withhold(3, 4, "^[01] "))
+    first_words = np.array(loop.trainer.dataset.vocabulary)[loop.rows[:, 0]]
+    kept = np.flatnonzero(~np.isin(first_words, ["0", "1"]))
+    loop.indices[3:7] = kept[batches(0, 3, 7, 8, len(kept))]
+    loop.run()
+
+
+@pytest.mark.parametrize(("pattern", "word"), [("", "every"), ("absent", "no")])
+def test_withholding_everything_or_nothing_is_refused(pattern, word):
+    with pytest.raises(InputError, match=f"intervention.examples.* {word} training"):
+        EngineChooser().choose(replace(BASE, intervention=Withhold(examples=pattern)), "auto")
+
+
+@pytest.mark.parametrize("sequences", [False, True])
+def test_that_noise_replaces_its_share_of_answers_and_nothing_else(sequences, files_task):
+    lines = [f"IN: {i} OUT: {i % 7} {i % 5}" for i in range(35)]
+    data = (files_task(lines) if sequences else Anchor()).build()
+    indices, noisy = LabelNoise(strength=0.2).batches(RunSpec(batch_size=50), data, 0, 40)
+    clean = data.train.take(indices.ravel())
     pairs = [(clean.pair(index), noisy.pair(index)) for index in range(indices.size)]
     assert all(old[0] == new[0] and (not data.sequences or old[1][-1] == new[1][-1]) for old, new in pairs)
     assert {token for _, new in pairs for token in new[1]} == {token for old, _ in pairs for token in old[1]}
@@ -265,34 +320,16 @@ def test_that_noise_replaces_its_share_of_answers_and_nothing_else(task):
     assert changed.max() == 10 and changed.mean() > 9  # a random answer is now and then the right one
 
 
-@pytest.fixture
-def own(tmp_path):
+@in_torch
+def test_a_custom_intervention_acts_before_and_after_the_update(engine, tmp_path):
     (tmp_path / "mine.py").write_text(
-        "import torch\n"
         "def flip_and_shrink(model, step, keep):\n"
         "    model.head.weight.grad.neg_()\n"
         "    yield\n"
         "    model.head.weight.mul_(keep)\n"
-        "class Counting:\n"
-        "    calls = 0\n"
-        "    def __call__(self, model, step):\n"
-        "        self.calls += 1\n"
-        "        model.head.weight.add_(self.calls)\n"
-        "class Detached(torch.nn.Module):\n"
-        "    def __init__(self, vocabulary, positions):\n"
-        "        super().__init__()\n"
-        "        self.table = torch.nn.Embedding(vocabulary, 8)\n"
-        "        self.still, self.head = torch.nn.Linear(8, 8), torch.nn.Linear(8, vocabulary)\n"
-        "    def forward(self, tokens):\n"
-        "        return self.head(self.still(self.table(tokens)).detach())\n"
     )
-    yield [tmp_path]
-    assert "mine" not in sys.modules
-
-
-def test_a_custom_intervention_acts_before_and_after_the_update(own):
     node = {"_target_": "mine.flip_and_shrink", "start": 3, "width": 4, "keep": 0.5}
-    loop = Loop(engine="torch", intervention=CustomIntervention.read(node, own))
+    loop = Loop(engine=engine, intervention=CustomIntervention.read(node, [tmp_path]))
     optimizer, head = loop.adam(), loop.model.head.weight
 
     def update(step):
@@ -302,30 +339,3 @@ def test_a_custom_intervention_acts_before_and_after_the_update(own):
 
     loop.run(update)
     assert RunSpec.from_dict(loop.spec.to_dict()) == loop.spec
-
-
-def test_a_custom_intervention_with_a_memory_is_refused(own):
-    spec = replace(BASE, intervention=CustomIntervention.read({"_target_": "mine.Counting"}, own))
-    with pytest.raises(
-        InputError, match=r"intervention._target_=mine.Counting: it does not continue exactly"
-    ):
-        try_code(spec, BASE.task.build())
-
-
-@pytest.mark.parametrize("mode", ["coupled", "shrink"])
-def test_a_layer_that_gets_no_gradient_is_left_alone(own, mode):
-    model = CustomModel.read({"_target_": "mine.Detached"}, own)
-    trainer = Trainer(
-        replace(BASE, engine="torch", model=model, schedule=Constant(0.1), decay=DecaySpec(mode))
-    )
-    before = trainer.engine.weights()
-    trainer.advance(3)
-    moved = {name for name, value in trainer.engine.weights().items() if (value != before[name]).any()}
-    assert moved == {"head.weight", "head.bias"}
-
-
-def test_a_dose_that_cannot_matter_gets_a_warning_with_its_figure():
-    weak = RunSpec(decay=DecaySpec("decoupled"))
-    assert f"{1 - (1 - 3e-3 * 4e-3) ** 5000:.0%}" in weak_dose_warning(weak)
-    for spec in (RunSpec(), replace(weak, schedule=NoDecay()), replace(weak, schedule=Window(strength=0.1))):
-        assert weak_dose_warning(spec) is None

@@ -7,7 +7,7 @@ from cwcc.engines.selection import EngineChooser, require_engines
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.record import added
-from cwcc.spec import SGD, ModelSpec, RunSpec
+from cwcc.spec import SGD, ModelSpec, Muon, RunSpec
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,16 @@ def test_auto_takes_the_native_engine_where_it_can(change):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"),
+    ("change", "engine", "named"),
     [
-        ({"optimizer": Sign()}, "optimizer=sign"),
-        ({"optimizer": WithNesterov(nesterov=True)}, "optimizer.nesterov=True"),
-        ({"device": "cuda"}, "CPU only"),
+        ({"optimizer": Sign()}, "hybrid", "optimizer=sign"),
+        ({"optimizer": WithNesterov(nesterov=True)}, "hybrid", "optimizer.nesterov=True"),
+        ({"optimizer": Muon()}, "hybrid", "optimizer=muon"),
+        ({"device": "cuda"}, "torch", "CPU only"),
     ],
 )
-def test_what_the_native_engine_does_not_list_is_never_trained_on_it(change, named):
-    assert choose(RunSpec(**change)) == ("torch", [])
+def test_what_the_native_engine_does_not_list_is_never_trained_on_it(change, engine, named):
+    assert choose(RunSpec(**change)) == (engine, [])
     for attempt in (lambda spec: choose(spec, "native"), Trainer):
         with pytest.raises(InputError, match=named):
             attempt(RunSpec(**change))

@@ -9,7 +9,7 @@ import torch
 
 from cwcc import NoDecay, Window
 from cwcc.engines.trainer import Trainer
-from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec import ENGINES, SGD, AdamW, ModelSpec, Muon, RunSpec
 from cwcc.spec.decay import DecaySpec
 from cwcc.tasks.scan import Scan
 
@@ -20,9 +20,15 @@ def bits(trainer):
     return {name: value.tobytes() for name, value in trainer.state().items()}
 
 
-@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    "optimizer", [AdamW(warmup=6), SGD(), SGD(momentum=0)], ids=["adamw", "sgd", "plain"]
+    ("engine", "optimizer"),
+    [
+        ("native", AdamW(warmup=6)),
+        ("native", SGD()),
+        ("torch", AdamW()),
+        ("torch", SGD(momentum=0)),
+        ("hybrid", Muon()),
+    ],
 )
 def test_a_fork_that_is_resumed_has_the_bits_of_a_run_alone(task, engine, optimizer):
     spec = replace(SMALL, engine=engine, task=task, optimizer=optimizer, schedule=Window(4, 5, 0.01))
@@ -67,6 +73,7 @@ def test_denormals_are_flushed_and_the_callers_settings_come_back(engine):
     assert torch.get_num_threads() == threads and torch.equal(torch.get_rng_state(), random_state)
 
 
+@pytest.mark.extended
 def test_final_scores_use_every_example():
     trainer = Trainer(replace(SMALL, task=Scan()))
     test = trainer.dataset.test

@@ -7,8 +7,10 @@ from scipy import stats
 
 from cwcc import Constant, Piecewise, Window
 from cwcc.errors import InputError
-from cwcc.spec import SGD, AdamW, ModelSpec, RunSpec
+from cwcc.spec import SGD, AdamW, ModelSpec, Muon, RunSpec
 from cwcc.spec.decay import DecaySpec
+from cwcc.spec.interventions import Reshuffle, WeightNoise, Withhold
+from cwcc.spec.trajectory import segments
 from cwcc.spec.weights import initial_weights, parameter_shapes
 from cwcc.streams import batches
 from cwcc.tasks.anchor import Anchor
@@ -27,6 +29,30 @@ PINNED = {
 def test_ids_stay_what_they_were_and_survive_a_file(run_id, spec):
     assert replace(spec, numerics=1).run_id == run_id != spec.run_id
     assert RunSpec.from_dict(json.loads(json.dumps(spec.to_dict())), numerics=1).run_id == run_id
+
+
+# Runs that an earlier release trained in another way, by the id that it gave them.
+REVISED = {
+    "7baef616f189b39a": RunSpec(decay=DecaySpec("cautious")),
+    "5eb6c87b1c2473ac": RunSpec(optimizer=Muon(), engine="torch"),
+    "ff6805125b48a2a0": RunSpec(intervention=WeightNoise(targets="all")),
+}
+
+
+@pytest.mark.parametrize(("old_id", "spec"), REVISED.items())
+def test_a_revised_run_has_a_new_id_and_a_stored_one_keeps_its_own(old_id, spec):
+    saved = spec.to_dict()
+    old = RunSpec.from_dict(
+        {key: saved[key] for key in saved.keys() - {"revised", "init_seed", "batch_seed"}}
+    )
+    assert old.run_id == old_id != spec.run_id == RunSpec.from_dict(saved).run_id
+    assert segments(old)[-1].trunk != segments(spec)[-1].trunk
+    if spec.engine == "native":  # the steps before the window are still the baseline's
+        assert segments(spec)[0].trunk == segments(RunSpec())[0].trunk
+
+
+def test_a_seed_that_follows_the_runs_own_is_not_in_the_id():
+    assert RunSpec(seed=3, init_seed=3, batch_seed=3) == RunSpec(seed=3) != RunSpec(seed=3, init_seed=0)
 
 
 def test_the_spelling_of_a_number_is_not_in_the_id():
@@ -49,9 +75,13 @@ def test_every_setting_is_in_the_id():
         (lambda: ModelSpec(depth=100_000), "model.depth"),
         (lambda: ModelSpec(dim=100_000), "model.dim"),
         (lambda: RunSpec(batch_size=1e12), "batch_size"),
+        (lambda: RunSpec(init_seed=-1), "init_seed"),
+        (lambda: AdamW(lr_schedule="cosine", min_lr=1), "optimizer.min_lr"),
+        (lambda: RunSpec(intervention=Reshuffle(), batch_size="full"), "batch_size"),
+        (lambda: Withhold(examples="("), "intervention.examples"),
     ],
 )
-def test_sizes_that_no_machine_holds_are_refused(make, field):
+def test_bad_values_name_their_field(make, field):
     with pytest.raises(InputError, match=field):
         make()
 
@@ -91,13 +121,11 @@ def test_a_batch_depends_on_its_seed_and_step_alone():
 
 
 def test_initial_weights_have_the_papers_scale():
-    weights = initial_weights(ModelSpec(gamma=0.5, output_scale=0.1), Anchor().build(), seed=0)
-    deviations = {
-        "token": 0.5 / 8,
-        "blocks.0.up": 0.5 / 8,
-        "blocks.1.down": 0.05 / 16,
-        "blocks.0.o": 0.05 / 8,
-    }
+    weights = initial_weights(
+        ModelSpec(gamma=0.5, output_scale=0.1, token_scale=3, position_scale=0.2), Anchor().build(), seed=0
+    )
+    deviations = {"token": 1.5 / 8, "position": 0.1 / 8, "blocks.0.up": 0.5 / 8}
+    deviations |= {"blocks.1.down": 0.05 / 16, "blocks.0.o": 0.05 / 8}
     for name, deviation in deviations.items():
         assert stats.kstest(weights[f"{name}.weight"].ravel(), "norm", (0, deviation)).pvalue > 1e-3
     assert not np.array_equal(weights["blocks.0.q.weight"], weights["blocks.0.k.weight"])

@@ -51,6 +51,7 @@ EXAMPLES = {
     **{name: kind(1, 3) for name, kind in INTERVENTIONS.items() if name != "none"},
     "label_noise": INTERVENTIONS["label_noise"](1, 3, 1.0),  # strong enough to act at every step
     "norm_cap": INTERVENTIONS["norm_cap"](1, 3, 0.01),
+    "withhold": INTERVENTIONS["withhold"](1, 3, "^[01]"),
     "window": BASE.schedule,
     "piecewise": Piecewise([(1, 0.1), (4, 0.0)]),
     "triggered": Triggered(0.0, 3, 0.1, "weight_norm_sq", 0.5),
@@ -64,7 +65,8 @@ OTHER_VALUES = {
     "optimizer.momentum": 0.5, "optimizer.nesterov": False, "optimizer.lr_schedule": "cosine",
     "optimizer.lr_steps": 4, "optimizer.clip": 0.01, "optimizer.weight_decay": 0.5,
     "intervention.start": 2, "intervention.width": 1, "intervention.strength": 0.9,
-    "intervention.targets": "qk",
+    "intervention.targets": "qk", "intervention.examples": "^2", "init_seed": 1, "batch_seed": 1,
+    "model.token_scale": 0.5, "model.position_scale": 0.5, "optimizer.min_lr": 1e-3,
     "schedule.start": 3, "schedule.width": 1, "schedule.strength": 0.2, "schedule.interpolate": "linear",
     "schedule.points": ((1, 0.1), (3, 0.2)), "schedule.fitted": 1.0, "schedule.until": "condensation",
     "schedule.ratio": 0.9999,
@@ -85,6 +87,8 @@ def _settings():
         kinds = {"optimizer": OPTIMIZERS, "schedule": SCHEDULES, "intervention": INTERVENTIONS}.get(item.name)
         for part in [EXAMPLES.get(name) or kind() for name, kind in kinds.items()] if kinds else [value]:
             for setting in fields(part):
+                if setting.name in ("init", "given"):  # test_initial_weights.py
+                    continue
                 key, spec = f"{item.name}.{setting.name}", replace(BASE, **{item.name: part})
                 yield pytest.param(spec, key, id=f"{type(part).__name__}-{key}")
 
@@ -102,7 +106,12 @@ def test_every_setting_is_accounted_for(spec, key):
     assert key in OTHER_VALUES, f"give {key} another value in OTHER_VALUES"
     spec = replace(spec, engine="torch") if key in NEEDS_A_BUILD or unsupported(spec) else spec
     part, _, name = key.partition(".")
-    value = replace(getattr(spec, part), **{name: OTHER_VALUES[key]}) if name else OTHER_VALUES[key]
+    value = (
+        2
+        if (spec.intervention.kind, name) == ("reshuffle", "strength") and part == "intervention"
+        else OTHER_VALUES[key]
+    )
+    value = replace(getattr(spec, part), **{name: value}) if name else value
     steps = zip(_history(spec), _history(replace(spec, **{part: value})), strict=True)
     same = [(first[0] == second[0], first[1] == second[1]) for first, second in steps]
     assert (True, False) not in same, "runs with different weights would share a trunk"

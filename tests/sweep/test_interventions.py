@@ -10,8 +10,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cwcc.engines.trainer import Trainer
-from cwcc.spec import AdamW
-from cwcc.spec.interventions import Freeze, Intervention, LabelNoise, NormCap, ScaleRate, WeightNoise
+from cwcc.spec import AdamW, ModelSpec
+from cwcc.spec.interventions import (
+    Freeze,
+    Intervention,
+    LabelNoise,
+    NormCap,
+    Reshuffle,
+    ScaleRate,
+    WeightNoise,
+    Withhold,
+)
 from cwcc.spec.metrics import Metrics
 from cwcc.spec.schedules import Constant, NoDecay, Triggered, Window
 from cwcc.store import Store
@@ -28,9 +37,15 @@ def corner(model, dataset):
     model.token.weight.data.zero_()
     return values
 """
+MODEL = ModelSpec(dim=16, causal=False)
 starts, widths = st.sampled_from([0, 3, 6]), st.sampled_from([2, 5])
 changes = st.fixed_dictionaries(
     {
+        "init_seed": st.sampled_from([None, None, None, 1]),
+        "batch_seed": st.sampled_from([None, None, None, 1]),
+        "model": st.sampled_from(
+            [MODEL] * 6 + [replace(MODEL, token_scale=2), replace(MODEL, position_scale=0)]
+        ),
         "steps": st.sampled_from([5, 9, 12]),
         "eval_every": st.sampled_from([2, 4]),
         "schedule": st.one_of(
@@ -41,14 +56,19 @@ changes = st.fixed_dictionaries(
             st.just(Intervention()),
             *(
                 st.builds(kind, starts, widths)
-                for kind in (ScaleRate, Freeze, WeightNoise, LabelNoise, NormCap)
+                for kind in (ScaleRate, Freeze, WeightNoise, LabelNoise, NormCap, Reshuffle)
             ),
+            st.builds(Withhold, starts, widths, st.just("^[01] ")),
         ),
     }
 )
 # A sweep's runs have few optimizers and metrics between them, or they would seldom share anything.
 optimizers = st.sampled_from(
-    [AdamW(0.03), AdamW(0.03, 2, lr_schedule="cosine", lr_steps=12), AdamW(0.03, lr_schedule="linear")]
+    [
+        AdamW(0.03),
+        AdamW(0.03, 2, lr_schedule="cosine", lr_steps=12, min_lr=0.01),
+        AdamW(0.03, lr_schedule="linear"),
+    ]
 )
 sweeps = st.lists(st.lists(st.tuples(changes, st.booleans()), min_size=3, max_size=7), min_size=1, max_size=2)
 
@@ -79,7 +99,9 @@ def check(store, spec):
     }
 
 
-@pytest.mark.parametrize("engine", ["native", pytest.param("torch", marks=pytest.mark.extended)])
+@pytest.mark.parametrize(
+    "engine", ["native", *(pytest.param(name, marks=pytest.mark.extended) for name in ("torch", "hybrid"))]
+)
 @settings(max_examples=10, suppress_health_check=list(HealthCheck))
 @given(sweeps=sweeps, optimizer=optimizers, crash=st.sampled_from([4, 8, None]))
 def test_every_fork_and_resumption_is_the_run_alone(lab, metrics, engine, sweeps, optimizer, crash):

@@ -43,9 +43,10 @@ def prepare(model: ModelSpec) -> Path:
     try:
         return shared_library(SOURCES / "library.cpp", *shape_flags(model))
     except BuildError:
-        if library := _cached(SOURCES / "library.cpp", shape_flags(model)):
-            return library
-        raise
+        library = _cached(SOURCES / "library.cpp", shape_flags(model))
+        if library is None:
+            raise
+        return library
 
 
 def describe(model: ModelSpec) -> str:
@@ -73,7 +74,8 @@ def shared_library(source: Path, *defines: str) -> Path:
     """Return `source` compiled with `defines` by the first compiler that works, from the cache if it can."""
     compilers, failures = _compilers(), []
     for compiler in compilers:
-        if library := _cached(source, defines, compiler):
+        library = _cached(source, defines, compiler)
+        if library:
             return library
     for compiler in compilers:  # on macOS without the developer tools, `c++` is a stub that only fails
         try:
@@ -115,7 +117,8 @@ def _compile(source: Path, defines: tuple[str, ...], compiler: list[str]) -> Pat
         # The lock only saves work. The rename is what keeps a half-written library from being loaded.
         with suppress(OSError, NotImplementedError):
             stack.enter_context(FileLock(library.with_suffix(".lock")))
-        if ready := _cached(source, defines, compiler):
+        ready = _cached(source, defines, compiler)
+        if ready:
             return ready
         partial = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=library.parent))) / library.name
         command = [*compiler, *_flags(defines), f"-I{SOURCES}", "-x", "c++", str(source), "-o", str(partial)]
@@ -151,12 +154,15 @@ def _source_digest(source: Path) -> str:
 
 
 def _compilers() -> list[list[str]]:
-    if chosen := shlex.split(os.environ.get("CXX", "")):
-        if path := shutil.which(chosen[0]):
-            return [[path, *chosen[1:]]]
-        raise BuildError(f"CXX names {chosen[0]}, which is not a program here")
-    found = [[path] for name in ("c++", "g++", "clang++") if (path := shutil.which(name))]
-    if (zig := find_spec("ziglang")) and zig.origin:
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    if chosen:
+        path = shutil.which(chosen[0])
+        if path is None:
+            raise BuildError(f"CXX names {chosen[0]}, which is not a program here")
+        return [[path, *chosen[1:]]]
+    found = [[path] for path in map(shutil.which, ("c++", "g++", "clang++")) if path]
+    zig = find_spec("ziglang")
+    if zig and zig.origin:
         found.append([str(Path(zig.origin).with_name("zig")), "cc"])  # `zig c++` would first build libc++
     if not found:
         raise BuildError("no C++ compiler was found")
@@ -181,9 +187,8 @@ def _cpu() -> list[str]:
         first = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     except OSError:
         first = []
-    return [
-        line for line in first if line.startswith(("model", "cpu family", "flags", "Features", "CPU part"))
-    ]
+    telling = "model", "cpu family", "flags", "Features", "CPU part"
+    return [line for line in first if line.startswith(telling)]
 
 
 @cache

@@ -3,22 +3,19 @@
 import ctypes
 import math
 import weakref
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cwcc.engines.interface import Intervening, Scores
+from cwcc.engines.interface import Levels, Scores
 from cwcc.engines.native import binding
 from cwcc.engines.native.build import prepare
-from cwcc.engines.native.support import unsupported
-from cwcc.errors import InputError
 from cwcc.spec import SGD, AdamW, RunSpec
 from cwcc.spec.decay import dose
-from cwcc.spec.interventions import WeightNoise
+from cwcc.spec.interventions import Batches, WeightNoise
 from cwcc.spec.targets import reaches
-from cwcc.spec.weights import Arrays, parameter_shapes
+from cwcc.spec.weights import Arrays, initial_weights, parameter_shapes
 from cwcc.streams import name_key, noise_keys
 from cwcc.tasks import Dataset, Examples
 
@@ -38,21 +35,19 @@ class _Viewed:
 class _Sorted(_Viewed):
     """Examples with the `order` that makes neighbours of those that share a prefix, and each one's `rank`."""
 
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples, sort: bool) -> None:
         super().__init__(examples)
-        text, ends = self._arrays[0].tobytes(), (4 * examples.offsets).tolist()
-        self.order = np.array(
-            sorted(range(len(examples)), key=lambda i: text[ends[i] : ends[i + 1]]), np.int32
-        )
+        self.order = np.arange(len(examples), dtype=np.int32)
+        if sort:
+            text, ends = self._arrays[0].tobytes(), (4 * examples.offsets).tolist()
+            self.order[:] = sorted(range(len(examples)), key=lambda i: text[ends[i] : ends[i + 1]])
         self.rank = np.argsort(self.order).astype(np.int32)
 
 
 class NativeEngine:
-    """The built-in Transformer of `spec`, starting from `weights`. See `Engine` for its methods."""
+    """The built-in Transformer of `spec`. See `Engine` for its methods."""
 
-    def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
-        if objection := unsupported(spec):
-            raise InputError(f"engine=native cannot be used: {objection}")
+    def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
         model, adam = spec.transformer, isinstance(spec.optimizer, AdamW)
         self._spec, self._vocabulary, self._positions = spec, len(dataset.vocabulary), dataset.positions
         self._library = binding.load(prepare(model))
@@ -69,7 +64,12 @@ class NativeEngine:
         self._entries: dict[str, NDArray[np.uint32]] = {}  # C++ reads them for as long as the engine lives
         self._views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
         self._known: weakref.WeakKeyDictionary[Examples, _Sorted] = weakref.WeakKeyDictionary()
+        self._sort = not dataset.text  # windows of text share few prefixes, and there can be millions
         self._train = self._sorted(dataset.train)
+        self.load(initial_weights(model, dataset, spec.seed_of("init_seed")))
+
+    def load(self, weights: Arrays) -> None:
+        """Set the parameters to `weights`."""
         self._write("value", weights)
         self._library.cwcc_refresh(self._network)
 
@@ -112,16 +112,15 @@ class NativeEngine:
                 raise ValueError("the examples have tokens or positions that the model lacks")
             if examples.prompts.min() < 1 or examples.answer_lengths.min() < 1:
                 raise ValueError("every example needs a prompt and an answer")
-            self._known[examples] = _Sorted(examples)
+            self._known[examples] = _Sorted(examples, self._sort)
         return self._known[examples]
 
     def _updates(self, step: int, rates: list[float], strengths: list[float]) -> NDArray[np.void]:
         """In Python floats, since a vectorised power may round by where in the array its operand lies."""
         rows, keys = [], noise_keys(self._spec.seed, step, step + len(rates)).tolist()
         clip = self._spec.optimizer.clip or 0
-        for count, (rate, strength, key) in enumerate(
-            zip(rates, strengths, keys, strict=True), start=step + 1
-        ):
+        for index, (rate, strength) in enumerate(zip(rates, strengths, strict=True)):
+            count = step + index + 1
             penalty, shrinkage, cautious = dose(self._spec, strength, rate)
             match self._spec.optimizer:
                 case AdamW(betas=(beta1, beta2), eps=eps):
@@ -129,54 +128,51 @@ class NativeEngine:
                     optimizer = (size, beta1, beta2, 1 - beta1, 1 - beta2, correction, eps)
                 case SGD(momentum=momentum):
                     optimizer = (rate, momentum, 0, 0, 0, 0, 0)
-            rows.append((penalty, 1 - shrinkage, *optimizer, cautious, clip, key))
+            rows.append((penalty, 1 - shrinkage, *optimizer, cautious, clip, keys[index]))
         with np.errstate(over="ignore"):  # a coefficient past float32 makes the run diverge, as it should
             return np.array(rows, binding.UPDATE)
 
-    def _run(
-        self, batches: NDArray[np.int32], updates: NDArray[np.void] | None, stand_ins: Examples | None = None
-    ) -> NDArray[np.float64]:
-        losses, ranks = np.empty(len(batches)), self._train.rank[batches]
+    def _run(self, batches: Batches, updates: NDArray[np.void] | None) -> None:
+        ranks, (steps, size) = self._train.rank[batches.indices], batches.indices.shape
         examples: _Viewed
-        if stand_ins:
-            places = np.argsort(ranks, kind="stable") + np.arange(0, batches.size, batches.shape[1])[:, None]
-            examples, arranged = _Viewed(stand_ins), places.astype(np.int32)
+        if batches.stand_ins:
+            places = np.argsort(ranks, kind="stable") + size * np.arange(steps)[:, None]
+            examples, arranged = _Viewed(batches.stand_ins), places.astype(np.int32)
         else:
             examples, arranged = self._train, self._train.order[np.sort(ranks)]
         address = None if updates is None else updates.ctypes.data
-        self._library.cwcc_train(self._network, examples.view, arranged, *batches.shape, address, losses)
-        return losses
-
-    def _intervene(self, levels: Mapping[str, float]) -> None:
-        """Give the intervention's kernel to the parameters in `levels`, and take it from the others."""
-        kernel = binding.KERNELS.get(self._spec.intervention.kind, 0)
-        for index, name in enumerate(self._shapes if kernel else ()):
-            entries = self._entries[name].ctypes.data if self._entries else None
-            action = binding.Action(kernel * (name in levels), levels.get(name, 0), name_key(name), entries)
-            self._library.cwcc_intervene(self._network, index, action)
+        self._library.cwcc_train(
+            self._network, examples.view, arranged, steps, size, address, np.empty(steps)
+        )
 
     def train(
-        self,
-        step: int,
-        batches: NDArray[np.int32],
-        rates: NDArray[np.float64],
-        strengths: NDArray[np.float64],
-        intervening: Intervening | None = None,
-    ) -> NDArray[np.float64]:
-        if len(batches) != len(rates):
-            raise ValueError(f"{len(batches)} batches need as many rates, not {len(rates)}")
-        levels, stand_ins = intervening or ({}, None)
-        self._intervene(levels)
-        return self._run(batches, self._updates(step, rates.tolist(), strengths.tolist()), stand_ins)
+        self, step: int, batches: Batches, rates: list[float], strengths: list[float], levels: Levels
+    ) -> None:
+        if len(batches.indices) != len(rates):
+            raise ValueError(f"{len(batches.indices)} batches need as many rates, not {len(rates)}")
+        kernel = binding.KERNELS.get(self._spec.intervention.kind)
+        for index, name in enumerate(self._shapes if kernel else ()):
+            action = binding.Action()
+            if levels and name in levels:
+                entries = self._entries[name].ctypes.data if self._entries else None
+                action = binding.Action(kernel, levels[name], name_key(name), entries)
+            self._library.cwcc_intervene(self._network, index, action)
+        self._run(batches, self._updates(step, rates, strengths))
 
     def select(self, targets: str) -> list[str]:
         return [name for name in self._shapes if reaches(targets, name)]
 
-    def gradients(self, batch: NDArray[np.int32]) -> Arrays:
-        self._run(batch[None], None)
-        gradients = self._read("gradient")
-        for view in self._views.values():
-            view["gradient"][...] = 0
+    def backward(self, batch: Batches, gradients: Arrays) -> None:
+        """Write the gradient of one `batch` into the contiguous arrays `gradients`."""
+        self._run(batch, None)
+        for name, views in self._views.items():
+            gradient = views["gradient"]
+            gradients[name].reshape(gradient.shape)[...] = gradient
+            gradient.fill(0)
+
+    def gradients(self, step: int, batch: Batches) -> Arrays:
+        gradients = {name: np.empty(shape, np.float32) for name, shape in self._shapes.items()}
+        self.backward(batch, gradients)
         return gradients
 
     def score(self, examples: Examples) -> Scores:
@@ -195,7 +191,6 @@ class NativeEngine:
         return state
 
     def restore(self, state: Arrays, step: int) -> None:
-        self._write("value", state)
+        self.load(state)
         for moment in self._moments:
             self._write(moment, state, f"{moment}.")
-        self._library.cwcc_refresh(self._network)

@@ -1,35 +1,28 @@
-"""The torch engine around a user's own module.
-
-Global generators are seeded from the run's seed and the step before every update, so dropout has no state
-to save. Buffers go into checkpoints as `buffer.<name>`.
-"""
-
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+"""The torch engine around a user's own module."""
 
 import torch
 from torch import Tensor, nn
 
 from cwcc.custom.parts import CustomModel
-from cwcc.engines.interface import Scores
+from cwcc.custom.watch import Watch
+from cwcc.engines.torch import module_state
 from cwcc.engines.torch.engine import TorchEngine
-from cwcc.engines.torch.exactness import as_array, numerics, randomness
+from cwcc.engines.torch.exactness import numerics, reseed
 from cwcc.engines.torch.model import Transformer
 from cwcc.errors import InputError
 from cwcc.loop.targets import select_parameters
 from cwcc.spec import RunSpec
 from cwcc.spec.weights import Arrays, initial_weights
 from cwcc.streams import Stream
-from cwcc.tasks import Dataset, Examples
-
-_BUFFER = "buffer."
+from cwcc.tasks import Dataset
 
 
-def build_module(model: CustomModel, dataset: Dataset, seed: int) -> nn.Module:
-    """Return the user's `model` for `dataset`, with the initial weights of `seed`."""
-    sizes = {"vocabulary": len(dataset.vocabulary), "positions": dataset.positions}
-    with numerics(), randomness(seed, "cpu", Stream.WEIGHTS):
-        module = model.load()(**sizes)
+def _build(spec: RunSpec, dataset: Dataset, watch: Watch) -> nn.Module:
+    """Return the user's model for `dataset`, with its initial weights."""
+    assert isinstance(spec.model, CustomModel)
+    with numerics():
+        reseed(spec.seed_of("init_seed"), "cpu", Stream.WEIGHTS)
+        module = watch.load(spec.model)(vocabulary=len(dataset.vocabulary), positions=dataset.positions)
         if not isinstance(module, nn.Module):
             raise InputError(f"it must return a torch.nn.Module, not {type(module).__name__}")
         if any(map(nn.parameter.is_lazy, module.parameters())):
@@ -37,56 +30,29 @@ def build_module(model: CustomModel, dataset: Dataset, seed: int) -> nn.Module:
     return module.train()
 
 
-@torch.no_grad()
-def load_state(module: nn.Module, state: Arrays) -> None:
-    """Copy the parameters and buffers of a checkpoint's `state` into `module`."""
-    for name, parameter in module.named_parameters():
-        parameter.copy_(torch.tensor(state[name]).reshape(parameter.shape))
-    _load_buffers(module, state)
-
-
 def module_at(spec: RunSpec, dataset: Dataset, state: Arrays | None) -> nn.Module:
     """Return a new copy of the model of any run, with the weights of `state` or else its initial ones."""
     if isinstance(spec.model, CustomModel):
-        module = build_module(spec.model, dataset, spec.seed)
+        module = _build(spec, dataset, Watch())
         if state:
-            load_state(module, state)
+            module_state.load(module, state)
         return module
-    initial = initial_weights(spec.model, dataset, spec.seed)
-    return Transformer(spec.model, {name: (state or initial)[name] for name in initial})
-
-
-def _buffers(module: nn.Module) -> Arrays:
-    return {_BUFFER + name: as_array(value) for name, value in module.named_buffers()}
-
-
-def _load_buffers(module: nn.Module, state: Arrays) -> None:
-    """A buffer may have been made, dropped or resized since, as a cache is."""
-    present, device = dict(module.named_buffers()), next(module.parameters()).device
-    saved = {key.removeprefix(_BUFFER): value for key, value in state.items() if key.startswith(_BUFFER)}
-    for name in present.keys() | saved.keys():
-        old, new = present.get(name), torch.tensor(saved[name], device=device) if name in saved else None
-        if old is not None and new is not None and old.shape == new.shape:
-            if not torch.equal(old, new.to(old.dtype)):  # an expanded constant cannot be written to
-                old.copy_(new)
-        else:
-            owner, _, leaf = name.rpartition(".")
-            module.get_submodule(owner).register_buffer(leaf, new)
+    return Transformer(spec.model, state or initial_weights(spec.model, dataset, spec.seed_of("init_seed")))
 
 
 class CustomEngine(TorchEngine):
     """The torch engine for the custom model of `spec`."""
 
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
-        assert isinstance(spec.model, CustomModel)
-        module = build_module(spec.model, dataset, spec.seed).to(spec.device)
         self._vocabulary = len(dataset.vocabulary)
-        self.matrices = sorted(set(dict(select_parameters(module, "matrices")).values()))
-        # The fused kernel assumes dense, real parameters that are laid out as their moments are.
-        self._attach(spec, dataset, module, fused=False)
+        super().__init__(spec, dataset)
+        self.matrices = sorted(set(dict(select_parameters(self._model, "matrices")).values()))
         for key, part in (("decay", spec.decay), ("intervention", spec.intervention)):
-            if (targets := getattr(part, "targets", None)) and not self.select(targets):
-                raise InputError(f"{key}.targets={targets} reaches none of its trainable parameters")
+            if hasattr(part, "targets") and not self.select(part.targets):
+                raise InputError(f"{key}.targets={part.targets} reaches none of its trainable parameters")
+
+    def _make_model(self, dataset: Dataset) -> nn.Module:
+        return _build(self._spec, dataset, self.watch)
 
     def select(self, targets: str) -> list[str]:
         chosen = dict(select_parameters(self._model, targets))
@@ -106,38 +72,12 @@ class CustomEngine(TorchEngine):
             raise InputError(f"it must give logits [batch, length, vocabulary], here {shape}, not {given}")
         return logits.flatten(0, 1).index_select(0, scored)
 
-    def _backward(self, batch: Examples, step: int) -> Tensor:
-        with randomness(self._spec.seed, self._spec.device, Stream.UPDATES, step):
-            return super()._backward(batch, step)
-
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        """Evaluation leaves no trace in the module."""
-        buffers = _buffers(self._model)
-        modes = [(module, module.training) for module in self._model.modules()]
-        self._model.eval()
-        with torch.no_grad(), randomness(self._spec.seed, self._spec.device, Stream.EVALUATIONS):
-            yield
-            _load_buffers(self._model, buffers)
-        for module, mode in modes:
-            module.training = mode
-
-    def score(self, examples: Examples) -> Scores:
-        with self._evaluating():
-            return super().score(examples)
-
-    def looks_ahead(self, tokens: Iterable[int]) -> bool:
-        """Whether the logits at any position change with the last of these tokens, which comes after it."""
-        row = torch.tensor([list(tokens)] * 2, device=self._spec.device)
-        other = torch.cat([row[:, :-1], (row[:, -1:] + 1) % self._vocabulary], dim=1)
-        earlier, logits = torch.arange(row.shape[1] - 1, device=row.device), []
-        for inputs in (row, other):
-            with numerics(), self._evaluating():
-                logits.append(self._logits(inputs, earlier))
+    @torch.no_grad()
+    def looks_ahead(self, tokens: list[int]) -> bool:
+        """Return whether the logits at any earlier position change with the last of these tokens."""
+        earlier, logits = torch.arange(len(tokens) - 1, device=self._spec.device), []
+        for last in (tokens[-1], (tokens[-1] + 1) % self._vocabulary):
+            with self._without_trace(Stream.EVALUATIONS):
+                self._model.eval()
+                logits.append(self._logits(earlier.new_tensor([[*tokens[:-1], last]] * 2), earlier))
         return bool((logits[0] - logits[1]).abs().max() > 1e-4 * logits[0].abs().max())
-
-    def state(self) -> Arrays:
-        return super().state() | _buffers(self._model)
-
-    def _load(self, state: Arrays) -> None:
-        load_state(self._model, state)

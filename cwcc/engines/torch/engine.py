@@ -1,48 +1,65 @@
-"""The readable engine: autograd and `torch.optim`. The native engine is tested against it."""
+"""The readable engine: autograd and `torch.optim`. The native engine is tested against it.
+
+For a user's code, the global generators are seeded from the run's seed and the step before every update, so
+dropout has no state to save.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cwcc.engines.interface import Intervening, Scores
-from cwcc.engines.torch import optimizer_state
-from cwcc.engines.torch.exactness import as_array, numerics, randomness
+from cwcc.custom.watch import Watch
+from cwcc.engines.interface import Levels, Scores
+from cwcc.engines.torch import module_state
+from cwcc.engines.torch.exactness import as_array, numerics, reseed
 from cwcc.engines.torch.model import Transformer
-from cwcc.spec import RunSpec
-from cwcc.spec.decay import Dose, dose
-from cwcc.spec.interventions import Update
+from cwcc.engines.torch.optimizer_state import OptimizerState
+from cwcc.engines.torch.update import Updater
+from cwcc.spec import ModelSpec, RunSpec
+from cwcc.spec.interventions import Batches, CustomIntervention, Update
 from cwcc.spec.optimizers import Parameters
 from cwcc.spec.targets import reaches
-from cwcc.spec.weights import Arrays
+from cwcc.spec.weights import Arrays, initial_weights
 from cwcc.streams import Stream
 from cwcc.tasks import Dataset, Examples
 
 _SCORE_TOKENS = 4096  # padded tokens in one forward pass of an evaluation
+_TRAINING = "training:"  # in a checkpoint, before a parameter that is scored at another value
 
 
 class TorchEngine:
-    """The built-in Transformer of `spec`, starting from `weights`. See `Engine` for its methods."""
+    """The built-in Transformer of `spec`. See `Engine` for its methods. `watch` holds a user's code."""
 
-    def __init__(self, spec: RunSpec, dataset: Dataset, weights: Arrays) -> None:
-        self._attach(spec, dataset, Transformer(spec.transformer, weights).to(spec.device), fused=True)
+    def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
+        self._spec, self._train, self.watch = spec, dataset.train, Watch()
+        self._model = self._make_model(dataset).to(spec.device)
+        self._parameters: dict[str, Tensor] = dict(self._model.named_parameters())
+        chosen = self._parameters, self.select(spec.decay.targets), self._hidden_matrices()
+        every, decayed, hidden = ([self._parameters[name] for name in names] for names in chosen)
+        # The fused kernel assumes dense, real parameters that are laid out as their moments are.
+        parameters = Parameters(every, decayed, hidden, fused=isinstance(spec.model, ModelSpec))
+        with numerics():
+            self._reseed(Stream.UPDATES)
+            self._updater = Updater(spec, parameters, self.watch)
+            self._function = None
+            if isinstance(spec.intervention, CustomIntervention):
+                self._reseed(Stream.INTERVENTIONS)
+                self._function = self.watch.function(spec.intervention.code)
+        optimizers = self._updater.optimizers
+        self._optimizer_state = OptimizerState(optimizers, self._parameters, spec.optimizer.moments)
+        if spec.trains_with_own_code:
+            self.watch.cover([*self._model.modules(), *every, *self._model.buffers(), *optimizers])
+            self.watch.add(lambda: module_state.unsaved(self._model))
+            self.watch.add(self._optimizer_state.unsaved)
+            self.watch.settle()
 
-    def _attach(self, spec: RunSpec, dataset: Dataset, model: nn.Module, *, fused: bool) -> None:
-        self._spec, self._train, self._model = spec, dataset.train, model
-        self._parameters: dict[str, Tensor] = dict(model.named_parameters())
-        self._decayed = [self._parameters[name] for name in self.select(spec.decay.targets)]
-        hidden = [self._parameters[name] for name in self._hidden_matrices()]
-        parameters = Parameters(list(self._parameters.values()), self._decayed, hidden, fused)
-        self._optimizers = spec.optimizer.for_torch(parameters)
-        self._relative_rates = [group["lr"] / spec.optimizer.lr for group in self._groups()]
-
-    def _groups(self) -> list[dict[str, Any]]:
-        return [group for optimizer in self._optimizers for group in optimizer.param_groups]
+    def _make_model(self, dataset: Dataset) -> nn.Module:
+        model = self._spec.transformer
+        return Transformer(model, initial_weights(model, dataset, self._spec.seed_of("init_seed")))
 
     def select(self, targets: str) -> list[str]:
         return [name for name in self._parameters if reaches(targets, name)]
@@ -50,8 +67,12 @@ class TorchEngine:
     def _hidden_matrices(self) -> list[str]:
         return self.select("qk+ov+mlp")
 
+    def _reseed(self, stream: Stream, *key: int) -> None:
+        if self._spec.trains_with_own_code:
+            reseed(self._spec.seed, self._spec.device, stream, *key)
+
     def _predict(self, examples: Examples) -> tuple[Tensor, Tensor]:
-        """Logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""
+        """Return logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""
         columns = np.arange(examples.lengths.max())
         present = columns < examples.lengths[:, None]
         padded = np.zeros(present.shape, np.int64)  # attention never sees the padding on the right
@@ -66,99 +87,84 @@ class TorchEngine:
     def _logits(self, inputs: Tensor, scored: Tensor, prompts: Tensor | None = None) -> Tensor:
         return self._model(inputs, scored, prompts)
 
-    def _backward(self, batch: Examples, step: int) -> Tensor:
-        loss = F.cross_entropy(*self._predict(batch))
+    def _backward(self, batch: Batches) -> None:
+        loss = F.cross_entropy(*self._predict(batch.stand_ins or self._train.take(batch.indices[0])))
         self._model.zero_grad()
         loss.backward()
-        return loss.detach()
 
     def train(
-        self,
-        step: int,
-        batches: NDArray[np.int32],
-        rates: NDArray[np.float64],
-        strengths: NDArray[np.float64],
-        intervening: Intervening | None = None,
-    ) -> NDArray[np.float64]:
-        spec, examples, losses = self._spec, self._train, []
-        if intervening and intervening.examples:
-            examples, batches = (
-                intervening.examples,
-                np.arange(batches.size, dtype=np.int32).reshape(batches.shape),
-            )
+        self, step: int, batches: Batches, rates: list[float], strengths: list[float], levels: Levels
+    ) -> None:
+        spared = set()
+        if levels and self._spec.intervention.spares_targets:
+            spared = {self._parameters[name] for name in levels}
         with numerics():
-            updates = zip(batches, rates.tolist(), strengths.tolist(), strict=True)
-            for at, (batch, rate, strength) in enumerate(updates, start=step):
-                losses.append(self._backward(examples.take(batch), at))
-                with torch.no_grad(), self._intervention(at, intervening):
-                    self._update(rate, dose(spec, strength, rate))
-        return torch.stack(losses).cpu().double().numpy()
+            for index, (rate, strength) in enumerate(zip(rates, strengths, strict=True)):
+                self._reseed(Stream.UPDATES, step + index)
+                self._backward(batches.at(index))
+                with torch.no_grad(), self._intervention(step + index, levels):
+                    self._updater.step(rate, strength, spared)
 
     @contextmanager
-    def _intervention(self, step: int, intervening: Intervening | None) -> Iterator[None]:
-        spec = self._spec
-        if intervening is None:
+    def _intervention(self, step: int, levels: Levels) -> Iterator[None]:
+        if levels is None:
             yield
             return
-        update = Update(spec.seed, step, self._model, self._optimizers, intervening.levels)
-        with randomness(spec.seed, spec.device, Stream.INTERVENTIONS, step):
-            yield from spec.intervention.around(update)
+        self._reseed(Stream.INTERVENTIONS, step)
+        update = Update(self._spec.seed, step, self._model, self._updater.optimizers, levels, self._function)
+        yield from self._spec.intervention.around(update)
 
-    def _update(self, rate: float, decay: Dose) -> None:
-        """Clip, decay and step. A parameter without a gradient is left alone, as in `torch.optim`."""
-        if self._spec.optimizer.clip:
-            nn.utils.clip_grad_norm_(self._parameters.values(), self._spec.optimizer.clip)
-        before = []
-        for parameter in self._decayed:
-            if parameter.grad is None:
-                continue
-            if decay.penalty:
-                parameter.grad.add_(parameter, alpha=decay.penalty)
-            if decay.shrinkage:
-                parameter.mul_(1 - decay.shrinkage)
-            if decay.cautious:
-                before.append((parameter, parameter.clone()))
-        for group, relative in zip(self._groups(), self._relative_rates, strict=True):
-            group["lr"] = rate * relative
-        for optimizer in self._optimizers:
-            optimizer.step()
-        for parameter, value in before:
-            parameter.sub_(value * ((value - parameter) * value > 0), alpha=decay.cautious)
-
-    def gradients(self, batch: NDArray[np.int32]) -> Arrays:
+    @contextmanager
+    def _without_trace(self, stream: Stream, *key: int) -> Iterator[None]:
+        """Put the model's buffers and attributes back afterwards: measuring must not change the run."""
+        buffers = module_state.buffers(self._model)
+        attributes = [(vars(module), vars(module).copy()) for module in self._model.modules()]
         with numerics():
-            self._backward(self._train.take(batch), 0)
+            self._reseed(stream, *key)
+            yield
+        module_state.load_buffers(self._model, buffers)
+        for present, held in attributes:
+            present.clear()
+            present.update(held)
+
+    def gradients(self, step: int, batch: Batches) -> Arrays:
+        with self._without_trace(Stream.UPDATES, step):
+            self._backward(batch)
         return {
-            name: as_array(value.grad) for name, value in self._parameters.items() if value.grad is not None
+            name: as_array(p.grad.to_dense()) for name, p in self._parameters.items() if p.grad is not None
         }
 
-    @torch.no_grad()
     def score(self, examples: Examples) -> Scores:
+        with self._without_trace(Stream.EVALUATIONS), self._updater.scored_weights():
+            return self._score(examples)
+
+    def _score(self, examples: Examples) -> Scores:
+        self._model.eval()
         scores = Scores(np.zeros(len(examples)), np.zeros(len(examples), np.int32))
         lengths = examples.lengths
         pending = np.argsort(-lengths, kind="stable")  # neighbours of like length need little padding
-        with numerics():
-            while len(pending):
-                indices, pending = np.split(pending, [max(1, _SCORE_TOKENS // lengths[pending[0]])])
-                chunk = examples.take(indices)
-                logits, targets = self._predict(chunk)
-                loss = F.cross_entropy(logits, targets, reduction="none")
-                right = (logits.argmax(-1) == targets) & loss.isfinite()
-                owner = np.repeat(indices, chunk.answer_lengths)
-                np.add.at(scores.loss, owner, loss.cpu().numpy())
-                np.add.at(scores.correct, owner, right.cpu().numpy())
+        while len(pending):
+            indices, pending = np.split(pending, [max(1, _SCORE_TOKENS // lengths[pending[0]])])
+            chunk = examples.take(indices)
+            logits, targets = self._predict(chunk)
+            loss = F.cross_entropy(logits, targets, reduction="none")
+            right = (logits.argmax(-1) == targets) & loss.isfinite()
+            owner = np.repeat(indices, chunk.answer_lengths)
+            np.add.at(scores.loss, owner, as_array(loss))
+            np.add.at(scores.correct, owner, as_array(right))
         return scores
 
     def weights(self) -> Arrays:
-        return {name: as_array(value) for name, value in self._parameters.items()}
+        with self._updater.scored_weights():
+            return {name: as_array(value) for name, value in self._parameters.items()}
 
     def state(self) -> Arrays:
-        moments = self._spec.optimizer.moments
-        return self.weights() | optimizer_state.save(self._optimizers, self._parameters, moments)
-
-    def _load(self, state: Arrays) -> None:
-        self._model.load_state_dict({name: torch.tensor(state[name]) for name in self._parameters})
+        state = self.weights() | module_state.buffers(self._model) | self._optimizer_state.save()
+        if self._updater.schedule_free:
+            state |= {_TRAINING + name: as_array(value) for name, value in self._parameters.items()}
+        return state
 
     def restore(self, state: Arrays, step: int) -> None:
-        self._load(state)
-        optimizer_state.load(self._optimizers, self._parameters, self._spec.optimizer.moments, state, step)
+        training = {name: state[_TRAINING + name] for name in self._parameters if _TRAINING + name in state}
+        module_state.load(self._model, state | training)
+        self._optimizer_state.load(state, step)

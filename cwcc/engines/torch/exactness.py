@@ -1,5 +1,6 @@
 """What makes torch give the same bits every time."""
 
+import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,25 +15,28 @@ from cwcc.streams import Stream, generator
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """Use one thread, so that sums keep their order, and no denormals: decayed weights fill with them."""
+    """Use one thread, so that sums keep their order, and no denormals: decayed weights fill with them.
+
+    The caller's settings and global generators come back afterwards.
+    """
     threads = torch.get_num_threads()
     flushing = sys.float_info.min / 2 == 0  # torch has no getter
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        yield
+        with seeded(0), torch.random.fork_rng(devices=[]):
+            yield
     finally:
         torch.set_flush_denormal(flushing)
         torch.set_num_threads(threads)
 
 
-@contextmanager
-def randomness(seed: int, device: str, stream: Stream, *key: int) -> Iterator[None]:
-    """Seed the global generators, for a user's code, from the run's `seed`, a `stream` and a `key`."""
+def reseed(seed: int, device: str, stream: Stream, *key: int) -> None:
+    """Seed the global generators, for a user's code, from a run's `seed`, a `stream` and a `key`."""
     number = int(generator(seed, stream, *key).integers(2**63))
-    with seeded(number), torch.random.fork_rng(devices=[]):
-        (torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed)(number)
-        yield
+    random.seed(number)
+    np.random.seed(number % 2**32)  # noqa: NPY002
+    (torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed)(number)
 
 
 def as_array(tensor: torch.Tensor) -> NDArray[np.float32]:

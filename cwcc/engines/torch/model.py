@@ -53,7 +53,7 @@ class Transformer(nn.Module):
             self.blocks = nn.ModuleList(Block(spec) for _ in range(spec.depth))
             self.norm = nn.LayerNorm(spec.dim)
             self.head = None if spec.tied_head else nn.Linear(spec.dim, self.token.num_embeddings, bias=False)
-        self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        self.load_state_dict({name: torch.tensor(weights[name]) for name in self.state_dict()})
 
     def visible(self, tokens: Tensor, prompts: Tensor | None = None) -> Tensor:
         """Return whether position i attends to position j, as a mask [batch or 1, 1, i, j].

@@ -1,20 +1,29 @@
-"""A few updates with a user's own code before any run begins, so that its faults are bad input."""
+"""A few updates with a user's own code before any run begins.
 
-from collections.abc import Callable
+The trial turns its faults into bad input, and finds what a run depends on beside its source.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cwcc.custom.execution import blamed
-from cwcc.custom.parts import CustomCode, CustomModel, WithCode
+from cwcc.custom.parts import CustomCode, CustomModel
+from cwcc.custom.watch import Files, Watch
 from cwcc.engines.torch.custom import CustomEngine
-from cwcc.engines.torch.custom_metrics import columns_of
-from cwcc.engines.torch.support import obstacle
+from cwcc.engines.torch.custom_metrics import Probe
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.spec import AdamW, RunSpec
+from cwcc.spec.budget import rate_varies
 from cwcc.spec.interventions import Intervention, Windowed
-from cwcc.spec.metrics import Metrics
+from cwcc.spec.metrics import CustomMetric, Metrics
+from cwcc.spec.optimizers import CustomOptimizer
 from cwcc.spec.schedules import NoDecay
 from cwcc.spec.weights import Arrays
 from cwcc.tasks import Dataset
@@ -26,42 +35,79 @@ _TAKEN = {
     *("seed", "steps", "batch_size", "eval_every", "engine", "device", "numerics", "budget", "cpu_seconds"),
     *("chance", "onset", "error", "steps_trained", "split", "group", "seeds", "grokked", "grok_step"),
     *("since_onset", "reasoning", "memorising", "unfitted", "diverged", "unfinished"),
+    *("init_seed", "batch_seed", "revised"),
 }
 
 
-def try_code(spec: RunSpec, dataset: Dataset) -> None:
-    """Raise `InputError` if the model, optimizer, intervention or a metric of `spec` fails on `dataset`.
+def try_code(spec: RunSpec, dataset: Dataset, notices: Any = None) -> dict[CustomCode, CustomCode]:
+    """Try each piece of a user's code in `spec`, and return it with what it reads added to its digest.
 
-    They are added one at a time, so that the message names the one at fault.
+    The pieces are added one at a time, so that an `InputError` names the one at fault. Lines for the user
+    go into `notices`.
     """
-    device = "cpu" if obstacle(spec) else spec.device  # a login node may lack the device of its jobs
+    notices = {} if notices is None else notices
     size = min(spec.examples_per_step(_BATCH), _BATCH)
-    trial = replace(spec, batch_size=size, engine="torch", device=device, schedule=NoDecay())
-    trial = replace(trial, optimizer=AdamW(), intervention=Intervention(), metrics=Metrics())
-    if isinstance(spec.model, CustomModel):
-        _blaming("model", spec.model, lambda: _try_model(trial, dataset))
-    trial = replace(trial, optimizer=spec.optimizer)
-    _blaming("optimizer", spec.optimizer, lambda: _try_resuming(trial, dataset))
-    if isinstance(spec.intervention, Windowed):
-        trial = replace(trial, intervention=replace(spec.intervention, start=0, width=3))
-        _blaming("intervention", spec.intervention, lambda: _try_resuming(trial, dataset))
+    trial = replace(spec, batch_size=size, engine="torch", schedule=NoDecay(), metrics=Metrics())
+    trial = replace(trial, optimizer=AdamW(), intervention=Intervention())
+    intervention = spec.intervention
+    if isinstance(intervention, Windowed):
+        intervention = replace(intervention, start=0, width=3)
+    parts: dict[str, Any] = {"model": spec.model, "optimizer": spec.optimizer, "intervention": intervention}
+    tried, known = {}, set[str]()
+    for key, part in parts.items():
+        trial, code = replace(trial, **{key: part}), getattr(part, "code", part)
+        if not isinstance(code, CustomCode):
+            Trainer(trial, dataset)
+            continue
+        with _blaming(key, code):
+            if isinstance(part, CustomModel):
+                _try_model(trial, dataset)
+            if isinstance(part, CustomOptimizer) and rate_varies(spec):
+                _try_rates(trial, dataset)
+            trainer, kept = _try_resuming(trial, dataset, may_retrain=key != "model")
+            for name in [name for name in kept if name not in known][:1]:
+                line = f"{code.target} keeps state in {name}, which checkpoints do not hold"
+                notices[f"{line}: its forks and resumed runs train again from step 0"] = None
+            # Earlier releases lost such state at a fork, so their runs must not be taken for these.
+            lost = set(kept) - known or (key == "optimizer" and any(map(_was_lost, trainer.state())))
+            assert trainer.watch
+            tried[code] = _noted(code, trainer.watch.files[code], ["keeps state"] if lost else [])
+            known.update(kept)
     if spec.metrics.named:
-        _try_metrics(spec.metrics, Trainer(trial, dataset))
+        tried |= _try_metrics(spec.metrics, Trainer(trial, dataset))
+    return tried
 
 
-def _blaming(key: str, part: object, attempt: Callable[[], object]) -> None:
-    code = part.code if isinstance(part, WithCode) else part
-    if isinstance(code, CustomCode) and code.source:
-        with blamed(key, code.target, code.source):
-            attempt()
-    else:
-        attempt()
+def _was_lost(name: str) -> bool:
+    return name.startswith("tree:") or ":optimizer " in name
+
+
+def _blaming(key: str, code: CustomCode) -> AbstractContextManager[None]:
+    return blamed(key, code.target, code.source) if code.source else nullcontext()
+
+
+def _noted(code: CustomCode, files: Files, remarks: list[str]) -> CustomCode:
+    """Return `code` with the files that it read, or that its arguments name, in its digest."""
+    for path in files.written.intersection(files.inputs()):
+        raise InputError(f"it keeps state in the file {path}, which forks would share: use a variable")
+    named = {Path(text).absolute() for text in _texts(code.node) if os.path.isfile(text)}  # noqa: PTH113
+    assert code.source
+    source = code.source.noting([*files.inputs(), *(named - files.written)], remarks)
+    return replace(code, source_digest=source.digest, source=source)
+
+
+def _texts(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, list | dict):
+        for item in node.values() if isinstance(node, dict) else node:
+            yield from _texts(item)
 
 
 def _try_model(spec: RunSpec, dataset: Dataset) -> None:
     trainer = Trainer(spec, dataset)
     assert isinstance(trainer.engine, CustomEngine)
-    if not _same(trainer.state(), Trainer(spec, dataset).state()):
+    if _differing(trainer.state(), Trainer(spec, dataset).state()):
         raise InputError("it starts from other weights each time: draw them from torch's own generator")
     if any(map(np.iscomplexobj, trainer.engine.weights().values())):
         raise InputError("keep its complex parameters as real ones, and use torch.view_as_complex")
@@ -71,36 +117,85 @@ def _try_model(spec: RunSpec, dataset: Dataset) -> None:
     longest = longest.take(longest.lengths.argmax(0, keepdims=True))
     trainer.advance(1)
     trainer.engine.score(longest)
-    if dataset.sequences and trainer.engine.looks_ahead(longest.tokens[:-1].tolist()):
+    # An answer is in the input if it has several tokens, or if its example is among longer ones.
+    needs_mask = dataset.sequences or dataset.text or np.ptp(dataset.train.lengths) > 0
+    if needs_mask and trainer.engine.looks_ahead(longest.tokens[:-1].tolist()):
         raise InputError("it reads later tokens, and so this task's answers: give it a causal mask")
-    _try_resuming(spec, dataset)
 
 
-def _try_resuming(spec: RunSpec, dataset: Dataset) -> None:
-    alone, fork = Trainer(spec, dataset), Trainer(spec, dataset)
-    alone.advance(1)
-    fork.restore(alone.state(), 1)
-    for trainer in (alone, fork):
-        trainer.advance(3)
-    if spec.device == "cpu" and not _same(alone.state(), fork.state()):
+def _try_rates(spec: RunSpec, dataset: Dataset) -> None:
+    """Refuse an optimizer that moves alike whatever its rate is after the first step."""
+    ends = []
+    for rates in ([1.0], [1.0, 1.0, 1.0], [1.0, 0.5, 0.5]):
+        trainer = Trainer(spec, dataset)
+        rates = [spec.optimizer.lr * rate for rate in rates]
+        trainer.engine.train(0, trainer.batches(len(rates)), rates, [0.0] * len(rates), None)
+        ends.append(trainer.engine.weights())
+    if _differing(ends[0], ends[1]) and not _differing(ends[1], ends[2]):
         raise InputError(
-            "it does not continue exactly from a checkpoint: keep its state in parameters, buffers or the "
-            "optimizer's state, and draw from torch's own generator"
+            "this optimizer ignores changes of the rate: "
+            "leave out intervention=lr, optimizer.warmup and optimizer.lr_schedule"
         )
 
 
-def _try_metrics(metrics: Metrics, trainer: Trainer) -> None:
-    taken = _TAKEN | trainer.metrics().keys()
+def _try_resuming(spec: RunSpec, dataset: Dataset, may_retrain: bool) -> tuple[Trainer, list[str]]:
+    """Refuse code whose run depends on forks or evaluations. Return a trainer, and its unsaved state."""
+    alone, fork = Trainer(spec, dataset), Trainer(spec, dataset)
+    assert alone.watch and fork.watch
+    alone.advance(1)
+    fork.restore(alone.state() if may_retrain else alone.engine.state(), 1)
+    alone.metrics()  # this may fill a cache, but a second evaluation must change nothing
+    alone.watch.settle()
+    alone.metrics()
+    drifting = alone.watch.changed()
+    for trainer in (alone, fork):
+        trainer.advance(3)
+    kept = fork.watch.changed()
+    differing = _differing(alone.engine.state(), fork.engine.state()) if spec.device == "cpu" else []
+    if drifting or differing:
+        culprit = (drifting or kept or differing)[0]
+        raise InputError(
+            f"it does not continue exactly from a checkpoint or an evaluation, as {culprit} shows: "
+            "keep state in buffers or the optimizer's state, and draw from torch's own generator"
+        )
+    return alone, kept
+
+
+def _try_metrics(metrics: Metrics, trainer: Trainer) -> dict[CustomCode, CustomCode]:
+    taken, first = _TAKEN | trainer.metrics().keys(), trainer.state()
+    trainer.advance(1)
+    tried = {}
     for name, metric in metrics.named:
-        assert metric.code.source
-        with blamed(f"metrics.{name}", metric.code.target, metric.code.source):
-            columns = columns_of(name, metric, trainer.spec, trainer.dataset, trainer.state(), 0)
-            for column in taken & columns.keys():
+        with _blaming(f"metrics.{name}", metric.code):
+            columns, watch = _try_metric(name, metric, trainer, first)
+            for column in taken & columns:
                 raise InputError(f"there is a column {column} already: give the metric another name")
-        taken |= columns.keys()
+            tried[metric.code] = _noted(metric.code, watch.files[metric.code], [])
+        taken |= columns
+    return tried
 
 
-def _same(first: Arrays, second: Arrays) -> bool:
-    return first.keys() == second.keys() and all(
-        np.array_equal(first[name], second[name], equal_nan=True) for name in first
-    )
+def _try_metric(name: str, metric: CustomMetric, trainer: Trainer, first: Arrays) -> tuple[set[str], Watch]:
+    """Refuse a metric whose value depends on its earlier calls. A cache is no such memory."""
+    probe = Probe(name, metric, trainer.spec, trainer.dataset)
+    columns = set(probe.columns(first, 0))
+    kept = probe.watch.changed()
+    if kept:
+        fresh = Probe(name, metric, trainer.spec, trainer.dataset).columns(trainer.state(), 1)
+        used = probe.columns(trainer.state(), 1)
+        probe.watch.settle()
+        probe.columns(trainer.state(), 1)
+        if repr(used) != repr(fresh) or probe.watch.changed():
+            raise InputError(
+                f"it keeps state in {kept[0]}, which a fork would lose: compute it from the model alone"
+            )
+    return columns, probe.watch
+
+
+def _differing(first: Arrays, second: Arrays) -> list[str]:
+    """Return the names of the arrays that are not the same in both."""
+    return [
+        name
+        for name in first | second
+        if name not in first or name not in second or first[name].tobytes() != second[name].tobytes()
+    ]

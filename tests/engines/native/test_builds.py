@@ -78,6 +78,7 @@ def loss_of(process):
     return float(output)
 
 
+@pytest.mark.extended
 def test_workers_that_start_together_compile_once_and_import_no_torch(tmp_path):
     compiler = tmp_path / "counting c++"
     compiler.write_text(f'#!/bin/sh\n[ "$1" = --version ] || echo >> "{tmp_path}/calls"\nexec c++ "$@"\n')
@@ -85,6 +86,10 @@ def test_workers_that_start_together_compile_once_and_import_no_torch(tmp_path):
     workers = [train(CXX=f"'{compiler}'", CWCC_CACHE=str(tmp_path / "cache")) for _ in range(3)]
     assert len({loss_of(worker) for worker in workers}) == 1
     assert (tmp_path / "calls").read_text() == "\n"
+
+
+def test_a_native_worker_imports_no_torch():
+    assert loss_of(train()) > 0
 
 
 @pytest.mark.extended

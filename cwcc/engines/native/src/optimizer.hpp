@@ -43,7 +43,7 @@ struct Update {
   float one_minus_beta1, one_minus_beta2;  // rounded once, from doubles
   float correction;                        // 1 / √(1 − β₂ᵗ)
   float eps;
-  float cautious;  // decayed entries that the optimizer moves towards zero lose this share too
+  float cautious;  // decayed entries lose this share too, unless the optimizer moves them away from zero
   float clip;      // the largest norm of the whole gradient, or 0 for no limit
   uint32_t noise_keys[2];
 };
@@ -78,7 +78,7 @@ static void apply(const Update update, const Parameter p, float gradient_scale) 
         direction = moment1 = update.beta1 * moment1 + gradient;
       }
       store(p.moment1[row] + c, moment1);
-      const Vec kept = direction * value > 0 ? splat(keep * (1 - cautious)) : splat(keep);
+      const Vec kept = direction * value >= 0 ? splat(keep * (1 - cautious)) : splat(keep);
       store(p.value[row] + c, kept * value - update.step_size * direction);
       store(p.gradient[row] + c, Vec{});
     }

@@ -1,0 +1,113 @@
+"""The native engine's gradients under the torch engine's update, for any optimizer and intervention.
+
+A user's code holds the torch model, and may change what it computes at any step. So before each use of the
+native engine, everything that the forward and backward passes look up is compared with what it was. While
+anything differs, autograd does the work.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from operator import is_
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cwcc.engines.interface import Scores
+from cwcc.engines.native.engine import NativeEngine
+from cwcc.engines.torch import model as definition
+from cwcc.engines.torch.engine import TorchEngine
+from cwcc.spec import AdamW, RunSpec
+from cwcc.spec.interventions import Batches, Intervention
+from cwcc.tasks import Dataset, Examples
+
+_LAYERS = nn.Linear, nn.LayerNorm, nn.Embedding, definition.Block, definition.Transformer
+_FUNCTIONS = "linear", "layer_norm", "embedding", "gelu", "scaled_dot_product_attention", "cross_entropy"
+_GLOBAL_HOOKS = [
+    hooks
+    for name, hooks in vars(nn.modules.module).items()
+    if name.startswith(("_global_forward", "_global_backward")) and isinstance(hooks, dict)
+]
+
+
+def _code() -> list[Any]:
+    """Return the functions that the model's forward pass calls."""
+    methods = [getattr(layer, name, None) for layer in _LAYERS for name in ("forward", "__call__")]
+    helpers = [definition.Block.project, definition.Transformer.embed, definition.Transformer.visible]
+    return [*methods, *helpers, *(getattr(F, name) for name in _FUNCTIONS)]
+
+
+_UNPATCHED = _code()  # before any code of a user's has run
+
+
+def _identical(first: list[Any], second: list[Any]) -> bool:
+    return len(first) == len(second) and all(map(is_, first, second))
+
+
+class _Wiring:
+    """How a model is put together: its modules, their attributes and hooks, and its parameters."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self._modules, self._parameters = list(model.modules()), list(model.parameters())
+        attributes = [vars(module) for module in self._modules]
+        tables = [value for each in attributes for value in each.values() if isinstance(value, dict)]
+        self._views: list[Iterable[Any]] = [table.values() for table in attributes + tables]
+        self._objects, self._kinds = self._present_objects(), self._present_kinds()
+
+    def _present_objects(self) -> list[Any]:
+        return list(chain(map(type, self._modules), *self._views))
+
+    def _present_kinds(self) -> list[Any]:
+        return [(type(each), each.shape, each.dtype, each.requires_grad) for each in self._parameters]
+
+    def intact(self) -> bool:
+        """Return whether the model still computes what its definition says."""
+        return (
+            _identical(self._objects, self._present_objects())
+            and self._kinds == self._present_kinds()
+            and not any(each._backward_hooks or each._post_accumulate_grad_hooks for each in self._parameters)
+            and not any(_GLOBAL_HOOKS)
+            and _identical(_UNPATCHED, _code())
+            and not torch.is_autocast_enabled("cpu")
+            and not torch.overrides.has_torch_function(self._parameters)
+        )
+
+
+class HybridEngine(TorchEngine):
+    """The torch engine for the built-in model of `spec`, with gradients and scores from the native engine."""
+
+    def _make_model(self, dataset: Dataset) -> nn.Module:
+        model = super()._make_model(dataset)
+        plain = replace(self._spec, optimizer=AdamW(), intervention=Intervention())
+        self._native, self._wiring = NativeEngine(plain, dataset), _Wiring(model)
+        return model
+
+    def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
+        super().__init__(spec, dataset)
+        for optimizer in self._updater.optimizers:
+            if type(optimizer) in (torch.optim.Adam, torch.optim.AdamW):
+                for group in optimizer.param_groups:
+                    if group["fused"] is None and group["foreach"] is None:
+                        group["fused"] = True  # the same rule, without Python's cost for each tensor
+
+    def _synchronized(self) -> bool:
+        """Give the native engine the present weights, if it can stand in for the model. Return whether."""
+        if not self._wiring.intact():
+            return False
+        self._native.load({name: value.detach().numpy() for name, value in self._parameters.items()})
+        return True
+
+    def _backward(self, batch: Batches) -> None:
+        if not self._synchronized():
+            super()._backward(batch)
+            return
+        # New tensors each time, as from autograd: an optimizer may keep them.
+        gradients: dict[str, Tensor] = {}
+        for name, parameter in self._parameters.items():
+            parameter.grad = gradients[name] = torch.empty(parameter.shape)
+        self._native.backward(batch, {name: each.numpy() for name, each in gradients.items()})
+
+    def _score(self, examples: Examples) -> Scores:
+        return self._native.score(examples) if self._synchronized() else super()._score(examples)
