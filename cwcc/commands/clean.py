@@ -3,10 +3,12 @@
 import argparse
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from cwcc.errors import InputError
 from cwcc.store import Store
 from cwcc.store.cleaning import disk_use, tidy, unneeded
-from cwcc.sweep.text import count, printable, size
+from cwcc.sweep.text import count, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Remove or list the unneeded files of `arguments.directory`, and return the exit status."""
     store = Store.open(arguments.directory)
     paths = unneeded(store)
-    amount = f"{count(len(paths), 'file')} ({size(disk_use(paths))})"
+    amount = f"{count(len(paths), 'file')} ({decimal(disk_use(paths))})"
     if arguments.dry_run:
         print(*(printable(str(path)) for path in paths), f"Would remove {amount}", sep="\n")
         return 0
@@ -29,5 +31,5 @@ def run(arguments: argparse.Namespace) -> int:
         tidy(store.root)
     except OSError as error:
         raise InputError(f"{error.filename} cannot be removed: {str(error.strerror).lower()}") from None
-    print(f"Removed {amount}" if paths else "Nothing to remove")
+    print(f"Removed {amount}")
     return 0

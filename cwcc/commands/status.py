@@ -4,14 +4,15 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from cwcc.errors import InputError
-from cwcc.spec import NUMERICS_VERSION
-from cwcc.store import STATUSES, Manifest, Run, Store
+from cwcc.store import STATUSES, Run, Store
 from cwcc.store.cleaning import disk_use
 from cwcc.store.launches import launches
 from cwcc.store.manifests import resume_command
 from cwcc.store.runs import LOG, Auditor
-from cwcc.sweep.text import count, labels, printable, size, table
+from cwcc.sweep.text import count, labels, printable, table
 
 _MOST_LISTED = 20  # lines under one heading
 
@@ -26,9 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Print the state of the sweeps in `arguments.directory`, and return the exit status."""
     store = Store.open(arguments.directory)
-    manifests = _chosen(store.manifests(), arguments.name, arguments.tag)
+    manifests = [each for each in store.manifests() if each.matches(arguments.name, arguments.tag)]
+    selected = arguments.name or arguments.tag
+    if selected and not manifests:
+        raise InputError(f"no sweep in {store.root} matches --name and --tag")
     configs = {member.run_id: member.config for manifest in manifests for member in manifest.members}
-    runs = store.runs(configs if arguments.name or arguments.tag else None)
+    runs = store.runs(configs if selected else None)
     configs |= {run.run_id: run.config for run in runs}
     groups = {manifest.name: manifest.run_ids for manifest in manifests}
     if [len(ids) for ids in groups.values()] != [len(configs)]:
@@ -48,29 +52,13 @@ def run(arguments: argparse.Namespace) -> int:
     _section("Unreadable (a sweep makes its damaged files again)", store.skipped + damage)
 
     finished = {run.run_id for run in runs if run.finished}
-    if active := launches(store.root):
-        print(f"\n{count(len(active), 'sweep')} running now")
+    if active := sum(launch.alive for launch in launches(store.root)):
+        print(f"\n{count(active, 'sweep')} running now")
     else:
         unfinished = [each for each in manifests if not finished.issuperset(each.run_ids)]
         _section("To continue", [resume_command(store.root, each) for each in unfinished])
-    if any(not run.finished and run.numerics != NUMERICS_VERSION for run in runs):
-        print("\nUnfinished runs of another numerics version start again")
-
-    sizes = {name: disk_use((store.root / name).rglob("*")) for name in ("runs", "trunks", "sweeps", "data")}
-    parts = ", ".join(f"{name} {size(content)}" for name, content in sizes.items())
-    print(f"\nDisk: {size(sum(sizes.values()))} ({parts})")
+    print(f"\nDisk: {decimal(disk_use(store.root.rglob('*')))}")
     return 0
-
-
-def _chosen(manifests: list[Manifest], names: list[str], tags: list[str]) -> list[Manifest]:
-    chosen = [manifest for manifest in manifests if manifest.matches(names, tags)]
-    if chosen or not (names or tags):
-        return chosen
-    known = {f"--name {manifest.label}" for manifest in manifests if manifest.label}
-    known |= {f"--tag {tag}" for manifest in manifests for tag in manifest.tags}
-    raise InputError(
-        printable(f"no sweep matches; there are {', '.join(sorted(known)) or 'no names or tags'}")
-    )
 
 
 def _counts(groups: dict[str, list[str]], runs: list[Run]) -> str:

@@ -1,6 +1,6 @@
 """The launcher that `hydra/launcher=…` chose, checked before any work starts."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from importlib.util import find_spec
 from typing import Any, cast
 
@@ -21,21 +21,6 @@ _EXTRAS = {
     "submitit_slurm": ("slurm", "submitit"),
     "submitit_local": ("slurm", "submitit"),
     "ray": ("ray", "ray"),
-}
-# joblib's keys that cannot act here: the values that change nothing, and why no other does.
-_PROCESSES = "Hydra's launcher always starts loky's processes"
-_ONE_JOB = "each core gets one job, which trains runs until none is left"
-_NO_ARRAYS = "no array is passed to a job"
-_FIXED = {
-    "backend": ((None, "loky"), _PROCESSES),
-    "prefer": (("processes",), _PROCESSES),
-    "require": ((None,), _PROCESSES),
-    "timeout": ((None,), _ONE_JOB),
-    "batch_size": (("auto", "1"), _ONE_JOB),
-    "pre_dispatch": (("2*n_jobs", "n_jobs", "all"), _ONE_JOB),
-    "temp_folder": ((None,), _NO_ARRAYS),
-    "max_nbytes": ((None,), _NO_ARRAYS),
-    "mmap_mode": (("r",), _NO_ARRAYS),
 }
 
 
@@ -60,12 +45,16 @@ def read_launcher(config: DictConfig) -> Launcher:
         raise InputError(f"hydra/launcher must be one of {', '.join(_NAME_OF_CLASS.values())}, or extend one")
     require_extra(name, plugin_found=True)
     schema = OmegaConf.get_type(node)
+    defaults = vars(schema()) if schema and is_dataclass(schema) else settings
     for key, value in settings.items():
         field = f"hydra.launcher.{key}"
-        if is_dataclass(schema) and key not in [item.name for item in fields(schema)]:
+        if key not in defaults:
             raise InputError(f"{field} is not a setting of hydra/launcher={name}")
-        if key in _FIXED and value not in _FIXED[key][0]:
-            raise InputError(f"{field}={value} cannot act, since {_FIXED[key][1]}: leave it out")
+        # Hydra always uses loky, and each core gets one job, which is given no arrays and lasts all the sweep.
+        if name == "joblib" and key not in ("n_jobs", "verbose") and value not in (defaults[key], "loky"):
+            raise InputError(
+                f"{field}={value} cannot act, as of joblib's keys only n_jobs and verbose do: drop it"
+            )
         if key in ("timeout_min", "cpus_per_task", "tasks_per_node", "nodes", "array_parallelism"):
             whole(field, 1 if value is None else value, least=1)
     if settings.get("n_jobs") == 0:

@@ -9,12 +9,10 @@ from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import checkpoint_name, read_header
 from cwcc.store.files import TEMPORARY, NewerFormat, Unreadable, names, read_json, unless_damaged
 from cwcc.store.launches import launches, remove_dead_launches
-from cwcc.store.locks import age, holder
-from cwcc.store.outputs import MARKER, Store
+from cwcc.store.locks import holder
+from cwcc.store.outputs import Store
 from cwcc.store.runs import Auditor
 from cwcc.store.trunks import ENTRY, Finder
-
-_WRITE_SECONDS = 3600  # no write takes longer, so an older temporary file has been abandoned
 
 
 def unneeded(store: Store) -> list[Path]:
@@ -22,7 +20,7 @@ def unneeded(store: Store) -> list[Path]:
     root = store.root
     # Listed before the launches are, so that nothing written by one that starts meanwhile is on the list.
     entries = sorted(root.glob("trunks/*/*"))
-    temporary = [path for place in ("", "*/", "*/*/") for path in root.glob(f"{place}.*{TEMPORARY}")]
+    temporary = list(root.rglob(f".*{TEMPORARY}"))
     unfinished = {entry.run_id: entry.config for manifest in store.manifests() for entry in manifest.members}
     found, auditor = [], Auditor(root)
     for run in store.runs():
@@ -43,10 +41,8 @@ def unneeded(store: Store) -> list[Path]:
     if busy is not None:
         idle = [path for path in entries if path.parent.name not in busy and path not in wanted]
         found += [path for path in idle if _droppable(root, path)]
-    for path in temporary:
-        with suppress(FileNotFoundError):
-            if busy == set() or age(root / MARKER, path.stat().st_mtime) > _WRITE_SECONDS:
-                found.append(path)
+    if busy == set():  # so nobody is writing them
+        found += temporary
     return found
 
 
@@ -69,7 +65,8 @@ def disk_use(paths: Iterable[Path]) -> int:
 def _busy_trunks(root: Path) -> set[str] | None:
     """Return the trunks of running sweeps, or None if one of those does not say which are its own."""
     try:
-        return {trunk for launch in launches(root) for trunk in (read_json(launch.plan_path) or {})["trunks"]}
+        plans = [read_json(launch.plan_path) or {} for launch in launches(root) if launch.alive]
+        return {trunk for plan in plans for trunk in plan["trunks"]}
     except (Unreadable, KeyError):
         return None
 

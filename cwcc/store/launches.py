@@ -53,26 +53,17 @@ class Launch:
         """Take and return the lock called `name`, or return None if another process holds it."""
         return Lock.take(lock_path(self.root, name), self.name)
 
-    def remove(self) -> None:
-        """Delete its scratch files, and its lock if that is dead."""
-        shutil.rmtree(self.directory, ignore_errors=True)
-        holder(self.lock_path, evict=True)
-
 
 def launches(root: Path) -> list[Launch]:
-    """Return the live launches of the outputs directory `root`."""
-    return [launch for launch in _all_launches(root) if launch.alive]
+    """Return the launches that have files under `root`, alive or not."""
+    return [Launch(root, name) for name in names(root / ".launches")]
 
 
 def remove_dead_launches(root: Path) -> None:
-    """Delete the scratch files that killed commands have left under `root`."""
-    for launch in _all_launches(root):
-        if not launch.alive:
-            launch.remove()
-
-
-def _all_launches(root: Path) -> list[Launch]:
-    return [Launch(root, name) for name in names(root / ".launches")]
+    """Delete the scratch files and the locks of the launches under `root` that have ended."""
+    for launch in launches(root):
+        if holder(launch.lock_path, evict=True) is None:
+            shutil.rmtree(launch.directory, ignore_errors=True)
 
 
 @contextmanager
@@ -92,9 +83,8 @@ def open_launch(root: Path) -> Iterator[Launch]:
     """Hold a new launch in the outputs directory `root`, and remove its files afterwards."""
     launch = Launch(root.absolute(), secrets.token_hex(6))
     with ExitStack() as stack:
-        stack.callback(launch.remove)
+        stack.callback(remove_dead_launches, root)
         with writable(root):
-            remove_dead_launches(root)
             launch.lock_path.parent.mkdir(exist_ok=True)
             stack.enter_context(Lock(launch.lock_path, launch.name))
             launch.directory.mkdir(parents=True)

@@ -88,15 +88,9 @@ def signature(pid: int, owner: str) -> bytes:
     return json.dumps({"host": socket.gethostname(), "pid": pid, "owner": owner}).encode()
 
 
-def age(path: Path, modified: float) -> float:
-    """Return the seconds since the file at `path` was `modified`, however wrong this host's clock is."""
-    now = time.time()
-    return now + _clock_offset(path.parent, int(now // _RENEW_EVERY)) - modified
-
-
 @lru_cache(maxsize=16)
-def _clock_offset(directory: Path, _period: int) -> float:
-    """How far the file system's clock is ahead of ours. A file server stamps files with its own."""
+def _clock_offset(directory: Path, _period: float) -> float:
+    """Return how far the file system's clock is ahead of ours. A file server stamps files with its own."""
     with suppress(OSError), tempfile.TemporaryFile(prefix=".", dir=directory) as probe:
         os.utime(probe.fileno())
         return os.fstat(probe.fileno()).st_mtime - time.time()
@@ -115,14 +109,12 @@ def holder(path: Path, *, evict: bool = False) -> dict[str, Any] | None:
         signed = {}
         with suppress(ValueError, TypeError, OSError):
             signed = dict(json.loads(os.read(descriptor, 4096)))
-        modified = os.fstat(descriptor).st_mtime
-        locked = _is_flocked(descriptor, exclusive=evict)
-        if not signed:
-            alive = bool(locked) or abs(age(path, modified)) < _UNSIGNED_FOR
-        elif signed.get("host") == socket.gethostname() and locked is not None:
-            alive = locked
-        else:
-            alive = abs(age(path, modified)) < LEASE
+        alive = _is_flocked(descriptor, exclusive=evict)
+        # The kernel's word is final only for a lock that is signed by this host.
+        if alive is None or signed.get("host") != socket.gethostname():
+            now = time.time()
+            age = now + _clock_offset(path.parent, now // _RENEW_EVERY) - os.fstat(descriptor).st_mtime
+            alive = abs(age) < LEASE if signed else alive or abs(age) < _UNSIGNED_FOR
         if not alive and evict:
             _remove(path, descriptor)
         return signed if alive else None

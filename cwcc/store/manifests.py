@@ -101,7 +101,6 @@ def write_manifest(
         "margin": margin,
         "command": portable(command),
         "created": created,
-        "arms": list(dict.fromkeys(arm for arm, _ in members if arm is not None)),
         "runs": [{"arm": arm, "run_id": spec.run_id, "config": spec.to_dict()} for arm, spec in members],
     }
     directory.mkdir(parents=True, exist_ok=True)

@@ -41,16 +41,13 @@ class Store:
         """Return the store at `root`. Raises `InputError` if that is not an outputs directory."""
         store = cls(root)
         root = store.root
-        if not root.is_dir():
-            nearest = next(parent for parent in root.absolute().parents if parent.is_dir())
-            cause = "is not a directory" if root.exists() else "does not exist"
-            raise InputError(f"{root} {cause}; {nearest} holds {_contents(nearest)}")
-        if not any((root / name).exists() for name in (MARKER, "runs", "sweeps")):
-            raise InputError(
-                f"{root} has no runs; it holds {_contents(root)}. "
-                "To make some: python -m cwcc.train +experiment=window_scan"
-            )
-        return store
+        if any((root / name).exists() for name in (MARKER, "runs", "sweeps")):
+            return store
+        cause = "has no runs" if root.exists() else "does not exist"
+        with suppress(OSError):
+            nearest = next(path for path in (root, *root.parents) if path.is_dir())
+            cause += f"; {nearest.absolute()} holds {', '.join(names(nearest)[:12]) or 'nothing'}"
+        raise InputError(f"{root} {cause}")
 
     def skip(self, damage: Unreadable) -> None:
         """Note a damaged file in `skipped`, once."""
@@ -94,12 +91,12 @@ class Store:
         """Return the run's `metrics.csv`, or None if it is damaged or has no rows yet."""
         try:
             content = read_checked(self.root, run, METRICS)
-            if content is not None and not content.endswith(b"\n"):
-                raise Unreadable(self.metrics_path(run.run_id), "it is cut short")
+            if content is None or content.endswith(b"\n"):
+                return content
+            raise Unreadable(self.metrics_path(run.run_id), "it is cut short")
         except Unreadable as damage:
             self.skip(damage)
             return None
-        return content
 
     def run_directory(self, run_id: str) -> Path:
         """Return the directory of the run `run_id`."""
@@ -144,11 +141,3 @@ class Store:
             if source.digest == code.source_digest:
                 return replace(code, source=source)
         raise InputError(f"{path} is missing or damaged; train with the same source again to restore it")
-
-
-def _contents(directory: Path) -> str:
-    try:
-        found = names(directory)
-    except OSError:
-        return "files that cannot be listed"
-    return ", ".join(found[:12]) + (", …" if len(found) > 12 else "") or "nothing"

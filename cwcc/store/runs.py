@@ -1,18 +1,14 @@
 """Reading a run's directory. `result.json` describes a finished run, and `progress.json` any other."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cwcc.errors import InputError
 from cwcc.record import digest
 from cwcc.spec import RunSpec
 from cwcc.store.files import Unreadable, checksum, exists, fits, read_bytes, read_json, retry_stale
 from cwcc.store.locks import holder
-from cwcc.tasks import Task
 
 CONFIG = "config.yaml"
 METRICS = "metrics.csv"
@@ -42,8 +38,6 @@ _SHAPES = {
     "provenance": (dict, None),
     "realised": ({"kind": str}, None),
 }
-# In results without a checksum, a set of more tokens than this has its last row from a subsample.
-_WHOLE_SET_TOKENS = 12_000
 
 
 @dataclass(frozen=True)
@@ -125,30 +119,7 @@ def read_run(root: Path, run_id: str) -> Run | None:
         raise Unreadable(path, "it does not describe this run")
     if "checksum" in content and content["checksum"] != score_checksum(content):
         raise Unreadable(path, "its scores or settings do not match their checksum")
-    if run.finished and "checksum" not in content and not _agrees_with_last_row(root, run):
-        raise Unreadable(path, f"its scores are not those of {METRICS}")
     return run
-
-
-def _agrees_with_last_row(root: Path, run: Run) -> bool:
-    """The first release wrote no checksum of the scores, but it did write one of `metrics.csv`."""
-    with suppress(Unreadable, ValueError, KeyError, TypeError, InputError):  # damage that others report
-        lines = (read_checked(root, run, METRICS) or b"").decode().splitlines() or [""]
-        row = dict(zip(lines[0].split(","), map(float, lines[-1].split(",")), strict=True))
-        scores = run.metrics | {"step": run.step}
-        differing = [key for key, value in row.items() if math.isfinite(value) and value != scores.get(key)]
-        if differing and all(key.startswith(("train_", "ood_")) for key in differing):
-            return _may_be_subsampled(run.spec.task)
-        return not differing
-    return True
-
-
-@cache
-def _may_be_subsampled(task: Task) -> bool:
-    if task.external:
-        return True
-    data = task.build()
-    return max(len(data.train.tokens), len(data.test.tokens)) > _WHOLE_SET_TOKENS
 
 
 def read_checked(root: Path, run: Run, name: str) -> bytes | None:
@@ -156,7 +127,7 @@ def read_checked(root: Path, run: Run, name: str) -> bytes | None:
     path = run_directory(root, run.run_id) / name
     content = read_bytes(path)
     if name in run.files and checksum(content or b"") != run.files[name]:
-        check_size(path, run.files[name])  # for a more telling message
+        check_size(path, run.files[name])  # for the same message as `Store.run` gives
         raise Unreadable(path, "it does not match the checksum in result.json")
     return content
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from cwcc.engines.selection import require_engines
+from rich.filesize import decimal
+
 from cwcc.spec import RunSpec
 from cwcc.spec.budget import budget_range
 from cwcc.store import Store
@@ -13,7 +14,7 @@ from cwcc.sweep.costs import Unmeasurable, costs
 from cwcc.sweep.inventory import Inventory
 from cwcc.sweep.launcher import Launcher
 from cwcc.sweep.sweep import Sweep, specs_of
-from cwcc.sweep.text import count, duration, labels, printable, size, table
+from cwcc.sweep.text import count, duration, labels, printable, table
 
 _MOST_ROWS = 40  # past this, a sweep gets a row for each arm and not for each setting
 _ROW_BYTES = 250  # a row of metrics, as text and in the checkpoint
@@ -25,7 +26,7 @@ def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: Launcher | None
     launcher = launcher or Launcher()
     found = Inventory(Store(output_dir).root, specs_of(sweeps))
     if launcher.local:
-        require_engines(found.unfinished)
+        launcher.prepare(found.unfinished)
     plan, nominal = found.plan, found.nominal_steps
     to_train = {job.run_id: job.steps for job in plan.jobs}
     saved = nominal - plan.steps
@@ -36,10 +37,8 @@ def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: Launcher | None
         f"Steps: {plan.steps:,} to train of the nominal {nominal:,}; "
         f"{saved:,} saved ({saved / max(nominal, 1):.0%}) by sharing and reuse",
     ]
-    try:
-        lines += _cost(found, launcher) if plan.jobs else []
-    except Unmeasurable as error:
-        lines.append(f"Time and disk are unknown: {error}")
+    if plan.jobs:
+        lines.append(_cost(found, launcher))
     return printable("\n".join(lines))
 
 
@@ -51,10 +50,8 @@ def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
         settings = labels({run_id: spec.to_dict() for run_id, spec in runs.items()}, seeds=False)
     groups: dict[str, list[RunSpec]] = defaultdict(list)
     for member in sweep.members:
-        words = settings.get(member.spec.run_id, "").split()
-        if member.arm:  # its name gives the kind of schedule
-            words = [member.arm, *(word for word in words if not word.startswith("schedule.kind="))]
-        groups[" ".join(words) or "all runs"].append(member.spec)
+        name = f"{member.arm or ''} {settings.get(member.spec.run_id, '')}"
+        groups[name.strip() or "all runs"].append(member.spec)
     rows: list[list[object]] = [[sweep.experiment or "", "runs", "budget", "steps to train", "steps saved"]]
     for name, specs in groups.items():
         budgets = [budget for spec in specs for budget in budget_range(spec)]
@@ -65,9 +62,12 @@ def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
     return table(rows)
 
 
-def _cost(found: Inventory, launcher: Launcher) -> list[str]:
+def _cost(found: Inventory, launcher: Launcher) -> str:
     plan = found.plan
-    seconds, sizes = zip(*costs(found), strict=True)
+    try:
+        seconds, sizes = costs(found)
+    except Unmeasurable as error:
+        return f"Time and disk are unknown: {error}"
     time = f"{duration(sum(seconds))} of one core"
     if launcher.local:
         workers = launcher.jobs(found)
@@ -75,4 +75,4 @@ def _cost(found: Inventory, launcher: Launcher) -> list[str]:
     checkpoints = len(plan.jobs) + sum(map(len, plan.forks.values()))
     rows = sum(spec.steps / spec.eval_every for spec in found.unfinished)
     disk = checkpoints * fmean(sizes) + rows * _ROW_BYTES + len(plan.jobs) * _RECORD_BYTES
-    return [f"Time:  about {time}", f"Disk:  about {size(disk)} more"]
+    return f"Time:  about {time}\nDisk:  about {decimal(int(disk))} more"

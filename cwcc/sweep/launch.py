@@ -4,7 +4,7 @@ import os
 import queue
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from cwcc.sweep.events import Event
 from cwcc.sweep.inventory import Inventory
 from cwcc.sweep.jobs.round import Round
 from cwcc.sweep.launcher import Launcher
-from cwcc.sweep.progress import Progress, show
+from cwcc.sweep.progress import Progress
 from cwcc.sweep.signals import caught
 from cwcc.sweep.sweep import Sweep, specs_of
 from cwcc.sweep.text import count, one_line
@@ -53,11 +53,8 @@ def run_sweeps(
         make_outputs(store.root)
         commands = {_write_manifest(store.root, sweep): sweep.command for sweep in sweeps}
         keep_inputs(store, found.specs.values())
-    metric = sweeps[0].metric.removeprefix("-") if sweeps else ""
-    with (
-        caught(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
-        closing(Progress(found, commands, metric)) as progress,
-    ):
+    progress = Progress(found, commands, sweeps[0].metric.removeprefix("-") if sweeps else "")
+    with caught(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         supervisor = _Supervisor(store, launcher, progress, signals, on_run)
         if found.unfinished:
             for directory, command in commands.items():
@@ -97,7 +94,13 @@ class _Supervisor:
         """Train the plan of `found`. One round is the rule. More follow where jobs are lost or time out."""
         progress, root = self.progress, self.store.root
         jobs = self.launcher.jobs(found)
-        progress.begin(count(jobs, "worker") if self.launcher.local else self.launcher.name)
+        for warning in found.warnings:
+            progress.say(warning)
+        place = count(jobs, "worker") if self.launcher.local else self.launcher.name
+        progress.say(
+            f"Training {count(len(progress.pending), 'run')} on {place}: "
+            f"{found.plan.steps:,} of the nominal {count(found.nominal_steps, 'step')}"
+        )
         idle = 0
         while True:
             before = progress.steps_trained, len(progress.pending)
@@ -122,20 +125,22 @@ class _Supervisor:
             return False
         try:
             if run := self.store.run(waiting.popleft()):
+                self.progress.show("")  # it may print, so take the bar away
                 self.on_run(self.store, run)
         except Exception as error:
-            self.progress.handle(Event("notice", f"warning: a logger or callback failed: {one_line(error)}"))
+            self.progress.say(f"warning: a logger or callback failed: {one_line(error)}")
         return True
 
     def _start(self, launch: Launch, found: Inventory, jobs: int) -> Round:
         settings = {
+            "jobs": list(map(vars, found.plan.jobs)),
             "metric": self.progress.metric,
             "checkpoint_seconds": CHECKPOINT_SECONDS,
             "report_seconds": 0.2 if self.launcher.local else 2.0,  # spare a shared file system
         }
         with writable(self.store.root):
             found.reopen_damaged(launch)
-            write_json(launch.plan_path, found.plan.to_dict() | {"settings": settings}, sync=False)
+            write_json(launch.plan_path, vars(found.plan) | settings, sync=False)
         return Round(launch, self.launcher, jobs)
 
     def _follow(self, jobs: Round) -> None:
@@ -146,11 +151,11 @@ class _Supervisor:
                     event = jobs.events.get(timeout=0.05)
                     progress.handle(event)
                     if event.kind == "output" and event.text and self.launcher.settings.get("verbose"):
-                        show(event.text)
+                        progress.show(event.text + "\n")
                 if jobs.events.empty():
                     self.report_one_run()
                 if self.signals:
-                    progress.handle(Event("notice", "Stopping at a checkpoint. Ctrl-C again stops at once."))
+                    progress.say("Stopping at a checkpoint. Ctrl-C again stops at once.")
                 if self.signals or progress.fatal or not progress.pending:
                     jobs.stop(force=self._insisted)
                 if suspensions:  # Ctrl-Z reaches only this process

@@ -63,7 +63,7 @@ class Launcher:
         if self.name == "submitit_slurm":
             most = min(most, settings["array_parallelism"])
             with suppress(Unmeasurable):  # too large for the login node, so no run is short
-                most = min(most, int(sum(cost.seconds for cost in costs(found)) / _LEAST_SECONDS / workers))
+                most = min(most, int(sum(costs(found)[0]) / _LEAST_SECONDS / workers))
         elif self.name != "ray":
             most = min(most, self.workers(found.unfinished) // workers)
         return max(most, 1)

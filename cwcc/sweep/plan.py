@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import segments, waiting_segments
+from cwcc.spec.trajectory import Segment, segments, waiting_segments
 from cwcc.store.trunks import Source
 
 _TYPICAL_TRAINING_SET = 1000  # stands in for a full batch, so that planning builds no dataset
@@ -42,15 +42,29 @@ class Plan:
     # By trunk, in order: (a step to keep a checkpoint of, each eval_every whose rows it must hold).
     forks: dict[str, list[tuple[int, list[int]]]]
     trunks: list[str]  # all that its runs may pass through, which `cwcc clean` leaves alone
+    metric: str = ""  # the one that workers report
+    checkpoint_seconds: float = 0
+    report_seconds: float = 0
 
     @property
     def steps(self) -> int:
         """The steps that all the jobs have to train."""
         return sum(job.steps for job in self.jobs)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the plan as plain data, for the workers to read."""
-        return vars(self) | {"jobs": list(map(vars, self.jobs))}
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> "Plan":
+        """Return the plan whose fields are in `content`, with each job as a dict."""
+        del content["format"]
+        return cls(**content | {"jobs": [Job(**job) for job in content["jobs"]]})
+
+    def forks_on(self, path: list[Segment], after: int) -> dict[int, list[int]]:
+        """Return the forks along a run's segments `path`, later than the step `after`, by step."""
+        return {
+            step: intervals
+            for trunk, start, end, _ in path
+            for step, intervals in self.forks.get(trunk, [])
+            if max(after, start) < step <= end
+        }
 
 
 def model_size(spec: RunSpec) -> float:

@@ -47,7 +47,6 @@ class Queue:
         self._children: dict[str, deque[Job]] = defaultdict(deque)
         self._watched: set[str] = set()  # parents that have been tried, and whose children still wait
         self._orphans: dict[str, float] = {}
-        self._elsewhere: set[str] = set()  # the runs that another sweep was seen to train
         self.given_up: set[str] = set()  # never offered again, even if the store could not record a failure
         self.wanted = True  # after `ready` is exhausted: whether any job may yet need this worker
         for job in sorted(jobs, key=lambda job: job.begin):
@@ -103,29 +102,22 @@ class Queue:
     def _look(self, run_id: str) -> tuple[bool, Run | None]:
         """Return whether this launch is through with the run, and if not, its record."""
         root, run = self._launch.root, None
-        if run_id in self.given_up:
-            return True, None
-        if run_id not in self._elsewhere and exists(run_directory(root, run_id) / RESULT):
+        if run_id in self.given_up or exists(run_directory(root, run_id) / RESULT):
             return True, None
         with suppress(Unreadable):
             run = read_run(root, run_id)
-        if run and run.finished and run_id in self._elsewhere:
-            self._elsewhere.remove(run_id)
-            Event(run.status, "", run_id, run.step).send()
         return bool(run and (run.finished or (run.status, run.launch) == ("failed", self._launch.name))), run
 
     def _is_free(self, run: Run | None) -> bool:
         """Return whether an unsettled run may be claimed now, and note whether it is worth waiting for."""
-        ours = run is not None and run.launch == self._launch.name
-        if run and run.status == "running":
-            if not ours and run.run_id not in self._elsewhere:
-                self._elsewhere.add(run.run_id)
-                Event("notice", "Another sweep is training some of these runs").send()
-            self.wanted |= not ours
-            return False
-        self.wanted = True
-        now = time.monotonic()
-        return not (run and ours) or now - self._orphans.setdefault(run.run_id, now) > _ORPHAN_SECONDS
+        ours = run and run.launch == self._launch.name
+        running = run and run.status == "running"
+        self.wanted |= not (ours and running)
+        if running and not ours:
+            Event("notice", "Another sweep is training some of these runs").send()
+        if run and ours and not running:
+            return time.monotonic() - self._orphans.setdefault(run.run_id, time.monotonic()) > _ORPHAN_SECONDS
+        return not running
 
     def _release(self, parent: str) -> None:
         """Make ready the children of `parent` that need not wait for it any longer."""

@@ -25,14 +25,6 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
 
 
-def size(content: float) -> str:
-    """Return a number of bytes in a fitting unit, as in "1.2 MB"."""
-    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if content >= scale:
-            return f"{content / scale:,.1f} {unit}"
-    return f"{content:.0f} B"
-
-
 def printable(text: str) -> str:
     """Return a user's `text` with every character that a terminal would obey escaped."""
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
@@ -68,26 +60,18 @@ def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 def labels(configs: Mapping[str, Mapping[str, Any]], *, seeds: bool = True) -> dict[str, str]:
     """Return a label for each of `configs`, by run id: the settings that tell it from the others.
 
-    A setting is compared only among parts of one kind. The seed is always shown, unless `seeds` is false.
+    The seed is always shown, unless `seeds` is false, and what merely follows it never is.
     """
     flat = {run_id: _flatten(config) for run_id, config in configs.items()}
-
-    def scope(settings: dict[str, str], key: str) -> tuple[str, str | None]:
-        group, _, name = key.partition(".")
-        return key, None if name == "kind" else settings.get(f"{group}.kind")
-
     values = defaultdict(set)
     for settings in flat.values():
-        if settings.get("task.seed") == settings.get("seed"):
-            settings.pop("task.seed", None)
-            settings.pop("task.digest", None)  # the examples of a user's own task follow that seed
+        seed = settings["seed"]
+        if settings.get("task.seed") == seed:
+            settings.pop("task.digest", None)  # the examples of a user's own task follow its seed
         for key, value in settings.items():
-            values[scope(settings, key)].add(value)
+            values[key].add("the same" if key.endswith("seed") and value == seed else value)
+    shown = {key for key, found in values.items() if len(found) > 1} | ({"seed"} if seeds else set())
     return {
-        run_id: " ".join(
-            f"{key}={value}"
-            for key, value in settings.items()
-            if (seeds if key == "seed" else len(values[scope(settings, key)]) > 1)
-        )
+        run_id: " ".join(f"{key}={value}" for key, value in settings.items() if key in shown)
         for run_id, settings in flat.items()
     }

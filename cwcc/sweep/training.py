@@ -1,9 +1,7 @@
 """What goes on around the training loop in a worker: checkpoints, forks, locks and progress reports."""
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from cwcc.engines.native import build
 from cwcc.engines.trainer import Trainer
@@ -17,7 +15,6 @@ from cwcc.store.provenance import provenance
 from cwcc.store.trunks import save_fork
 from cwcc.store.writer import RunWriter
 from cwcc.sweep.events import Event
-from cwcc.sweep.forks import Forks
 from cwcc.sweep.plan import Plan
 from cwcc.sweep.queue import Claim, segment_lock_name
 
@@ -29,37 +26,39 @@ _MIXED_BUILDS = (
 
 
 def _describe_build(spec: RunSpec) -> str:
-    native = [] if spec.engine == "torch" else [build.describe(spec.transformer)]
-    if spec.engine == "native":
-        return native[0]
-    place = provenance()["cpu"] if spec.device == "cpu" else spec.device
-    return "; ".join([*native, f"torch {provenance()['torch']} on {place}"])
-
-
-@dataclass(frozen=True)
-class WorkerContext:
-    """What all the runs of one worker have in common."""
-
-    launch: Launch
-    plan: Plan
-    stopping: Callable[[], bool]
-    metric: str  # the one to report
-    checkpoint_seconds: float
-    report_seconds: float
+    parts = [] if spec.engine == "torch" else [build.describe(spec.transformer)]
+    if spec.engine != "native":
+        parts.append(
+            f"torch {provenance()['torch']} on {provenance()['cpu'] if spec.device == 'cpu' else spec.device}"
+        )
+    return "; ".join(parts)
 
 
 class Attempt:
-    """One worker's turn at the run that it has claimed. It provides the training loop's `Hooks`."""
+    """One worker's turn at the run that it has claimed. It provides the training loop's `Hooks`.
 
-    def __init__(self, context: WorkerContext, claim: Claim, writer: RunWriter, trainer: Trainer) -> None:
-        self._context, self._claim, self._writer, self._trainer = context, claim, writer, trainer
+    It leaves the forks that `plan` asks for, and pauses once `signals` holds anything.
+    """
+
+    def __init__(
+        self,
+        launch: Launch,
+        plan: Plan,
+        signals: list[float],
+        claim: Claim,
+        writer: RunWriter,
+        trainer: Trainer,
+    ) -> None:
+        self._launch, self._plan, self._signals = launch, plan, signals
+        self._claim, self._writer, self._trainer = claim, writer, trainer
         self._rows: Rows = {}
         if claim.checkpoint:
             trainer.restore(claim.checkpoint.state, claim.checkpoint.step)
             writer.builds = claim.checkpoint.builds
             self._rows, claim.checkpoint = claim.checkpoint.rows, None
         self._path = segments_taken(claim.spec, trainer.schedule_memory())
-        self._forks = Forks(context.plan, self._path, after=trainer.step)
+        # The forks still ahead: by step, each `eval_every` of the runs that fork there.
+        self._forks = plan.forks_on(self._path, trainer.step)
         self._first_step, self._build = trainer.step, _describe_build(claim.spec)
         self._saved = self._reported = time.monotonic()
         self._last_stop = trainer.step, self._saved
@@ -78,37 +77,38 @@ class Attempt:
 
     def wants_row(self, step: int) -> bool:
         """Return whether a run that will fork from this one evaluates at `step`."""
-        return self._forks.wants_row(step)
+        return any(step % every == 0 for every in set().union(*self._forks.values()))
 
     def next_stop(self, step: int) -> int:
         """Return the next step that a fork needs, or an earlier one if it is time to report by then."""
         (earlier, then), now = self._last_stop, time.monotonic()
         self._last_stop = step, now
         stride = int(_STRIDE_SECONDS * (step - earlier) / max(now - then, 1e-6))
-        return self._forks.next_stop(step, limit=step + max(stride, 1))
+        rows = [step - step % every + every for every in set().union(*self._forks.values())]
+        return min([step + max(stride, 1), *self._forks, *rows])
 
     def checkpoint(self, trainer: Trainer, rows: Rows, *, last: bool) -> bool:
         """Save the fork and the checkpoint that are due, and report. Return False once told to stop."""
-        context, writer, step = self._context, self._writer, trainer.step
+        plan, writer, step = self._plan, self._writer, trainer.step
         self._follow_schedule()
         if step > self._first_step and self._build not in writer.builds:
             if writer.builds:
                 Event("notice", _MIXED_BUILDS).send()
             writer.builds += (self._build,)
-        if intervals := self._forks.at.get(step):
+        if intervals := self._forks.pop(step, None):
             writer.credit(step)
             fork = Checkpoint(trunk_at(self._path, step), step, trainer.state(), rows, writer.builds)
             with self._next_segment(step):
-                save_fork(context.launch.root, fork, intervals, trainer.spec.extra_metrics)
+                save_fork(self._launch.root, fork, intervals, trainer.spec.extra_metrics)
         if last:
             return True
-        now, stopping = time.monotonic(), context.stopping()
-        if step and (stopping or now - self._saved >= context.checkpoint_seconds):
+        now, stopping = time.monotonic(), bool(self._signals)
+        if step and (stopping or now - self._saved >= plan.checkpoint_seconds):
             with self._next_segment(step):
                 writer.save(step, trainer.state(), rows)
             self._saved = now
-        if now - self._reported >= context.report_seconds:
-            score = without_keys(rows[max(rows)]).get(context.metric)
+        if now - self._reported >= plan.report_seconds:
+            score = without_keys(rows[max(rows)]).get(plan.metric)
             Event("reached", "", self._claim.spec.run_id, step, score).send()
             self._reported = now
         return not stopping
@@ -118,14 +118,14 @@ class Attempt:
         spec, step, memory = self._trainer.spec, self._trainer.step, self._trainer.schedule_memory()
         if memory and memory[0] == step < spec.steps:
             self._path = segments_taken(spec, memory)
-            self._forks = Forks(self._context.plan, self._path, after=step - 1, onset=(step, spec.eval_every))
+            self._forks = self._plan.forks_on(self._path, step - 1)
+            if step:
+                self._forks[step] = [*self._forks.get(step, []), spec.eval_every]
 
     def _next_segment(self, step: int) -> ExitStack:
         """Lock the next segment before its checkpoint appears, and return the last one's lock to release."""
         claim, last = self._claim, ExitStack()
-        if step < claim.spec.steps and (
-            lock := self._context.launch.lock(segment_lock_name(self._path, step))
-        ):
+        if step < claim.spec.steps and (lock := self._launch.lock(segment_lock_name(self._path, step))):
             last = claim.segment_lock.pop_all()
             claim.segment_lock.enter_context(lock)
         return last

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import lru_cache
 
@@ -24,47 +23,37 @@ from cwcc.sweep.plan import Job, Plan
 from cwcc.sweep.queue import Queue
 from cwcc.sweep.signals import caught
 from cwcc.sweep.text import one_line
-from cwcc.sweep.training import Attempt, WorkerContext
+from cwcc.sweep.training import Attempt
 
 _GRACE_SECONDS = 20.0  # to checkpoint in, once told to stop
-_FULL_IN_A_ROW = 3
 _LOST = "warning: a worker was silent for so long that another took over its run; it wrote nothing more"
 
 
 class Worker:
-    """Number `slot` of the workers of `launch`. It trains until no run is left or `stopping()` is true."""
+    """Number `slot` of the workers of `launch`. It trains until no run is left or `signals` holds anything."""
 
-    def __init__(self, launch: Launch, slot: int, stopping: Callable[[], bool]) -> None:
-        self._launch, self._slot, self._stopping = launch, slot, stopping
+    def __init__(self, launch: Launch, plan: Plan, slot: int, signals: list[float]) -> None:
+        self._launch, self._plan, self._slot, self._signals = launch, plan, slot, signals
         self._store = Store(launch.root)
         self._dataset = lru_cache(1)(self._store.examples)  # neighbouring runs often share one
-        self._full = 0
+        self._queue = Queue(launch, plan.jobs)
 
     def work(self) -> None:
         """Claim one run after another, and train it."""
-        given = read_json(self._launch.plan_path)
-        if given is None:
-            return
-        plan = Plan([Job(**job) for job in given["jobs"]], given["forks"], given["trunks"])
-        context = WorkerContext(self._launch, plan, self._stopping, **given["settings"])
-        queue, pause = Queue(self._launch, plan.jobs), 0.01
-        while not self._stopping() and self._full < _FULL_IN_A_ROW:
-            with closing(queue.ready()) as jobs:
-                attempted = any(self._attempt(context, queue, job) for job in jobs)
-            if attempted:
-                pause = 0.01
-            elif queue.wanted:
+        pause = 0.01
+        while self._queue.wanted and not self._signals:
+            with closing(self._queue.ready()) as jobs:
+                attempted = any(map(self._attempt, jobs))
+            pause = 0.01 if attempted else min(pause * 1.2, 0.5)
+            if not attempted:
                 time.sleep(pause)
-                pause = min(pause * 1.2, 0.5)
-            else:
-                return
 
-    def _attempt(self, context: WorkerContext, queue: Queue, job: Job) -> bool:
+    def _attempt(self, job: Job) -> bool:
         """Train the job's run, and return True, unless another worker has it."""
         launch, claim, writer = self._launch, None, None
         with ExitStack() as locks:
             try:
-                claim = queue.claim(job, locks)
+                claim = self._queue.claim(job, locks)
                 if claim is None:
                     return False
                 spec, step = claim.spec, claim.checkpoint.step if claim.checkpoint else 0
@@ -73,18 +62,17 @@ class Worker:
                 writer.begin(step)
                 use_device(spec, self._slot)
                 trainer = Trainer(self._store.with_source(spec), self._dataset(spec.task))
-                ending = Attempt(context, claim, writer, trainer).run()
-                self._full = 0
+                ending = Attempt(launch, self._plan, self._signals, claim, writer, trainer).run()
             except Exception as error:
                 ending = Event("paused", "", job.run_id)
                 if launch.deleted:
-                    queue.given_up.add(job.run_id)
+                    self._signals.append(0)
                 elif claim and not claim.run_lock.held:
                     Event("notice", _LOST).send()
-                elif writer and isinstance(error, BuildError) and self._stopping():
+                elif writer and isinstance(error, BuildError) and self._signals:
                     writer.pause()  # the signal that stops this worker has ended its compiler too
                 else:
-                    queue.given_up.add(job.run_id)
+                    self._queue.given_up.add(job.run_id)
                     ending = Event("failed", self._fail(error, writer), job.run_id)
         ending.send()
         return True
@@ -94,10 +82,8 @@ class Worker:
         cause, details = self._portable(one_line(error)), self._portable(traceback.format_exc())
         if not (writer and writer.fail(cause, details)):
             Event("output", details).send()
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        self._full = self._full + 1 if full else 0
-        if self._full == _FULL_IN_A_ROW:
-            Event("fatal", "the disk is full; free some space, as with `cwcc clean`").send()
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            Event("fatal", "error: the disk is full; free some space, as with `cwcc clean`").send()
         return cause
 
     def _portable(self, text: str) -> str:
@@ -123,4 +109,5 @@ def main(launch: Launch, slot: int) -> None:
 
     with caught(signal.SIGINT, signal.SIGTERM, signal.SIGUSR2) as signals:
         threading.Thread(target=watch, daemon=True).start()
-        Worker(launch, slot, lambda: bool(signals)).work()
+        if content := read_json(launch.plan_path):
+            Worker(launch, Plan.from_dict(content), slot, signals).work()

@@ -1,6 +1,5 @@
 """`format_1/` was written by the first release. Never regenerate it: every later version must read it."""
 
-import json
 import math
 import shutil
 import subprocess
@@ -90,15 +89,6 @@ def test_unreadable_files_are_named_and_the_rest_is_read(store):
     ]
     for line, (path, cause) in zip(store.skipped, expected, strict=True):
         assert str(path) in line and cause in line
-
-
-@pytest.mark.parametrize("score", ["ood_acc", "weight_norm_sq"])
-def test_an_edited_score_is_found_without_a_checksum_of_its_own(store, score):
-    path = store.run_directory(WINDOW) / "result.json"
-    content = json.loads(path.read_text())
-    content["metrics"][score] += 0.25
-    path.write_text(json.dumps(content))
-    assert store.run(WINDOW) is None and "not those of metrics.csv" in store.skipped[0]
 
 
 def test_cleaning_keeps_every_result_and_last_checkpoint(store):

@@ -21,8 +21,10 @@ from cwcc.engines.trainer import Trainer
 from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
+from cwcc.store.files import read_json
 from cwcc.sweep import launch
 from cwcc.sweep.events import Event
+from cwcc.sweep.plan import Plan
 from cwcc.sweep.sweep import Member, Sweep
 from cwcc.sweep.worker import Worker
 from cwcc.tasks.anchor import Anchor
@@ -185,7 +187,7 @@ def inline(monkeypatch):
         def __init__(self, the_launch, launcher, jobs):
             self.events = queue.SimpleQueue()
             monkeypatch.setattr(Event, "send", lambda event: self.events.put(event))
-            Worker(the_launch, 0, lambda: False).work()
+            Worker(the_launch, Plan.from_dict(read_json(the_launch.plan_path)), 0, []).work()
 
         def stop(self, force):
             pass

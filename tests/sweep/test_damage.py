@@ -82,7 +82,7 @@ def test_any_field_of_the_wrong_type_is_named_and_mended(lab, name):
     lab.run([lab.spec()])
     (path,) = lab.root.glob(name)
     content = json.loads(path.read_text())
-    for key in content.keys() - {"steps_trained", "arms"}:  # these two are for people, and never read
+    for key in content.keys() - {"steps_trained"}:  # which is for people, and never read
         for wrong in ([7, "x"], {"x": [7]}) if key != "provenance" else ([7],):
             path.write_text(json.dumps(content | {key: wrong}))
             store = Store(lab.root)

@@ -1,5 +1,7 @@
 """A sweep in a real Jupyter kernel."""
 
+import re
+
 import pytest
 
 CELL = """
@@ -13,7 +15,7 @@ from cwcc.sweep.sweep import Member, Sweep
 def press_stop():
     while not Store({root!r}).runs():
         time.sleep(0.1)
-    time.sleep(2)
+    time.sleep(1)
     os.killpg(0, signal.SIGINT)  # as Jupyter does; the kernel has a process group of its own
 
 assert os.getpgid(0) == os.getpid()
@@ -28,6 +30,6 @@ def test_it_draws_one_bar_and_an_interrupt_checkpoints(lab):
     source = CELL.format(root=str(lab.root), config=lab.spec(steps=10**8, eval_every=10**8).to_dict())
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     nbclient.NotebookClient(notebook, timeout=300, startup_timeout=300).execute()
-    bar, status = (output.data["text/plain"] for output in notebook.cells[0].outputs if "data" in output)
-    (run,) = lab.runs("interrupted").values()
-    assert status == "130" and f"{run.step:,}/100,000,000 steps" in bar
+    outputs = notebook.cells[0].outputs
+    assert outputs[-1].data["text/plain"] == "130" and lab.runs("interrupted")
+    assert re.search(r"\r[━─]+ .*/100,000,000 steps", "".join(output.get("text", "") for output in outputs))

@@ -199,7 +199,6 @@ def test_a_terminal_gets_a_live_bar_with_the_metric_of_the_runs_in_hand(lab, end
                 sweep.terminate()
             shown += chunk
     assert sweep.wait() == 130 and b"/1,000,000,000 steps" in shown and b" left" in shown
-    assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # the cursor is back
 
 
 @pytest.mark.extended

@@ -16,6 +16,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
+from itertools import islice
 from typing import Any
 
 from hydra.conf import HydraConf
@@ -69,8 +70,8 @@ class Driver:
             if self._error and not (launch.directory / "jobs").exists() and not scheduler.queued:
                 raise self._error  # no job ever started
             print("A job was lost:", self._error or "the scheduler ended it")
-            for log in sorted(launch.directory.glob("submitit/*/*.err"))[:5]:
-                print(log.read_text(errors="replace")[-2000:])
+            for log in islice(launch.directory.glob("submitit/*/*.err"), 5):
+                print(log.read_text(errors="replace"))
             return
         launch.plan_path.unlink(missing_ok=True)
         self._wait(lambda: not (scheduler.launcher.local or scheduler.queued), 2)  # one may be on its way
@@ -125,6 +126,6 @@ if __name__ == "__main__":
                 Driver(launch, forced).run(scheduler)
         except Exception as error:
             traceback.print_exc()
-            Event("fatal", f"the launcher failed: {_cause(error)}").send()
+            Event("fatal", f"error: the launcher failed: {_cause(error)}").send()
         finally:
             os.killpg(os.getpid(), signal.SIGKILL)  # this process, and whatever the launcher has left

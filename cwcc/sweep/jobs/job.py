@@ -90,36 +90,28 @@ class JobTask:
                 if signals:
                     process.terminate()
                 process.join(0.2)
-            if not process.exitcode:
+            if process.exitcode == 0:
                 return
             time.sleep(0.2)  # if the whole job is being killed, the run is interrupted and has not failed
-            if signals or not self.launch.wanted:
-                return
-            if not self._fail_run_of(process.pid, _fate(process.exitcode)):
-                Event("notice", f"warning: a worker with no run {_fate(process.exitcode)}").send()
+            if signals or not self.launch.wanted or not self._fail_run_of(process):
                 return
 
-    def _fail_run_of(self, pid: int, fate: str) -> bool:
-        """Fail the run that a dead worker held, since it would kill the next. Return whether it held one."""
-        launch = self.launch
+    def _fail_run_of(self, dead: Any) -> bool:
+        """Fail the run that a `dead` worker held, since it would kill the next. Return whether it held one."""
+        launch, cause = self.launch, f"its worker exited with status {dead.exitcode}"
+        if dead.exitcode < 0:
+            cause = f"its worker was killed by signal {-dead.exitcode} (9 often means a lack of memory)"
         for name in names(launch.root / ".locks"):
             with suppress(OSError, Unreadable):
-                if read_bytes(lock_path(launch.root, name)) != signature(pid, launch.name):
-                    continue
-                run = read_run(launch.root, name)
+                held = read_bytes(lock_path(launch.root, name)) == signature(dead.pid, launch.name)
+                run = read_run(launch.root, name) if held else None
                 if run and not run.finished and (lock := launch.lock(name)):
-                    cause = f"its worker {fate}"
                     with lock:
                         RunWriter(launch.root, run.spec, launch.name).fail(cause, "See the sweep's log too.")
                     Event("failed", cause, name).send()
                     return True
+        print(f"A job ended between runs: {cause}")
         return False
-
-
-def _fate(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "was killed (SIGKILL), perhaps for lack of memory"
-    return f"was killed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
 
 
 def any_running(launch: Launch) -> bool:

@@ -8,7 +8,6 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from cwcc.sweep.costs import Cost
 from cwcc.sweep.inventory import Inventory
 from cwcc.sweep.launcher import Launcher
 
@@ -27,7 +26,7 @@ def check_scan(lab, steps):
     ("seconds", "cpus", "jobs"), [(30, None, 1), (600, None, 10), (600, 4, 2), (1e6, 8, 3), (1e6, 1, 16)]
 )
 def test_short_runs_share_a_slurm_job(lab, monkeypatch, seconds, cpus, jobs):
-    monkeypatch.setattr("cwcc.sweep.launcher.costs", lambda _: [Cost(seconds, 0)])
+    monkeypatch.setattr("cwcc.sweep.launcher.costs", lambda _: ([seconds], [0]))
     found = Inventory(lab.root, {str(seed): lab.spec(seed=seed) for seed in range(20)})
     assert Launcher("submitit_slurm", {"cpus_per_task": cpus, "array_parallelism": 16}).jobs(found) == jobs
 
