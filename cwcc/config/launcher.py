@@ -50,7 +50,7 @@ def read_launcher(config: DictConfig) -> Launcher:
         field = f"hydra.launcher.{key}"
         if key not in defaults:
             raise InputError(f"{field} is not a setting of hydra/launcher={name}")
-        # Hydra always uses loky, and each core gets one job, which is given no arrays and lasts all the sweep.
+        # Hydra always uses loky, and each core gets one job, which has no arrays and lasts all the sweep.
         if name == "joblib" and key not in ("n_jobs", "verbose") and value not in (defaults[key], "loky"):
             raise InputError(
                 f"{field}={value} cannot act, as of joblib's keys only n_jobs and verbose do: drop it"

@@ -19,6 +19,7 @@ from cwcc.store.files import (
     write_atomically,
     write_json,
 )
+from cwcc.store.given_weights import keep_weights
 from cwcc.store.locks import Lock, holder
 from cwcc.store.outputs import MARKER, Store
 from cwcc.store.runs import lock_path
@@ -99,7 +100,7 @@ def make_outputs(root: Path) -> None:
 
 
 def keep_inputs(store: Store, specs: Collection[RunSpec]) -> None:
-    """Copy a user's examples and source code. Workers read the copies, so editing a file changes no run."""
+    """Copy a user's examples, weights and code. Workers read the copies, so edits change no run."""
 
     def keep(path: Path, content: bytes) -> None:
         path.parent.mkdir(exist_ok=True)
@@ -114,6 +115,7 @@ def keep_inputs(store: Store, specs: Collection[RunSpec]) -> None:
             keep(store.source_path(code), code.source.to_bytes())
             return code
 
+    keep_weights(store.root, specs)
     for task in {spec.task for spec in specs if spec.task.external}:
         try:
             store.examples(task)

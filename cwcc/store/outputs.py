@@ -13,6 +13,7 @@ from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import Checkpoint
 from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
+from cwcc.store.given_weights import with_weights
 from cwcc.store.manifests import Manifest, read_manifest
 from cwcc.store.runs import METRICS, Run, check_size, read_checked, read_run, run_directory
 from cwcc.store.trunks import Finder
@@ -130,8 +131,8 @@ class Store:
         return self.root / "code" / f"{code.source_digest}.json"
 
     def with_source(self, spec: RunSpec) -> RunSpec:
-        """Return `spec` ready to train: all of the user's code in it has the stored copy of its source."""
-        return map_code(spec, self.load_source)
+        """Return `spec` ready to train: with the stored copies of the user's code and initial weights."""
+        return with_weights(self.root, map_code(spec, self.load_source))
 
     def load_source(self, code: CustomCode) -> CustomCode:
         """Return `code` with the stored copy of its source. Raises `InputError` if there is none."""

@@ -45,7 +45,7 @@ def _small(spec: RunSpec) -> RunSpec:
     if isinstance(spec.batch_size, int):
         spec = replace(spec, batch_size=min(spec.batch_size, _MOST_BATCH_SIZE))
     if isinstance(spec.model, ModelSpec) and spec.model.dim > _MOST_DIM:
-        spec = replace(spec, model=replace(spec.model, dim=ModelSpec.dim, heads=ModelSpec.heads))
+        spec = replace(spec, model=replace(spec.model, dim=ModelSpec.dim, heads=ModelSpec.heads, init=None))
     return spec
 
 

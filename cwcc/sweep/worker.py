@@ -30,7 +30,7 @@ _LOST = "warning: a worker was silent for so long that another took over its run
 
 
 class Worker:
-    """Number `slot` of the workers of `launch`. It trains until no run is left or `signals` holds anything."""
+    """Worker number `slot` of `launch`. It trains until no run is left or `signals` holds anything."""
 
     def __init__(self, launch: Launch, plan: Plan, slot: int, signals: list[float]) -> None:
         self._launch, self._plan, self._slot, self._signals = launch, plan, slot, signals

@@ -97,7 +97,7 @@ class JobTask:
                 return
 
     def _fail_run_of(self, dead: Any) -> bool:
-        """Fail the run that a `dead` worker held, since it would kill the next. Return whether it held one."""
+        """Fail the run that a `dead` worker held, as it would kill the next. Return whether it had one."""
         launch, cause = self.launch, f"its worker exited with status {dead.exitcode}"
         if dead.exitcode < 0:
             cause = f"its worker was killed by signal {-dead.exitcode} (9 often means a lack of memory)"
