@@ -29,6 +29,10 @@ looks: [12, 24, 48]  # the counts of seeds at which the results are judged
 reference: null  # the arm to compare with; null is the setting with no decay and no intervention
 seed_start: 0
 
+# What a task brings to the other groups, unless its own file says otherwise.
+task:
+  recipe: {steps: 20000, dim: 64, adamw_lr: 3e-3, decay_mode: coupled, causal: true}
+
 decay:
   mode: ${task.recipe.decay_mode}  # coupled, decoupled, shrink or cautious
   targets: matrices

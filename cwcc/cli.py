@@ -1,6 +1,7 @@
 """`cwcc …`: the commands.
 
-A command is a module with `configure(parser)` and `run(arguments) -> exit status`, imported on use.
+A command is a module, imported on use. It has `configure(parser)` and `run(arguments)`, or else `main(words)`.
+Either returns the exit status.
 """
 
 import io
@@ -15,6 +16,7 @@ from cwcc.errors import InputError, Parser
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
 COMMANDS = {
+    "train": ("cwcc.train", "train a run or a sweep, as python -m cwcc.train does"),
     "status": ("cwcc.commands.status", "show what is done, running and failed"),
     "clean": ("cwcc.commands.clean", "drop the checkpoints that nothing needs"),
     "report": ("cwcc.commands.report", "write one HTML page about an outputs directory"),
@@ -56,16 +58,18 @@ def exit_status(command: Callable[[list[str]], int], argv: Sequence[str] | None)
 
 
 def _dispatch(words: list[str]) -> int:
-    if words[:1] == ["train"]:  # its flags may stand anywhere, so it has a parser of its own
-        return import_module("cwcc.train").main(words[1:])
+    module = import_module(COMMANDS[words[0]][0]) if words and words[0] in COMMANDS else None
+    if module and hasattr(
+        module, "main"
+    ):  # its flags may stand among the overrides, so it parses them itself
+        return module.main(words[1:])
     parser = Parser(prog="cwcc")
     parser.add_argument("--version", action="version", version=f"cwcc {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    commands.add_parser("train", help="train a run or a sweep, as python -m cwcc.train does")
-    for name, (module, summary) in COMMANDS.items():
+    for name, (_, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if words[:1] == [name]:
-            import_module(module).configure(command)
+        if module and name == words[0]:
+            module.configure(command)
     arguments = parser.parse_args(words)
     return import_module(COMMANDS[arguments.command][0]).run(arguments)
 

@@ -3,7 +3,6 @@
 import argparse
 import shlex
 from collections.abc import Sequence
-from itertools import pairwise
 
 from cwcc import __version__
 from cwcc.errors import InputError, Parser
@@ -13,10 +12,8 @@ _TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath"
 _SWITCHES = {
     "--dry-run": "print the plan and its cost, and train nothing",
     "--multirun -m": "optional: several values always make a sweep",
-    "--run -r": argparse.SUPPRESS,
     "--resolve": "with --cfg: resolve interpolations",
     "--help -h": "print this page",
-    "--hydra-help": "list Hydra's own groups",
     "--shell-completion -sc": "with install=bash: print a script for tab completion",
 }
 
@@ -40,15 +37,10 @@ def make_parser() -> argparse.ArgumentParser:
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     """Return the flags and overrides in `argv`, with `shows` true if a flag only asks to print."""
-    # `--info seed=1` would otherwise take the override for its topic.
-    words = [
-        "--info=all" if word in ("--info", "-i") and "=" in following else word
-        for word, following in pairwise([*argv, ""])
-    ]
-    given = make_parser().parse_intermixed_args(words)
+    given = make_parser().parse_intermixed_args(argv)
     if (given.resolve or given.package) and not (given.cfg or given.help):
         raise InputError("--resolve and --package go with --cfg")
-    given.shows = any([given.help, given.hydra_help, given.cfg, given.info, given.shell_completion])
+    given.shows = any([given.help, given.cfg, given.info, given.shell_completion])
     return given
 
 

@@ -36,6 +36,7 @@ class Arm(NamedTuple):
     """An arm under the command line."""
 
     name: str | None
+    where: str  # starts a message about it
     settings: Settings  # all layers, merged
     typed: Settings  # what the command line gave it
     selected: bool  # False if the command line chose other arms: it still gives a baseline its budget
@@ -96,8 +97,6 @@ def arms_under(preset: Preset, typed: Settings, catalog: Catalog) -> Iterator[Ar
     arms = _with_schedules(preset, typed, catalog.chosen["schedule"])
     layers = typed, preset.shared, *arms.values()
     no_decay = _mentions("intervention", *layers) and not _mentions("schedule", *layers)
-    # With every window left out, a typed strength can only be meant for the baseline itself.
-    doses_baseline = cleared_by(typed) and set(typed.get("schedule", ["window"])) <= {"none", "constant"}
     for name, arm in arms.items():
         stated, mine, selected = layered(preset.shared, arm), dict(typed), True
         # Where arms are told apart by a group, typing one of their options picks among them.
@@ -109,8 +108,8 @@ def arms_under(preset: Preset, typed: Settings, catalog: Catalog) -> Iterator[Ar
                 selected = selected and bool(kept)
         if stated.get(BUDGET) == MATCHED:
             stated = _without_schedule(stated) | {BUDGET: MATCHED}
-            mine = mine if doses_baseline else _without_schedule(mine)
+            mine = _without_schedule(mine)
         settings = layered(stated, mine)
         if not _mentions("schedule", settings) and (no_decay or _mentions("intervention", settings)):
             settings["schedule"] = ("none",)  # an intervention is studied alone, unless decay is asked for
-        yield Arm(name, settings, mine, selected)
+        yield Arm(name, f"{preset.name}, arm {name}: " if name else "", settings, mine, selected)

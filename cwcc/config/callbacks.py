@@ -26,19 +26,6 @@ from cwcc.store.runs import run_directory
 from cwcc.sweep.sweep import Member, Sweep
 
 
-@contextmanager
-def _logging_to_terminal() -> Iterator[None]:
-    """Show what is logged at Hydra's level for a while, unless the program has set up its own logging."""
-    root, handler = logging.getLogger(), logging.StreamHandler()
-    level = root.level
-    logging.basicConfig(level=logging.INFO, format="[%(name)s] %(message)s", handlers=[handler])
-    try:
-        yield
-    finally:
-        root.removeHandler(handler)
-        root.setLevel(level)
-
-
 class Callbacks:
     """Tells the user's callbacks about one command. Making it raises `InputError` if one cannot be built."""
 
@@ -47,28 +34,30 @@ class Callbacks:
         self._config, self._root = config, Path(config.output_dir)
         with in_force(config), one_line_errors():
             self._hydra = HydraCallbacks(config)
+        for callback in self._hydra.callbacks:  # Hydra's logging is off, so show theirs alone
+            logging.basicConfig(format="[%(name)s] %(message)s")
+            logging.getLogger(type(callback).__module__).setLevel(logging.INFO)
         self._started: dict[str, tuple[int, Member]] = {}  # with Hydra's number for it, by run id
         # For each run that has not ended, the attributes that each callback set in its `on_job_start`.
         self._open: dict[str, list[dict[str, Any]]] = {}
         self._last = JobReturn()
 
     def _call(self, event: str, config: DictConfig, **given: Any) -> None:
-        with in_force(config), _logging_to_terminal():
+        with in_force(config):
             getattr(self._hydra, event)(config=config, **given)
 
     @contextmanager
     def around_command(self) -> Iterator[None]:
         """Call `on_multirun_start` and `on_multirun_end` around the block, or `on_run_…` for a single run."""
-        self._save_config()
-        name = self._config.hydra.job.config_name
-        many = self._config.hydra.mode == RunMode.MULTIRUN
-        self._call("on_multirun_start" if many else "on_run_start", self._config, config_name=name)
-        with in_force(self._config):
+        config = self._config
+        if config.hydra.output_subdir is not None:
+            self._save(self._root / config.hydra.output_subdir)
+        name, many = config.hydra.job.config_name, config.hydra.mode == RunMode.MULTIRUN
+        self._call("on_multirun_start" if many else "on_run_start", config, config_name=name)
+        with in_force(config):
             yield
-        if many:
-            self._call("on_multirun_end", self._config, config_name=name)
-        else:
-            self._call("on_run_end", self._config, config_name=name, job_return=self._last)
+        result = {} if many else {"job_return": self._last}
+        self._call("on_multirun_end" if many else "on_run_end", config, config_name=name, **result)
 
     def start_runs(self, sweeps: Sequence[Sweep]) -> None:
         """Call `on_job_start` for each run of `sweeps` that has not had the call yet."""
@@ -134,14 +123,15 @@ class Callbacks:
         hydra.output_subdir = hydra.output_subdir or ".hydra"  # Hydra's own callbacks write there
         return config
 
-    def _save_config(self) -> None:
-        """Write the three files that Hydra keeps in `hydra.output_subdir`, if that is set."""
+    def _save(self, directory: Path) -> None:
+        """Write the three files that Hydra keeps in `hydra.output_subdir`."""
         config = self._config
-        if config.hydra.output_subdir is None:
-            return
-        directory = self._root / config.hydra.output_subdir
+        parts = {
+            "config": job_part(config),
+            "hydra": {"hydra": config.hydra},
+            "overrides": config.hydra.overrides.task,
+        }
         with writable(self._root):
             directory.mkdir(parents=True, exist_ok=True)
-            OmegaConf.save(job_part(config), directory / "config.yaml")
-            OmegaConf.save(OmegaConf.masked_copy(config, "hydra"), directory / "hydra.yaml")
-            OmegaConf.save(config.hydra.overrides.task, directory / "overrides.yaml")
+            for name, part in parts.items():
+                OmegaConf.save(part, directory / f"{name}.yaml")

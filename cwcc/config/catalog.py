@@ -15,20 +15,19 @@ from omegaconf.errors import OmegaConfBaseException
 from cwcc.config.hydra_internals import open_hydra
 from cwcc.config.keys import TOP_KEYS, flatten, suggestion
 from cwcc.config.launcher import require_extra
-from cwcc.config.yaml_files import find_file, stem
 from cwcc.errors import InputError
 
 BUILT_IN = Path(str(files("cwcc.conf"))).resolve()
 
 
 @contextmanager
-def one_line_errors() -> Iterator[None]:
-    """Turn Hydra's and OmegaConf's errors into one line that keeps the root cause."""
+def one_line_errors(where: str = "") -> Iterator[None]:
+    """Turn Hydra's and OmegaConf's errors into one line that starts with `where` and keeps the root cause."""
     try:
         yield
     except (HydraException, OmegaConfBaseException, RecursionError) as error:
-        causes = [str(cause or "").strip() for cause in (error, error.__cause__)]
-        raise InputError(": ".join(text.splitlines()[0].rstrip(".:") for text in causes if text)) from None
+        causes = [str(cause or "").strip().split("\n")[0].rstrip(".:") for cause in (error, error.__cause__)]
+        raise InputError(where + ": ".join(dict.fromkeys(filter(None, causes)))) from None
 
 
 def job_part(config: DictConfig) -> Any:
@@ -53,8 +52,7 @@ class Catalog:
         self.chosen = dict(base.runtime.choices)  # each group's default option
         if "schedule" not in self.chosen:
             raise InputError(
-                f"{find_file(self.directories, config_name)} is read as the primary config, but has no "
-                "groups: rename it if it is config.yaml, and start it with `defaults: [config, _self_]`"
+                f"the primary config {config_name}.yaml has no groups: rename it, or add defaults"
             )
         if base.sweeper.get("params"):
             raise InputError(f"{config_name}: hydra.sweeper.params belongs in a preset, under experiment/")
@@ -74,13 +72,11 @@ class Catalog:
     def _options(self, group: str) -> list[str]:
         """Return the names of the files in a config group."""
         name = self.config_name if self._search else None
-        found = self.hydra.config_loader.get_group_options(group, config_name=name, overrides=self._search)
-        # Ray's AWS launcher copies files to its machines, and a sweep needs one shared directory.
-        return [option for option in found if option != "ray_aws"]
+        return self.hydra.config_loader.get_group_options(group, config_name=name, overrides=self._search)
 
     def require(self, group: str, name: Any) -> str:
         """Return the option of `group` that is called `name`, or raise `InputError` if it has none."""
-        option, options = stem(str(name)), self.options(group)
+        option, options = str(name).removesuffix(".yaml"), self.options(group)
         if group == "hydra/launcher":
             require_extra(option, plugin_found=option in options)
         if option not in options:
@@ -101,11 +97,3 @@ class Catalog:
         content: Any = OmegaConf.to_container(self.compose(*self.choosing(choices)))
         del content["hydra"]
         return flatten(content)
-
-    def notices(self) -> Iterator[str]:
-        """Yield a line for each of the user's files that replaces a built-in one."""
-        for path in sorted(BUILT_IN.rglob("*.yaml")):
-            name = stem(str(path.relative_to(BUILT_IN)))
-            own = find_file(self.user_directories, name)
-            if own and own != path:
-                yield f"Using {own} in place of the built-in {name}."

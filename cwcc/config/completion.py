@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from cwcc.config.arguments import parse_arguments
 from cwcc.config.keys import RECIPE
 from cwcc.config.layout import read_layout
-from cwcc.config.overrides import literal
 from cwcc.errors import InputError
 
 _INSTALL = """\
@@ -27,26 +26,20 @@ _UNINSTALL = "complete -r python python3; unset -f _cwcc_complete"
 
 def complete(line: str) -> list[str]:
     """Return the ways to continue the last word of `line`, which is what follows `cwcc.train`."""
-    *earlier, word = f"{line}\0".split()
-    word = word.removesuffix("\0")
+    *earlier, word = line.split(" ")
     try:
-        layout = read_layout(parse_arguments(earlier))
+        layout = read_layout(parse_arguments(" ".join(earlier).split()))
     except InputError:  # the line is not whole yet
         layout = read_layout(parse_arguments([]))
-    catalog = layout.catalog
-    values = {key: value for grid in layout.all_grids for key, value in grid.defaults.items()}
-    groups = [*catalog.groups, "experiment", "hydra/launcher"]
+    groups = [*layout.catalog.groups, "experiment", "hydra/launcher"]
     bare = word.lstrip("+~")
     key, equals, _ = bare.partition("=")
-    if equals and key in groups:
+    if equals:
         done = bare[: max(bare.rfind(","), len(key)) + 1]
-        words = [done + option for option in catalog.options(key)]
-    elif equals:
-        words = [f"{key}={literal(values[key])}"] if isinstance(values.get(key), int | float) else []
+        words = [done + option for option in layout.catalog.options(key)]
     else:
-        # Offer one level at a time: `model.` first, and `model.dim=` once that is typed.
-        words = [f"{name}=" for name in [*groups, *values] if ".kind" not in name and RECIPE not in name]
-        words = [each[: each.find(".", len(bare)) + 1 or None] for each in words]
+        keys = [key for grid in layout.all_grids for key in grid.defaults if not key.startswith(RECIPE)]
+        words = [f"{name}=" for name in groups + keys]
     return sorted({word.removesuffix(bare) + each for each in words if each.startswith(bare)})
 
 

@@ -1,18 +1,17 @@
 """`--help`, `--cfg` and `--info`. Unlike Hydra's own, they take sweeps and presets."""
 
 import argparse
-from collections.abc import Iterable
 from textwrap import fill
 from typing import Any
 
 from omegaconf import OmegaConf
 
 from cwcc.config.arguments import PROGRAM, make_parser
-from cwcc.config.catalog import Catalog, one_line_errors
+from cwcc.config.catalog import one_line_errors
 from cwcc.config.completion import shell_completion
 from cwcc.config.grids import Grid
 from cwcc.config.hydra_settings import in_force
-from cwcc.config.keys import RECIPE, flatten, nest
+from cwcc.config.keys import RECIPE, nest
 from cwcc.config.layout import Layout, read_layout
 from cwcc.config.overrides import literal
 from cwcc.errors import InputError
@@ -47,53 +46,33 @@ def _flat(grid: Grid, resolve: bool) -> dict[str, Any]:
     return shown
 
 
-def _job(layout: Layout, resolve: bool) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """Return the settings that all arms share, and the other settings of each arm."""
+def _job(layout: Layout, resolve: bool) -> dict[str, Any]:
+    """Return the settings that all arms share, and under `arms` the rest of each."""
     flats = {}
-    for experiment, grids in layout.grids.items():
-        for grid in grids:
-            swept = [
-                f"{group}={option}" for group, option in grid.choices.items() if grid.arm.settings[group][1:]
-            ]
-            name = [experiment if len(layout.grids) > 1 else None, grid.arm.name, *swept]
-            if grid.arm.selected:
-                flats[" ".join(filter(None, name))] = _flat(grid, resolve)
+    for grid in layout.all_grids:
+        swept = [option for group, option in grid.choices.items() if grid.arm.settings[group][1:]]
+        name = grid.arm.where.rstrip(": ") if len(layout.grids) > 1 else grid.arm.name or ""
+        flats[" ".join([name, *swept]).strip()] = _flat(grid, resolve)
     first, *others = flats.values()
     shared = {
         key: value for key, value in first.items() if all(flat.get(key, ...) == value for flat in others)
     }
-    arms = {name: {key: flat[key] for key in flat if key not in shared} for name, flat in flats.items()}
-    return shared, arms if others else {}
-
-
-def _package(flat: dict[str, Any], package: str) -> dict[str, Any]:
-    """Return the part of `flat` that lies under the key `package`, nested."""
-    prefix = package + "." if package else ""
-    return nest({key.removeprefix(prefix): value for key, value in flat.items() if key.startswith(prefix)})
+    arms = {name: nest({key: flat[key] for key in flat if key not in shared}) for name, flat in flats.items()}
+    return nest(shared) | ({"arms": arms} if others else {})
 
 
 def _config(layout: Layout, arguments: argparse.Namespace) -> str:
-    shared, arms = ({}, {}) if arguments.cfg == "hydra" else _job(layout, arguments.resolve)
+    content = {} if arguments.cfg == "hydra" else _job(layout, arguments.resolve)
     if arguments.cfg in ("hydra", "all"):
         layout.config.output_dir = next(layout.all_grids[0].points())["output_dir"]
-        hydra = OmegaConf.to_container(layout.config.hydra, resolve=arguments.resolve, enum_to_str=True)
-        shared = flatten({"hydra": hydra}) | shared
-    package = (arguments.package or "").replace("_global_", "")
-    if package in shared:
-        return str(shared[package])
-    content = _package(shared, package)
-    for name, arm in arms.items():
-        part = arm.get(package, _package(arm, package))
-        if part != {} or not package:
-            content.setdefault("arms", {})[name] = part
-    if not content:
-        raise InputError(f"--package {package}: the config has no value there")
-    return (f"# @package {package}\n" if package else "") + OmegaConf.to_yaml(content).rstrip()
-
-
-def _groups(catalog: Catalog, groups: Iterable[str]) -> str:
-    lines = (f"  {group}={' | '.join(catalog.options(group.lstrip('+')))}" for group in groups)
-    return "\n".join(fill(line, 100, subsequent_indent="      ") for line in lines if not line.endswith("="))
+        content["hydra"] = OmegaConf.to_container(
+            layout.config.hydra, resolve=arguments.resolve, enum_to_str=True
+        )
+    for name in arguments.package.split(".") if arguments.package else ():
+        if not isinstance(content, dict) or name not in content:
+            raise InputError(f"--package {arguments.package}: the arms share no value there")
+        content = content[name]
+    return OmegaConf.to_yaml(content).rstrip() if isinstance(content, dict) else str(content)
 
 
 def show(arguments: argparse.Namespace) -> None:
@@ -105,15 +84,15 @@ def show(arguments: argparse.Namespace) -> None:
     catalog = layout.catalog
     with in_force(layout.config), one_line_errors():
         if arguments.help:
-            groups = _groups(catalog, ["+experiment", *catalog.groups, "hydra/launcher"])
+            names = ["+experiment", *catalog.groups, "hydra/launcher"]
+            lines = (f"  {name}={' | '.join(catalog.options(name.lstrip('+')))}" for name in names)
+            groups = "\n".join(fill(line, 100, subsequent_indent="      ") for line in lines)
             flags = make_parser().format_help().partition("\n")[2]
             print(_HELP.format(program=PROGRAM, groups=groups, flags=flags, keys=_config(layout, arguments)))
-        elif arguments.hydra_help:
-            print(_groups(catalog, catalog.hydra.list_all_config_groups("hydra")))
         elif arguments.cfg:
             print(_config(layout, arguments))
         else:  # how Hydra composes the first run
             grid = layout.all_grids[0]
             values = [f"++{key}={literal(axis[0])}" for key, axis in grid.axes.items()]
-            overrides = catalog.choosing(grid.choices) + values + layout.hydra
+            overrides = catalog.choosing(grid.choices) + values + list(layout.config.hydra.overrides.hydra)
             catalog.hydra.show_info(arguments.info, catalog.config_name, overrides)

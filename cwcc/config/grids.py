@@ -24,18 +24,8 @@ from cwcc.config.keys import (
 from cwcc.config.overrides import Axis, Settings, Stated
 from cwcc.custom.parts import TARGET
 from cwcc.errors import choice
-from cwcc.spec import AdamW, ModelSpec, RunSpec
-from cwcc.spec.decay import DecaySpec
 
 _FOR_INSTANTIATE = ("schedule.steps", "schedule.rate.")  # keys that only `make_schedule` reads
-# For a task that states no recipe, as a user's own need not.
-_PLAIN_RECIPE = {
-    "task.recipe.steps": RunSpec.steps,
-    "task.recipe.dim": ModelSpec.dim,
-    "task.recipe.causal": ModelSpec.causal,
-    "task.recipe.adamw_lr": AdamW.lr,
-    "task.recipe.decay_mode": DecaySpec.mode,
-}
 
 
 @dataclass(frozen=True)
@@ -90,9 +80,9 @@ def _with_targets(stated: dict[str, Any], settings: Settings) -> dict[str, Any]:
 
 def _declared(stated: Mapping[str, Any]) -> dict[str, Any]:
     """Return every key of the kinds that `stated` chooses, with the specs' own defaults."""
-    flat = TOP_KEYS | _PLAIN_RECIPE
+    flat = dict(TOP_KEYS)
     for part, kinds in PARTS.items():
-        kind = stated.get(f"{part}.kind", "none" if part == "intervention" else None)
+        kind = stated.get(f"{part}.kind")
         if part in CUSTOM and f"{part}.{TARGET}" in stated:
             flat |= keys_of(part, TARGET)
         else:
@@ -117,10 +107,7 @@ def _defaults(catalog: Catalog, choices: Mapping[str, str], settings: Settings) 
     }
     for key in stated:
         if not (key in flat or is_users(key, stated) or key.startswith((RECIPE, "logger."))):
-            part = part_of(key)
-            raise stray_key(
-                key, f"{part}/{choices.get(part)}.yaml: " if part in choices else "in the config files: "
-            )
+            raise stray_key(key, "in the config files: ")
     return flat | stated | {key: None for key in cleared_by(settings) if key in flat}
 
 

@@ -16,17 +16,14 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
 from cwcc.config.ranges import make_range
-from cwcc.config.yaml_files import find_file, load, read_text
+from cwcc.config.yaml_files import load, read_text
 
 
 class _Files(FileConfigSource):
     """Hydra's source of config files, which here reads them however an editor saved them."""
 
-    def is_config(self, config_path: str) -> bool:
-        return bool(find_file([Path(self.path)], config_path))
-
     def load_config(self, config_path: str) -> ConfigResult:
-        path = find_file([Path(self.path)], config_path) or Path(self.path, config_path)
+        path = Path(self.path, self._normalize_file_name(config_path))
         text = read_text(path)
         config = OmegaConf.create(load(path, text))
         return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text))

@@ -36,10 +36,11 @@ def compose_hydra(
             if len(axis) == 1 and all(grid.axes.get(key) == axis for grid in grids):
                 OmegaConf.update(config, key, axis[0], merge=False, force_add=True)
         record_overrides(config, lines)
-        if config.hydra.job.chdir:
-            raise InputError("hydra.job.chdir=true is not supported: workers stay in the working directory")
-        if config.hydra.verbose:
-            raise InputError("hydra.verbose is not supported: each sweep and run has a log in output_dir")
+        for key in ("hydra.job.chdir", "hydra.verbose"):
+            if OmegaConf.select(config, key):
+                raise InputError(
+                    f"{key} is not supported: workers stay in this directory, and log to output_dir"
+                )
     return config
 
 

@@ -10,8 +10,8 @@ from functools import cache
 from typing import Any
 
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
+from cwcc.config.catalog import one_line_errors
 from cwcc.config.keys import nest
 from cwcc.errors import InputError
 
@@ -74,8 +74,6 @@ class Resolver:
 
 
 def _resolve(key: str, flat: dict[str, Any]) -> Any:
-    try:
+    with one_line_errors(f"{key}={flat[key]}: "):
         result = OmegaConf.select(OmegaConf.create(nest(flat)), key)
         return OmegaConf.to_object(result) if OmegaConf.is_config(result) else result
-    except OmegaConfBaseException as error:
-        raise InputError(f"{key}={flat[key]}: {str(error).splitlines()[0]}") from None

@@ -5,7 +5,6 @@ it has one, and their annotations say how a value is read.
 """
 
 import inspect
-import re
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
@@ -44,17 +43,17 @@ CUSTOM: dict[str, Any] = {
     "intervention": CustomIntervention,
 }
 
-# The keys that are in no run's id, with their defaults and their types.
-COMMAND_KEYS: dict[str, tuple[Any, Any]] = {
-    "output_dir": ("outputs", Path),
-    "max_runs": (200_000, int),
-    "name": (None, str),
-    "tags": ([], list[str]),
-    "metric": (None, str),
-    "margin": (None, float),
-    "looks": ([12, 24, 48], list[int]),
-    "reference": (None, str),
-    "seed_start": (0, int),
+# The keys that have one value for a sweep and are in no run's id, with their types.
+COMMAND_KEYS = {
+    "output_dir": Path,
+    "max_runs": int,
+    "name": str,
+    "tags": list[str],
+    "metric": str,
+    "margin": float,
+    "looks": list[int],
+    "reference": str,
+    "seed_start": int,
 }
 AUTO_KEYS = ("looks", "reference", "seed_start")  # only `seed=auto` has these
 
@@ -126,8 +125,8 @@ def keys_of(part: str, kind: str | None) -> dict[str, Any]:
 # The keys of a run that belong to none of its parts, such as `steps`, with their defaults.
 RUN_KEYS = {
     key: value for key, value in _arguments(RunSpec).items() if key not in (*PARTS, "metrics", "numerics")
-} | {"engine": "auto"}
-TOP_KEYS = RUN_KEYS | {"recovery": None} | {key: default for key, (default, _) in COMMAND_KEYS.items()}
+}
+TOP_KEYS = RUN_KEYS | dict.fromkeys([*COMMAND_KEYS, "recovery"])
 
 
 def owners() -> dict[str, list[str]]:
@@ -144,7 +143,7 @@ def owners() -> dict[str, list[str]]:
 def key_type(key: str) -> Any:
     """Return the type that `key` is declared with, or None."""
     if key in COMMAND_KEYS:
-        return COMMAND_KEYS[key][1]
+        return COMMAND_KEYS[key]
     part, _, name = key.partition(".")
     name = "test" if key.startswith(TESTS) else name
     hints = (get_type_hints(constructor(part, kind)).get(name) for kind in PARTS.get(part, ()))
@@ -190,29 +189,17 @@ def is_users(key: str, flat: Collection[str]) -> bool:
 
 
 def suggestion(word: str, options: Collection[str]) -> str:
-    """Return "did you mean …?" with the options nearest to `word`, or "" if none is near."""
-    last = word.rpartition(".")[2]
-    close = [option for option in options if option.rpartition(".")[2] == last]
-    close = close or get_close_matches(word.lower(), options, n=1, cutoff=0.8)
-    return f"did you mean {' or '.join(close)}?" if close else ""
-
-
-# Advice for words from the paper or from other tools, by a pattern that the whole key must match.
-_ADVICE = {
-    r"(.*\.)?(weight_decay|lambda)": "decay is schedule.strength, and a background is optimizer.weight_decay",
-    r"\w+\.(onset|begin|end|stop|duration|length)": "a window covers PART.width steps from PART.start",
-    r"logger\..*": "choose a logger that has it, such as logger=wandb",
-    r"task\.tests\..*": "further test sets go with task=files or task=text",
-    "metrics": "add a metric with +metrics.NAME._target_=my_file.my_function",
-}
+    """Return "did you mean …?" with the option nearest to `word`, or "" if none is near."""
+    close = [option for option in options if option.endswith(f".{word}")] or get_close_matches(
+        word, options, 1, 0.8
+    )
+    return f"did you mean {close[0]}?" if close else ""
 
 
 def stray_key(key: str, where: str = "", present: Collection[str] = ()) -> InputError:
     """Return the error for a key that no run has. `where` starts it, and `present` are the runs' keys."""
     known = owners()
     if key in known:
-        return InputError(f"{where}{key} reaches no run: it belongs to {', '.join(known[key])} only")
-    advice = [text for pattern, text in _ADVICE.items() if re.fullmatch(pattern, key)]
-    near = suggestion(key, dict.fromkeys([*known, *present, *PARTS, "experiment"]))
-    hint = advice[0].replace("PART", part_of(key)) if advice else near or "--help lists the keys"
+        return InputError(f"{where}{key} reaches no run: it goes with {' or '.join(known[key])}")
+    hint = suggestion(key, [*known, *present, "experiment"]) or "--help lists the keys of the chosen groups"
     return InputError(f"{where}unknown key {key}; {hint}")

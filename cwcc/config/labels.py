@@ -1,52 +1,54 @@
-"""What a sweep is called, and what it is judged by. None of this is in a run's id."""
+"""A sweep out of its runs: its members, what it is called, and what it is judged by."""
 
-import re
-from collections.abc import Mapping
 from typing import Any
 
-from cwcc.config.keys import suggestion
-from cwcc.config.specs import read_value
+from cwcc.config.expansion import Run
+from cwcc.config.specs import SpecBuilder, read_value
 from cwcc.errors import InputError, number
 from cwcc.spec import RunSpec
-from cwcc.sweep.sweep import Member
+from cwcc.sweep.sweep import Member, Sweep
 
-LABELS = ("name", "tags", "metric", "margin")
 # The columns that `cwcc.engines.metrics` gives every run.
 COLUMNS = ("train_loss", "train_acc", "ood_loss", "ood_acc", "weight_norm_sq", "condensation", "bridge")
 
 
-def _label(key: str, text: Any) -> str:
-    if not isinstance(text, str) or not text.strip() or re.search(r"[\x00-\x1f\x7f]", text):
-        raise InputError(f"{key} must be a word or a line of text, not {text!r}")
-    return text
+def shared(key: str, runs: list[Run]) -> Any:
+    """Return the value of `key`, or raise `InputError` if it is not the same in all of `runs`."""
+    first, *others = {str(run.point.get(key)): run.point.get(key) for run in runs}.values()
+    if others:
+        raise InputError(
+            f"{key.removesuffix('.kind')} must be the same for every run, not {first} and {others[0]}"
+        )
+    return read_value(key, first)
 
 
 def _require_metric(metric: str, spec: RunSpec) -> None:
     """Raise `InputError` unless the run `spec` records `metric`. The user's NAME may give NAME_KEY."""
-    column, own = metric.removeprefix("-"), [name for name, _ in spec.metrics.named]
-    layers = [f"condensation_{layer + 1}" for layer in range(getattr(spec.model, "depth", 0))]
-    tests = [f"{name}_{score}" for name in getattr(spec.task, "tests", ()) for score in ("acc", "loss")]
-    columns = [*COLUMNS, *layers, *tests, *own]
-    if column == "ood_token_acc" and spec.task.build().sequences:
-        return
-    if column not in columns and not column.startswith(tuple(f"{name}_" for name in own)):
-        hint = suggestion(column, columns) or f"choose from {', '.join(columns)}, or add it with +metrics"
-        raise InputError(f"metric={metric} is not measured in every run; {hint}")
+    column = metric.removeprefix("-")
+    columns = [*COLUMNS, *(f"condensation_{layer + 1}" for layer in range(getattr(spec.model, "depth", 0)))]
+    columns += [name + score for name in getattr(spec.task, "tests", ()) for score in ("_acc", "_loss")]
+    own = any(f"{column}_".startswith(f"{name}_") for name, _ in spec.metrics.named)
+    if not (column in columns or own or (column == "ood_token_acc" and spec.task.build().sequences)):
+        raise InputError(f"metric={metric} is not measured: choose {', '.join(columns)}, or one of +metrics")
 
 
-def read_labels(shared: Mapping[str, Any], members: tuple[Member, ...]) -> dict[str, Any]:
-    """Return the fields of a `Sweep` that label it, from the values that its `members` share."""
-    name, tags, metric, margin = (read_value(key, shared[key]) for key in LABELS)
+def make_sweep(experiment: str | None, command: str, runs: list[Run], builder: SpecBuilder) -> Sweep:
+    """Return the sweep of `runs`. A run that several arms have is listed under the first."""
+    members: dict[str, Member] = {}
+    for grid, point, spec in runs:
+        first = members.setdefault(spec.run_id, Member(grid.arm.name, spec, grid.stated(point)))
+        if first.arm != grid.arm.name:
+            builder.warn(f"{grid.arm.where}repeats runs of arm {first.arm}, which are listed there only")
+    name, tags, metric, margin = (shared(key, runs) for key in ("name", "tags", "metric", "margin"))
     tags = [tags] if isinstance(tags, str) else tags or []
-    specs = [member.spec for member in members]
-    if metric is None:
-        metric = specs[0].task.metric
-    else:
-        for spec in {(spec.task, spec.model, spec.metrics): spec for spec in specs}.values():
+    for label in tags if name is None else [name, *tags]:
+        if not isinstance(label, str) or not label.strip() or min(label) < " ":
+            raise InputError(f"name and tags must each be a word or a line of text, not {label!r}")
+    if metric:
+        for spec in {(spec.task, spec.model, spec.metrics): spec for _, _, spec in runs}.values():
             _require_metric(metric, spec)
-    return {
-        "name": None if name is None else _label("name", name),
-        "tags": tuple(dict.fromkeys(_label("each of tags", tag) for tag in tags)),
-        "metric": metric,
-        "margin": None if margin is None else number("margin", margin, positive=True),
-    }
+    margin = None if margin is None else number("margin", margin, positive=True)
+    metric = metric or runs[0].spec.task.metric
+    return Sweep(
+        experiment, command, tuple(members.values()), name, tuple(dict.fromkeys(tags)), metric, margin
+    )

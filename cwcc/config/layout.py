@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 
 from cwcc.config.arms import Preset, arms_under
 from cwcc.config.catalog import Catalog
-from cwcc.config.checks import check_preset, check_targets, check_typed
+from cwcc.config.checks import check_preset, check_typed
 from cwcc.config.grids import Grid, grids_of
 from cwcc.config.hydra_settings import compose_hydra, move_outputs
 from cwcc.config.overrides import Settings, key_of, read_overrides
@@ -25,7 +25,6 @@ class Layout:
     grids: dict[str | None, list[Grid]]  # by experiment, with the arms that the command line left out
     all_grids: list[Grid]  # those that are trained
     typed: Settings  # the command line's settings
-    hydra: list[str]  # overrides of Hydra's own settings
     config: DictConfig  # what all runs share, with the `hydra` node
 
 
@@ -38,8 +37,6 @@ def read_layout(arguments: argparse.Namespace, fallbacks: Mapping[str, Any] | No
     catalog = Catalog(arguments.config_dir, arguments.config_name, search[-1:])
     command = read_overrides(arguments.overrides, catalog)
     presets = [read_preset(str(name), catalog) for name in command.experiments] or [Preset()]
-    if len({preset.name for preset in presets}) < len({preset.path for preset in presets}):
-        raise InputError("two presets have the same name: rename one of their files")
     typed = command.settings
     resolved: dict[str, Any] = {}
 
@@ -57,7 +54,6 @@ def read_layout(arguments: argparse.Namespace, fallbacks: Mapping[str, Any] | No
     if not selected:
         raise InputError("no arm of the preset has all the chosen options; choose fewer groups")
     check_typed(typed, presets, selected)
-    check_targets(selected)
 
     hydra = [line for preset in presets for line in preset.hydra]
     if "hydra/launcher" in map(key_of, command.hydra):
@@ -67,4 +63,4 @@ def read_layout(arguments: argparse.Namespace, fallbacks: Mapping[str, Any] | No
     if arguments.multirun or sum(grid.size for grid in selected) > 1:
         config.hydra.mode = "MULTIRUN"
     move_outputs(selected, config, command)
-    return Layout(catalog, grids, selected, typed, hydra, config)
+    return Layout(catalog, grids, selected, typed, config)

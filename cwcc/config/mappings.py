@@ -46,8 +46,8 @@ def words_of(arguments: Iterable[str | Mapping[str, Any]]) -> Iterator[str]:
             yield from (_word(key, value) for key, value in flatten(argument).items())
         elif not isinstance(argument, str):
             raise InputError(f"cwcc.run takes strings and dicts, not a {type(argument).__name__}")
-        elif argument.startswith("-"):
-            yield from argument.split(" ", 1) if "=" not in argument else [argument]
+        elif argument.startswith("-") and "=" not in argument:
+            yield from argument.split(" ", 1)
         elif re.fullmatch(r"[^\s'\"]+=[^\s'\"]+( +[\w+~./]+=\S+)+", argument):
             raise InputError(f"{argument!r} holds several overrides: give each as a string of its own")
         else:

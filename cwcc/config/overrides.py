@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
-from hydra.errors import HydraException
 
-from cwcc.config.catalog import Catalog
+from cwcc.config.catalog import Catalog, one_line_errors
 from cwcc.config.hydra_internals import override_parser
 from cwcc.config.keys import COMMAND_KEYS, CUSTOM, flatten, list_depth, part_of, takes_path, takes_text
 from cwcc.config.specs import scalar
@@ -51,30 +50,17 @@ def key_of(line: str) -> str:
     return line.partition("=")[0].lstrip("+~")
 
 
-def parse(line: str) -> Override:
-    """Return `line` as Hydra's grammar reads it, or raise `InputError`."""
-    try:
-        return override_parser().parse_override(line)
-    except (HydraException, ValueError) as error:
-        cause = error.__cause__ if isinstance(error.__cause__, InputError) else error
-        raise InputError(f"cannot read {line!r}: {str(cause).splitlines()[0]}") from None
-
-
 def parse_axis(key: str, text: str, options: Sequence[str] = ()) -> Axis:
     """Return the values of the override `key=text`. `options` are those of its config group, if it is one."""
-    line = f"{key}={text}"
-    override = parse(line)
-    value = override.value()
-    if isinstance(value, Glob):
-        if not options:
-            raise InputError(f"{line}: glob() chooses among the files of a config group, such as model")
-        return tuple(value.filter(list(options)))
-    if override.is_interval_sweep():
-        raise InputError(f"{line}: an interval cannot be listed; use range(start,stop,step)")
     if re.fullmatch(r"[\d,.]+,0\d+[\d,]*", text):
-        raise InputError(f"{line}: a comma separates values; write a number as 5000, 5_000 or 0.004")
-    if override.is_sweep_override():
-        return tuple(map(Override._convert_value, override.sweep_iterator()))
+        raise InputError(f"{key}={text}: a comma separates values; write a number as 5000, 5_000 or 0.004")
+    with one_line_errors(f"cannot read {key}={text}: "):
+        override = override_parser().parse_override(f"{key}={text}")
+        value = override.value()
+        if isinstance(value, Glob):
+            return tuple(value.filter(list(options)))
+        if override.is_sweep_override():
+            return tuple(map(Override._convert_value, override.sweep_iterator()))
     return (value,)
 
 
@@ -145,8 +131,8 @@ def _options(group: str, value: Any, catalog: Catalog) -> list[Any]:
 def read_setting(key: str, value: Any, source: str, catalog: Catalog) -> Settings:
     """Return the settings that `key` with `value` stands for. `schedule={start:0,width:9}` makes two."""
     if source == COMMAND and re.fullmatch(r"\{\s*\w+\s*:.*\}", value) and not takes_text(key):
-        content = parse(f"{key}={value}").value()
-        if isinstance(content, dict):
+        content, *others = parse_axis(key, value)
+        if not others:
             return {name: (each,) for name, each in flatten({key: content}).items()}
     group = key if key == "model.kind" else key.removesuffix(".kind")
     if group in catalog.groups:
@@ -160,16 +146,15 @@ def read_setting(key: str, value: Any, source: str, catalog: Catalog) -> Setting
 
 def hydra_override(line: str, catalog: Catalog) -> str:
     """Return `line`, which sets a key of Hydra's. Refuse one that would be ignored, or fail later."""
-    override = parse(line)
-    key, value = override.key_or_group, override.value()
-    if override.is_sweep_override():
+    key = key_of(line)
+    value, *others = parse_axis(key, line.partition("=")[2]) or [None]
+    if others:
         raise InputError(f"{line}: Hydra's own settings cannot be swept; quote a value that holds a comma")
-    if key == "hydra.sweep.subdir":
-        raise InputError(f"{key} is not used, as each run is stored under its id: set hydra.sweep.dir alone")
-    if re.match(r"hydra[./](job|hydra)_logging", key) and value not in ("none", "disabled"):
-        raise InputError(f"{key} is not supported: each sweep and run has a log in output_dir")
-    if re.match("hydra[./]sweeper", key) and value != "basic":
-        raise InputError(f"{line}: cwcc plans its own sweeps; list the values, as seed=0,1,2")
+    unused = re.match(r"hydra[./](sweep\.subdir|sweeper|(job|hydra)_logging)", key)
+    if unused and value not in ("none", "disabled", "basic"):
+        raise InputError(
+            f"{key} is not supported, since cwcc plans, stores and logs its own runs: leave it out"
+        )
     if key == "hydra/launcher":
         catalog.require(key, value)
     return line

@@ -4,7 +4,7 @@ An ordinary Hydra experiment file, with a defaults list and `hydra.sweeper.param
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from cwcc.config.overrides import (
     read_setting,
 )
 from cwcc.config.specs import scalar
-from cwcc.config.yaml_files import find_file, load, read_text
+from cwcc.config.yaml_files import load, read_text
 from cwcc.errors import InputError, whole
 
 _SWEPT = "hydra.sweeper.params."
@@ -29,24 +29,23 @@ _SWEPT = "hydra.sweeper.params."
 
 def _find(name: str, catalog: Catalog) -> Path:
     """Return the file of the preset `name`. The paper's name also finds one, whose file opens `# E2a:`."""
-    for path in (BUILT_IN / "experiment").glob("*.yaml"):
+    for path in BUILT_IN.glob("experiment/*.yaml"):
         if path.read_bytes().lower().startswith(f"# {name}:".lower().encode()):
             name = name if name in catalog.options("experiment") else path.stem
-    found = find_file(catalog.directories, f"experiment/{name}")
-    if not found and find_file([*catalog.user_directories, Path.cwd()], name):
-        raise InputError(f"unknown preset {name!r}: put it in DIR/experiment/, and add --config-dir DIR")
-    return found or Path(catalog.require("experiment", name))
+    group, _, option = f"experiment/{name}".rpartition("/")
+    paths = [each / group / f"{catalog.require(group, option)}.yaml" for each in catalog.directories]
+    return next(filter(Path.is_file, paths), paths[0])
 
 
 def _settings(flat: Mapping[str, Any], source: str, catalog: Catalog) -> Settings:
     result: Settings = {}
     for key, value in flat.items():
         if key == "seeds":
-            if "seed" in flat:
-                raise InputError("give seed or seeds, not both")
             if isinstance(scalar(value), int | float):
                 value = f"range({whole(key, scalar(value), least=1)})"
             key = "seed"
+        if key in result:
+            raise InputError(f"{key} is given twice")
         result |= read_setting(key, value, source, catalog)
     return layered(result)
 
@@ -58,27 +57,20 @@ def _hydra_line(key: str, value: Any) -> str:
     return f"++{key}={literal(value if as_text else scalar(value))}"
 
 
-def _defaults_list(entries: Any, catalog: Catalog) -> Iterator[tuple[str, Any]]:
-    """Yield a group and its option for each entry of Hydra's defaults list. Presets are in `experiment`."""
+def _defaults_list(entries: Any, catalog: Catalog) -> tuple[list[str], dict[str, Any]]:
+    """Return the presets that Hydra's defaults list extends, and the options that it chooses by group."""
     if not isinstance(entries, list):
         raise InputError("defaults must be a list, such as [window_scan]")
+    bases, groups = [], {}
     for entry in entries:
         if not isinstance(entry, dict):
-            yield "experiment", str(entry).removeprefix("/experiment/")
+            bases.append(str(entry).removeprefix("/experiment/"))
             continue
         for written, option in entry.items():
-            path = str(written).rpartition(" ")[2]
-            group = path.lstrip("/")
-            if path == group and find_file(catalog.directories, f"experiment/{group}/{option}"):
-                yield "experiment", f"{group}/{option}"  # as under Hydra, a group with no slash is relative
-            elif (option or "none") in catalog.options(group) or (option and "optional " not in written):
-                yield group, option or "none"
-
-
-def _extend(preset: Preset, base: Preset) -> None:
-    preset.shared = layered(preset.shared, base.shared)
-    preset.arms |= base.arms
-    preset.hydra += base.hydra
+            group = str(written).rpartition(" ")[2].lstrip("/")
+            if (option or "none") in catalog.options(group) or (option and "optional " not in written):
+                groups[group] = option or "none"
+    return bases, groups
 
 
 def _add_shared(preset: Preset, flat: Mapping[str, Any], source: str, catalog: Catalog) -> None:
@@ -96,16 +88,11 @@ def _add_shared(preset: Preset, flat: Mapping[str, Any], source: str, catalog: C
 
 
 def _add_arms(preset: Preset, arms: Any, catalog: Catalog) -> None:
-    if not isinstance(arms, dict):
-        raise InputError("arms must give each arm's name, and under it its settings")
+    if not isinstance(arms, dict) or not all(isinstance(arm, dict | None) for arm in arms.values()):
+        raise InputError("arms must give each arm's name, and under it lines of `key: value`")
     for name, arm in arms.items():
         name = name or "null"
-        try:
-            if not isinstance(arm, dict | None):
-                raise InputError("expected lines of `key: value`")
-            settings = _settings(flatten(arm or {}), PRESET, catalog)
-        except InputError as error:
-            raise InputError(f"arm {name}: {error}") from None
+        settings = _settings(flatten(arm or {}), PRESET, catalog)
         preset.arms[name] = layered(preset.arms.get(name, {}), settings)
 
 
@@ -122,9 +109,7 @@ def read_preset(name: str, catalog: Catalog, chain: tuple[Path, ...] = ()) -> Pr
     try:
         if not content:
             raise InputError("is empty")
-        entries = list(_defaults_list(content.pop("defaults", None) or [], catalog))
-        groups = {group: option for group, option in entries if group != "experiment"}
-        bases = [option for group, option in entries if group == "experiment"]
+        bases, groups = _defaults_list(content.pop("defaults", None) or [], catalog)
         if source == PRESET or "_self_" not in bases:  # under Hydra, what follows `_self_` wins over the file
             bases = [base for base in bases if base != "_self_"] + ["_self_"]
         arms = content.pop("arms", {})
@@ -133,7 +118,10 @@ def read_preset(name: str, catalog: Catalog, chain: tuple[Path, ...] = ()) -> Pr
                 _add_shared(preset, groups | flatten(content), source, catalog)
                 _add_arms(preset, arms, catalog)
             else:
-                _extend(preset, read_preset(base, catalog, (*chain, path)))
+                extended = read_preset(base, catalog, (*chain, path))
+                preset.shared = layered(preset.shared, extended.shared)
+                preset.arms |= extended.arms
+                preset.hydra += extended.hydra
     except (InputError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     return preset

@@ -1,6 +1,7 @@
 """Turn one run's flat config into a `RunSpec`. Shares, budgets and `engine=auto` are resolved here."""
 
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -26,19 +27,18 @@ from cwcc.config.keys import (
     keys_of,
     nest,
     part_of,
-    stray_key,
     takes_path,
     takes_text,
 )
 from cwcc.custom.parts import TARGET
 from cwcc.engines.native.support import unsupported
 from cwcc.engines.selection import EngineChooser
-from cwcc.errors import InputError, choice, number, whole
+from cwcc.errors import InputError, number, whole
 from cwcc.spec import AdamW, RunSpec
 from cwcc.spec.budget import rate_varies, weight
 from cwcc.spec.decay import DecaySpec
 from cwcc.spec.metrics import Metrics
-from cwcc.spec.schedules import SCHEDULES, Schedule
+from cwcc.spec.schedules import Schedule
 from cwcc.store import Store
 
 
@@ -84,13 +84,10 @@ def read_value(key: str, value: Any, steps: int = 1) -> Any:
     if value is None:
         return None
     if takes_path(key):
-        if value == "" or "\0" in str(value):
-            raise InputError(f"{key} must be a path, not {value!r}")
-        try:
-            return Path(str(value)).expanduser()
-        except RuntimeError:
-            raise InputError(f"{key}={value}: no such user's home directory") from None
-    if part_of(key) in TIMED and key_type(key) in (int, int | None) and not key.endswith(".strength"):
+        if value == "":
+            raise InputError(f"{key} must be a path")
+        return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if part_of(key) in TIMED and key_type(key) in (int, int | None):
         return in_steps(key, scalar(value), steps, least=int(key.endswith(".width")))
     return str(value) if takes_text(key) else scalar(value)
 
@@ -113,55 +110,53 @@ def nominal_budget(spec: RunSpec) -> float:
     return _rounded(vars(spec.schedule)["strength"] * _weight(spec))
 
 
-def _spending(spec: RunSpec, budget: Any) -> RunSpec:
-    """Return `spec` with the strength that gives its schedule this budget."""
-    schedule: Any = spec.schedule
+def _spending(spec: RunSpec, flat: Mapping[str, Any]) -> RunSpec:
+    """Return `spec` with the strength that spends the budget in the config `flat`, if it has one."""
+    if flat.get("schedule.budget") is None:
+        return spec
     total = _weight(spec)
     if not total:
         raise InputError("schedule.budget cannot be spent: the learning rate is 0 throughout the window")
-    strength = _rounded(number("schedule.budget", scalar(budget)) / total)
-    return replace(spec, schedule=replace(schedule, strength=strength))
+    strength = _rounded(number("schedule.budget", scalar(flat["schedule.budget"])) / total)
+    return replace(spec, schedule=replace(spec.schedule, strength=strength))  # type: ignore[call-arg]
 
 
 def _make(part: str, flat: Mapping[str, Any], steps: int, directories: Sequence[Path]) -> Any:
     """Return the part that has the keys in `flat`. The user's own code gets its values as they stand."""
+    declared = (
+        {} if part == "metrics" or f"{part}.{TARGET}" in flat else keys_of(part, flat.get(f"{part}.kind"))
+    )
     settings = {}
     for key, value in flat.items():
-        if value == REQUIRED:
+        if REQUIRED in (value, declared.get(key)) and value in (REQUIRED, None):
             raise InputError(f"this {part} needs {key}")
         settings[key] = value if is_users(key, flat) else read_value(key, value, steps)
     node = nest(settings).get(part, {})
-    if TARGET in node or part == "metrics":
+    if not declared:
         return CUSTOM.get(part, Metrics).read(node, directories)
-    kind = node.pop("kind", None)
-    for key, default in keys_of(part, kind).items():
-        if default == REQUIRED and flat.get(key) is None:
-            raise InputError(f"this {part} needs {key}")
     if node.pop("budget", None) is not None:
         node["strength"] = 0  # until `_spending` knows the run's rates
-    return constructor(part, kind)(**node)
+    return constructor(part, node.pop("kind", None))(**node)
 
 
-def make_schedule(kind: str, steps: Any = None, rate: Any = None, **settings: Any) -> Schedule:
+def make_schedule(steps: Any = None, rate: Any = (), **settings: Any) -> Schedule:
     """Return the schedule that a `schedule` node describes. `hydra.utils.instantiate` calls this.
 
     `steps` is the length of the run, which shares such as 25% and the budget of a constant schedule need.
     `rate` has the keys that weigh a budget: the decay's `mode`, and the optimizer's warm-up and fall.
     """
-    flat = flatten({"schedule": OmegaConf.to_container(OmegaConf.create(settings | {"kind": kind}))})
-    for key in flat.keys() - keys_of("schedule", choice("schedule.kind", kind, SCHEDULES)):
-        raise stray_key(key)
-    budget = flat.get("schedule.budget")
-    if steps is None and ("%" in str(flat) or (budget and kind == "constant")):
+    flat = flatten({"schedule": OmegaConf.to_container(OmegaConf.create(settings))})
+    if steps is None and ("%" in str(flat) or (settings.get("budget") and "width" not in settings)):
         raise InputError("a share or a budget needs the run's length: set steps, or schedule.steps")
-    length = 1 if steps is None else whole("steps", scalar(steps), least=1)
-    schedule = _make("schedule", flat, length, ())
-    if budget is None:
+    steps = whole("steps", scalar(steps or RunSpec.steps))
+    schedule = _make("schedule", flat, steps, ())
+    if not settings.get("budget"):
         return schedule
-    shape = {name: read_value(f"optimizer.{name}", value, length) for name, value in (rate or {}).items()}
+    shape = {name: read_value(f"optimizer.{name}", rate[name], steps) for name in rate}
     decay = DecaySpec(shape.pop("mode", "coupled"))
-    spec = RunSpec(steps=length, schedule=schedule, decay=decay, optimizer=AdamW(**shape))
-    return _spending(spec, budget).schedule
+    return _spending(
+        RunSpec(steps=steps, schedule=schedule, decay=decay, optimizer=AdamW(**shape)), flat
+    ).schedule
 
 
 @cache
@@ -174,35 +169,32 @@ class SpecBuilder:
     """Builds the specs of a command. Each distinct part is built once, so a data file is read once."""
 
     def __init__(self, directories: Sequence[Path]) -> None:
-        """`directories` are where the module of a `_target_` is looked for first."""
-        self._directories = list(dict.fromkeys(directories))
+        """`directories` are where the module of a `_target_` is looked for, before the working directory."""
+        self._directories = list(dict.fromkeys([*directories, Path.cwd()]))
         self._chooser = EngineChooser()
         self.notices = self._chooser.notices  # an ordered set of lines to show
         self._parts: dict[Any, Any] = {}
 
-    def describe(self, flat: Mapping[str, Any], length: int | None = None) -> RunSpec:
-        """Return the run that a flat config with no `${…}` describes, with no engine chosen for it.
+    def warn(self, line: str) -> None:
+        """Add a warning to `notices`, once."""
+        self.notices[f"warning: {line}"] = None
+
+    def build(self, flat: Mapping[str, Any], length: int | None = None) -> RunSpec:
+        """Return the run that a flat config with no `${…}` describes, or raise `InputError`.
 
         If a `length` is given, the run ends there. Shares and the fall of the rate still follow `steps`.
         """
-        run = {key: scalar(flat[key]) for key in RUN_KEYS}
+        run = {key: scalar(flat[key]) for key in RUN_KEYS if key != "engine"}
         whole("seed", run["seed"])  # before task.seed, which follows it, takes the blame
         steps = whole("steps", run["steps"], least=1)
         parts = {part: self._part(part, keys, flat, steps) for part, keys in _by_part(tuple(flat)).items()}
-        del run["engine"]
         spec = RunSpec(**run, **parts)
-        if length:
-            spec = replace(spec, steps=length)
-        budget = flat.get("schedule.budget")
-        return spec if budget is None else _spending(spec, budget)
-
-    def build(self, flat: Mapping[str, Any], length: int | None = None) -> RunSpec:
-        """Return the run that `describe` gives, on its engine, or raise `InputError`."""
+        spec = _spending(replace(spec, steps=length) if length else spec, flat)
 
         def finished(spec: RunSpec) -> bool:
             return Store(read_value("output_dir", flat["output_dir"])).has_finished(spec)
 
-        spec = self._chooser.choose(self.describe(flat, length), flat["engine"], finished)
+        spec = self._chooser.choose(spec, flat["engine"], finished)
         if spec.metrics.named or (spec.engine == "torch" and unsupported(replace(spec, device="cpu"))):
             self._try(spec)
         return spec

@@ -1,8 +1,6 @@
 """Read config files as editors save them: in any common encoding, and indented with spaces or tabs."""
 
-import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +10,7 @@ from omegaconf._utils import get_yaml_loader
 from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
 
-SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
 _LARGEST = 4_000_000  # bytes
-
-
-def stem(name: str) -> str:
-    """Return `name` without a closing `.yaml` or `.yml`."""
-    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
-
-
-def find_file(directories: Iterable[Path], name: str) -> Path | None:
-    """Return the config file `name` in the first of `directories` that has it, under any of `SUFFIXES`."""
-    paths = (directory / (stem(name) + suffix) for directory in directories for suffix in SUFFIXES)
-    return next(filter(os.path.isfile, paths), None)
 
 
 def read_text(path: Path) -> str:
@@ -54,10 +40,10 @@ def load(path: Path, text: str, *, typed: bool = True) -> dict[str, Any]:
             resolvers[:] = [each for each in resolvers if each[0].endswith((":null", ":merge"))]
     try:
         content = yaml.load(text, loader) or {}
-    except yaml.MarkedYAMLError as error:
-        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}") from None  # type: ignore[union-attr]
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{path}{line}: {getattr(error, 'problem', error)}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of `key: value`")
     return content

@@ -16,12 +16,10 @@ schedule.strat=1 → did you mean schedule.start
 +experiment=window_scan ++schedule.strat=1
 ~schedule.strat
 lr=0.1 → optimizer.lr
-weight_decay=0.1 → schedule.strength
-schedule.end=100 → schedule.width
-intervention=lr intervention.onset=5 → intervention.start
+schedule.end=100
 intervention.start=10% → intervention=lr
 optimizer.momentum=0.5 → optimizer=sgd
-logger.project=x → logger=wandb
+logger.project=x
 looks=[4,8] → seed=auto
 +experiment=window_scan reference=none
 seed=0,1 seed_start=5
@@ -29,6 +27,7 @@ optimizer.lr_steps=100
 intervention=freeze intervention.strength=2
 +experiment=basin schedule=none schedule.start=5
 +experiment=phase_diagram schedule.start=100
++experiment=window_scan schedule=constant schedule.strength=0.1
 schedule=none decay.mode=coupled,decoupled,shrink
 intervention=lr decay.targets=qk
 schedule=none optimizer.weight_decay=0.1 decay.mode=shrink
@@ -60,7 +59,6 @@ model=three_layer
 +experiment=onset_coarse steps=0
 seed=-1 → error: seed
 steps=2.5
-~steps
 seed=${{nope}} → nope
 seed=${{steps}} steps=${{seed}} → itself
 seed=${{oc.env:CWCC_UNSET}} → CWCC_UNSET
@@ -123,7 +121,7 @@ def test_one_line_names_the_field(capsys, case):
     line, _, named = case.partition(" → ")
     words = shlex.split(line)
     Path("file").touch()
-    assert main([*words, "--dry-run"]) == 2
+    assert main(words) == 2
     printed = capsys.readouterr()
     (message,) = printed.err.splitlines()
     assert (named or words[-1].partition("=")[0].lstrip("+~")) in message

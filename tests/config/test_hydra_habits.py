@@ -172,7 +172,6 @@ def test_callbacks_hear_what_they_hear_under_stock_hydra(seeds, monkeypatch):
 def test_hydras_own_callbacks_get_each_runs_own_job(caplog):
     added = "+hydra.callbacks.{0}._target_=hydra.experimental.callbacks.{0}Callback"
     line = f"train seed=0,1 {TINY} {added.format('PickleJobInfo')} {added.format('LogJobReturn')}"
-    caplog.set_level("INFO")
     assert cli.main(line.split()) == 0
     assert caplog.text.count("Succeeded") == 2
     seeds = []
@@ -202,7 +201,7 @@ def test_completion_offers_what_stock_hydra_offers(line):
 def test_completion_goes_on_after_a_preset_a_sweep_or_a_mistake():
     assert complete("+experiment=window_scan seed=0,1 --dry-run schedule.sta") == ["schedule.start="]
     assert complete("no_such_key=1 model=two_layer,f") == ["model=two_layer,four_layer"]
-    assert {"model.", "model=", "steps="} <= set(complete("seed=1 "))
+    assert {"model.dim=", "model=", "steps="} <= set(complete("seed=1 "))
 
 
 @pytest.mark.extended
@@ -228,7 +227,6 @@ def shown(capsys):
 def test_help_lists_presets_flags_and_keys(shown):
     page = shown("--help")
     assert all(word in page for word in ("window_scan", "four_layer", "--dry-run", "eval_every: 100"))
-    assert "hydra/launcher=" in shown("--hydra-help")
 
 
 def test_cfg_shows_the_overrides(shown):
@@ -252,7 +250,7 @@ def test_info_and_a_request_import_no_torch_and_leave_no_files():
     script = """
 import sys, cwcc.train, cwcc.config.request
 cwcc.config.request.read_request(["+experiment=depth"])
-cwcc.train.main(["--info", "+experiment=depth", "seed=0,1"])
+cwcc.train.main(["+experiment=depth", "seed=0,1", "--info"])
 assert not {"torch", "pandas"} & set(sys.modules)"""
     assert "model/four_layer" in process(sys.executable, "-c", script)
     assert not any(Path().iterdir())

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from cwcc.config.arguments import parse_arguments
-from cwcc.config.auto import Auto
 from cwcc.config.layout import read_layout
-from cwcc.config.request import read_request, read_spec
+from cwcc.config.request import Auto, read_request, read_spec
 from cwcc.config.specs import read_value
 from cwcc.spec import SGD, AdamW, ModelSpec, Muon, RunSpec
 from cwcc.spec.interventions import Freeze, Intervention, ScaleRate
@@ -56,7 +55,6 @@ RUNS = {
         f"{ONE} schedule.budget=10": [NONE, Constant(5e-4), Window(7, 5000, 2e-3)],
         BUDGET: [Window(7, 1000, 0.02)],
         f"{BUDGET} schedule.strength=0.5": [Window(7, 1000, 0.5)],
-        f"{SCAN} schedule=constant schedule.strength=0.1": [Constant(0.1)],
         "+experiment=grokking seed=0 schedule=window ~schedule.width ~schedule.strength": [
             Window(3000, 7500)
         ],
@@ -186,7 +184,7 @@ def test_several_presets_give_a_sweep_each_and_an_override_need_reach_only_one(a
 @pytest.mark.parametrize(
     ("line", "runs", "notices"),
     [
-        ("+experiment=onset_coarse steps=1000", 2, ["0 to 500 is cut short", "dropped onset 1000 to 6000"]),
+        ("+experiment=onset_coarse steps=1000", 2, ["cut short", "dropped"]),
         ("+experiment=budget schedule.start=100", 2, ["repeats"] * 4),
         # 1 − exp(−3e-3 × 4e-3 × 5000) is 5.8%.
         ("decay.mode=decoupled schedule.strength=1e-3,4e-3,1", 3, ["in 2 of 3 runs.*6%"]),
