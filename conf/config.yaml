@@ -11,6 +11,8 @@ defaults:
   - override hydra/job_logging: none
 
 seed: 0  # or auto, which adds seeds until each question is settled
+init_seed: ${seed}  # of the initial weights
+batch_seed: ${seed}  # of the order of batches
 steps: ${task.recipe.steps}
 batch_size: 128  # or full
 eval_every: 100

@@ -1,7 +1,7 @@
 """`cwcc …`: the commands.
 
-A command is a module, imported on use. It has `configure(parser)` and `run(arguments)`, or else `main(words)`.
-Either returns the exit status.
+A command is a module, imported on use. It has `configure(parser)` and `run(arguments)`, or else
+`main(words)`. Either returns the exit status.
 """
 
 import io

@@ -13,6 +13,7 @@ from cwcc.spec import RunSpec
 from cwcc.spec.trajectory import segments
 
 _TRAINING = (*TIMED, "decay", "model", "init_seed", "batch_seed")  # the others also change what is measured
+_DEFAULTS = (None, 0, "coupled", "matrices")  # of the keys that act only beside another setting
 
 
 def _require_reached(settings: Settings, grids: list[Grid], where: str = "") -> None:
@@ -64,25 +65,23 @@ def _pairs(key: str, runs: list[Run]) -> Iterator[tuple[RunSpec, RunSpec]]:
                 yield first, spec
 
 
-def _unread(key: str, run: Run) -> bool:
-    """Return whether `run` has a value for `key` that would act only beside another setting."""
-    spec = run.spec
-    if run.point.get(key) in (None, "coupled", "matrices"):
-        return False
-    if key == "optimizer.lr_steps":
-        return not spec.optimizer.lr_steps
+def _lack(key: str, spec: RunSpec) -> str:
+    """Return what the run `spec` lacks for `key` to be read at all, or "" if it is read."""
+    if key in ("optimizer.lr_steps", "optimizer.min_lr") and not spec.optimizer.lr_steps:
+        return "a falling optimizer.lr_schedule"
     background = key == "decay.targets" and spec.optimizer.weight_decay
-    return part_of(key) == "decay" and spec.schedule.kind == "none" and not background
+    return "decay" if part_of(key) == "decay" and spec.schedule.kind == "none" and not background else ""
 
 
 def check_effects(runs: list[Run], typed: Settings) -> None:
     """Refuse a key that changes the training of none of `runs`, so that arms may still share a baseline."""
     runs = [run for run in runs if run.spec.seed == run.grid.axes.get("seed", [run.spec.seed])[0]]
     for key in sorted({key for run in runs for key in run.grid.axes if part_of(key) in _TRAINING}):
-        alike = (segments(one) == segments(other) for one, other in _pairs(key, runs))
-        if (next(alike, False) and all(alike)) or (key in typed and all(_unread(key, run) for run in runs)):
-            needs = {"decay": " that has decay", "optimizer.lr_steps": " whose rate falls"}
-            which = needs.get(key) or needs.get(part_of(key), " that it changes")
+        changed = key in typed and any(run.point.get(key) not in _DEFAULTS for run in runs)
+        if changed and all(_lack(key, run.spec) for run in runs):
             raise InputError(
-                f"{key} reaches no run{which}: they train alike whatever its value; leave it out"
+                f"{key} reaches no run that has {_lack(key, runs[0].spec)}: add that, or leave it out"
             )
+        alike = (segments(one) == segments(other) for one, other in _pairs(key, runs))
+        if next(alike, False) and all(alike):
+            raise InputError(f"{key} changes no run: they train alike at each of its values, so give it one")

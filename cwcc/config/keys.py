@@ -176,7 +176,7 @@ def takes_text(key: str) -> bool:
     That holds for paths, labels, patterns, and the text arguments of a task's `read`, which describe a file.
     """
     about_files = any(key in keys_of("task", kind) for kind in TASKS if hasattr(TASKS[kind], "read"))
-    free = about_files or key in (*COMMAND_KEYS, "intervention.examples")
+    free = about_files or key in (*COMMAND_KEYS, "intervention.examples", "model.init")
     return takes_path(key) or key.startswith("logger.") or (free and _holds(key_type(key), str))
 
 

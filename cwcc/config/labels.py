@@ -9,7 +9,16 @@ from cwcc.spec import RunSpec
 from cwcc.sweep.sweep import Member, Sweep
 
 # The columns that `cwcc.engines.metrics` gives every run.
-COLUMNS = ("train_loss", "train_acc", "ood_loss", "ood_acc", "weight_norm_sq", "condensation", "bridge")
+COLUMNS = (
+    "train_loss",
+    "train_acc",
+    "ood_loss",
+    "ood_acc",
+    "weight_norm_sq",
+    "condensation",
+    "bridge",
+    "grad_norm",
+)
 
 
 def shared(key: str, runs: list[Run]) -> Any:

@@ -82,7 +82,7 @@ def _quote_words(text: str, *, lists: bool) -> str:
 
 def _as_text(key: str, text: str) -> str:
     """Return what was typed for a key that takes text, quoted for the grammar."""
-    if takes_path(key) or list_depth(key) or key == "name":
+    if takes_path(key) or list_depth(key) or key in ("name", "model.init"):
         return _quote_words(text, lists=list_depth(key) > 0)
     # In a separator, a regular expression or a reference, commas and brackets are part of the text.
     return text if re.fullmatch(f"null|{_QUOTED}(,{_QUOTED})*", text) else quoted(text)

@@ -1,5 +1,7 @@
 """A command line, read once into frozen sweeps. Nothing reads a config file after this."""
 
+import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +24,7 @@ from cwcc.config.overrides import DIRECTORIES
 from cwcc.config.specs import SpecBuilder, scalar
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
-from cwcc.spec.decay import weak_dose_warning
+from cwcc.spec.budget import weak_dose_warning
 from cwcc.sweep.launcher import Launcher
 from cwcc.sweep.sweep import Sweep
 
@@ -88,6 +90,17 @@ def _expand(layout: Layout, builder: SpecBuilder) -> tuple[dict[str | None, list
     return {name: runs for name, runs in experiments.items() if runs}, auto
 
 
+def _writable(directory: Any) -> Path:
+    """Try a real write, since permission bits miss read-only mounts. Nothing is left behind."""
+    try:
+        if not (directory / "sweeps").is_dir():  # or it may hold every run already, and need no writing
+            nearest = next(filter(os.path.lexists, (directory, *directory.parents)))
+            tempfile.TemporaryFile(dir=nearest).close()
+    except (OSError, TypeError) as error:
+        raise InputError(f"output_dir={directory} cannot be written: {error}") from None
+    return directory.absolute()
+
+
 def read_request(
     argv: Sequence[str], program: str = PROGRAM, defaults: Mapping[str, Any] | None = None
 ) -> Request:
@@ -110,10 +123,7 @@ def read_request(
         builder.warn(f"in {len(weak):,} of {len(runs):,} runs, {weak[-1]}")
     for key in AUTO_KEYS:
         shared(key, runs)
-    output_dir = shared("output_dir", runs)
-    if not isinstance(output_dir, Path):
-        raise InputError(f"output_dir must be a path, not {output_dir}")
-    output_dir = output_dir.absolute()
+    output_dir = _writable(shared("output_dir", runs))
     for key in ("output_dir", *DIRECTORIES, "hydra.runtime.output_dir"):
         OmegaConf.update(config, key, escaped(str(output_dir)), force_add=True)
     config.hydra.mode = "MULTIRUN" if auto else config.hydra.mode or "RUN"

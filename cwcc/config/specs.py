@@ -31,7 +31,6 @@ from cwcc.config.keys import (
     takes_text,
 )
 from cwcc.custom.parts import TARGET
-from cwcc.engines.native.support import unsupported
 from cwcc.engines.selection import EngineChooser
 from cwcc.errors import InputError, number, whole
 from cwcc.spec import AdamW, RunSpec
@@ -40,6 +39,7 @@ from cwcc.spec.decay import DecaySpec
 from cwcc.spec.metrics import Metrics
 from cwcc.spec.schedules import Schedule
 from cwcc.store import Store
+from cwcc.sweep.starting_points import StartingPoints
 
 
 def scalar(value: Any) -> Any:
@@ -172,6 +172,7 @@ class SpecBuilder:
         """`directories` are where the module of a `_target_` is looked for, before the working directory."""
         self._directories = list(dict.fromkeys([*directories, Path.cwd()]))
         self._chooser = EngineChooser()
+        self._starts = StartingPoints()
         self.notices = self._chooser.notices  # an ordered set of lines to show
         self._parts: dict[Any, Any] = {}
 
@@ -194,24 +195,9 @@ class SpecBuilder:
         def finished(spec: RunSpec) -> bool:
             return Store(read_value("output_dir", flat["output_dir"])).has_finished(spec)
 
-        spec = self._chooser.choose(spec, flat["engine"], finished)
-        if spec.metrics.named or (spec.engine == "torch" and unsupported(replace(spec, device="cpu"))):
-            self._try(spec)
-        return spec
-
-    def _try(self, spec: RunSpec) -> None:
-        """Train a few steps with the parts that only torch can run, once for each combination of them."""
-        from cwcc.engines.torch.trial import try_code  # it imports torch
-
-        task = {key: value for key, value in spec.task.to_dict().items() if key not in ("seed", "digest")}
-        code = [getattr(part, "code", part.kind) for part in (spec.optimizer, spec.intervention)]
-        targets = spec.decay.targets, getattr(spec.intervention, "targets", None)
-        name = repr(
-            [spec.model, task, code, spec.metrics, targets, spec.optimizer.weight_decay > 0, spec.device]
-        )
-        if name not in self._parts:
-            self._parts[name] = None
-            try_code(spec, spec.task.build())
+        if flat.get("model.init") is not None:
+            spec = self._starts.resolve(spec, read_value("output_dir", flat["output_dir"]))
+        return self._chooser.choose(spec, flat["engine"], finished)
 
     def _part(self, part: str, keys: tuple[str, ...], flat: Mapping[str, Any], steps: int) -> Any:
         # By repr, which tells 1 from true and takes lists.

@@ -24,6 +24,8 @@ looks=[4,8] → seed=auto
 +experiment=window_scan reference=none
 seed=0,1 seed_start=5
 optimizer.lr_steps=100
+optimizer.min_lr=0,1e-4
+model.init=absent.safetensors
 intervention=freeze intervention.strength=2
 +experiment=basin schedule=none schedule.start=5
 +experiment=phase_diagram schedule.start=100

@@ -161,8 +161,10 @@ def test_a_key_that_changes_some_runs_may_share_a_baseline(specs):
     assert len(specs("schedule=none optimizer.weight_decay=0.1 decay.targets=qk,mlp")) == 2
 
 
-def test_the_task_seed_follows_the_seed_unless_given(specs):
-    assert [spec.task.seed for spec in specs("seed=3,4") + specs("seed=3,4 task.seed=9")] == [3, 4, 9, 9]
+def test_the_other_seeds_follow_the_seed_unless_given(specs):
+    runs = specs("seed=3,4 task.seed=9") + specs("seed=3 init_seed=5,6")
+    seeds = [(run.task.seed, run.to_dict()["init_seed"], run.to_dict()["batch_seed"]) for run in runs]
+    assert seeds == [(9, 3, 3), (9, 4, 4), (3, 5, 3), (3, 6, 3)]
 
 
 def test_seed_auto_holds_every_seed_up_to_the_last_look(ask, specs):

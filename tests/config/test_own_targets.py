@@ -140,7 +140,7 @@ def test_a_config_file_gives_fields_that_sweep_and_nest(specs, write, mine):
     assert len(specs(line + "model=two_layer")) == 1
     with pytest.raises(InputError, match=r"did you mean model\.sizes"):
         specs(line + "model.size=3")
-    with pytest.raises(InputError, match="belongs to the built-in model"):
+    with pytest.raises(InputError, match="the built-in model"):
         specs(line + "model.dim=3")
 
 
