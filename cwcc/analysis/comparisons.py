@@ -3,17 +3,18 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+from scipy import stats
 
-from cwcc.analysis.intervals import Bounds, Vector, improvement_interval, interval, tail
+from cwcc.analysis.intervals import Bounds, Interval, Vector, improvement_interval, interval, tail
 from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import left_out
 from cwcc.analysis.references import Reference, pairs
-from cwcc.analysis.settings import Names, names
+from cwcc.analysis.settings import Names
 from cwcc.analysis.statistics import by_seed, interval_columns
 from cwcc.analysis.verdicts import compare, differences, paired_scores
 from cwcc.errors import InputError, number
@@ -24,43 +25,41 @@ _MOST_SEEDS = 1_000_000
 def _for_each_pair(
     runs: pd.DataFrame,
     baseline: Reference,
-    metric: Metric,
     by: Names,
     across: Names,
-    describe: Callable[[pd.DataFrame, pd.DataFrame, Vector, Vector], dict[str, Any]],
+    metric: Metric,
+    describe: Callable[..., dict[str, Any]],
 ) -> pd.DataFrame:
-    """`describe` takes the runs of both sides, and then their paired scores."""
-    pooled = bool(names(across))
+    """`describe` takes the paired scores of both sides, and then their runs."""
 
     def row(group: pd.DataFrame, base: pd.DataFrame) -> dict[str, Any]:
-        ours, theirs = paired_scores(group, base, metric, pooled)
-        ended = len(by_seed(group, metric, pooled)) + len(by_seed(base, metric, pooled))
-        counts = {"seeds": len(ours), "unpaired": max(ended - 2 * len(ours), 0)}
-        counts |= left_out(pd.concat([group, base]))
-        return counts | describe(group, base, ours.to_numpy(), theirs.to_numpy())
+        ours, theirs = paired_scores(group, base, metric, bool(across))
+        ended = [by_seed(side, metric, bool(across)).index for side in (group, base)]
+        counts = {"seeds": len(ours), "unpaired": len(ended[0].union(ended[1]).difference(ours.index))}
+        return (
+            counts
+            | left_out(pd.concat([group, base]))
+            | describe(ours.to_numpy(), theirs.to_numpy(), group, base)
+        )
 
     rows = [settings | row(group, base) for settings, group, base in pairs(runs, baseline, by, across)]
     return pd.DataFrame(rows, columns=None if rows else list(row(runs[:0], runs[:0])))
 
 
-def _p_value(changes: Vector, bounds: Bounds, method: str, confidence: float) -> float:
-    """Return the least error rate at which the interval of the mean of `changes` leaves out zero."""
+def _p_value(interval_at: Callable[..., Interval], rate: float, least: float) -> float:
+    """Return the lowest error rate, down to `least`, at which an interval leaves out zero.
 
-    def clearance(log_rate: float) -> float:
-        result = interval(changes, confidence=1 - math.exp(log_rate), bounds=bounds, method=method)
-        return max(result.low, -result.high) or -1e-300  # an end at exactly 0 does not leave it out
-
-    if not len(changes):
-        return math.nan
-    # Each side of the asked rate is searched apart, so that p and the interval agree even in the last digit.
-    # A bootstrap would need too many draws for a very small rate.
-    asked, least = math.log(1 - confidence), math.log(1e-3 if method == "percentile" else 1e-12)
-    low, high = (min(least, asked - 1), asked - 1e-9) if clearance(asked) > 0 else (asked + 1e-9, -1e-9)
-    if clearance(low) > 0:
-        return math.exp(low)
-    if clearance(high) <= 0:
-        return math.exp(high) if high < asked else 1.0
-    return math.exp(optimize.brentq(clearance, low, high, xtol=1e-6))
+    The search first tries the `rate` that the user asked for, so that p agrees with that interval exactly.
+    """
+    most = 1.0
+    for _ in range(22):
+        result = interval_at(confidence=1 - rate)
+        if result.low > 0 or result.high < 0:
+            most = rate
+        else:
+            least = rate
+        rate = math.sqrt(least * most)
+    return rate if most < 1 else most
 
 
 def paired_difference(
@@ -96,21 +95,22 @@ def paired_difference(
         when the 95% interval leaves out zero.
     """
     judged = metric_of(metric, runs, margin=margin, bounds=bounds)
-    limits = judged.difference_bounds
+    least = 1e-3 if method == "percentile" else 1e-12  # a bootstrap would need too many draws
 
-    def row(group: pd.DataFrame, base: pd.DataFrame, ours: Vector, theirs: Vector) -> dict[str, Any]:
+    def row(ours: Vector, theirs: Vector, group: pd.DataFrame, base: pd.DataFrame) -> dict[str, Any]:
         changes = differences(ours, theirs)
-        result = interval(changes, confidence=confidence, bounds=limits, method=method)
-        comparison = compare(group, base, judged, confidence, method, bool(names(across)))
+        interval_at = partial(interval, changes, bounds=judged.difference_bounds, method=method)
+        result = interval_at(confidence=confidence)
+        comparison = compare(group, base, judged, confidence, method, bool(across))
         return {
             "sd": pd.Series(changes).std(),
-            "p_value": _p_value(changes, limits, method, confidence),
+            "p_value": _p_value(interval_at, 1 - confidence, least) if len(changes) else math.nan,
             **interval_columns("difference", result, confidence),
             "verdict": comparison.verdict,
-            "note": "; ".join(filter(None, [comparison.note, result.note])),
+            "note": comparison.note or result.note,
         }
 
-    return _for_each_pair(runs, baseline, judged, by, across, row)
+    return _for_each_pair(runs, baseline, by, across, judged, row)
 
 
 def probability_of_improvement(
@@ -129,21 +129,19 @@ def probability_of_improvement(
     """
     judged = metric_of(metric, runs)
 
-    def row(group: pd.DataFrame, base: pd.DataFrame, ours: Vector, theirs: Vector) -> dict[str, Any]:
+    def row(ours: Vector, theirs: Vector, *_: pd.DataFrame) -> dict[str, Any]:
         ours, theirs = judged.sign * ours, judged.sign * theirs
         result = improvement_interval(ours, theirs, confidence=confidence)
         return {"wins": int((ours > theirs).sum())} | interval_columns("probability", result, confidence)
 
-    return _for_each_pair(runs, baseline, judged, by, across, row)
+    return _for_each_pair(runs, baseline, by, across, judged, row)
 
 
 def _fewest(enough: Callable[[int], bool]) -> int:
-    most = 2
-    while not enough(most):
-        if most > _MOST_SEEDS:
-            raise InputError(f"an effect this small needs more than {_MOST_SEEDS:,} seeds")
-        most *= 2
-    return bisect_left(range(most), True, lo=most // 2 + 1, key=enough)
+    seeds = bisect_left(range(_MOST_SEEDS), True, lo=2, key=enough)
+    if seeds == _MOST_SEEDS:
+        raise InputError(f"an effect this small needs more than {_MOST_SEEDS:,} seeds")
+    return seeds
 
 
 def seeds_needed(effect: float, sd: float, *, confidence: float = 0.95, power: float = 0.8) -> pd.DataFrame:

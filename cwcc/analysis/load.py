@@ -5,13 +5,13 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cwcc.analysis.columns import config_columns
-from cwcc.analysis.selection import Choice, Directories, Found, Selection, open_stores, select
+from cwcc.analysis.selection import Directories, Found, Selection, open_stores, select
 from cwcc.errors import InputError
 from cwcc.spec import NUMERICS_VERSION, RunSpec
 from cwcc.store import Manifest, Run, Store
@@ -139,7 +139,7 @@ def _warned(frame: pd.DataFrame, selection: Selection) -> pd.DataFrame:
     return frame
 
 
-def load_runs(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFrame:
+def load_runs(*directories: Directories, **choice: Any) -> pd.DataFrame:
     """Return a frame with a row for each run that has begun: its settings, `status` and last metrics.
 
     Choosing by experiment, sweep, name or tags adds the column `arm` for presets, and choosing by name adds
@@ -156,13 +156,13 @@ def load_runs(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFra
     return _warned(runs_frame(selection.found), selection)
 
 
-def load_metrics(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFrame:
+def load_metrics(*directories: Directories, **choice: Any) -> pd.DataFrame:
     """Return a frame with a row for each run and evaluated step. The arguments are as for `load_runs`."""
     selection = select(directories, **choice)
     return _warned(metrics_frame(selection.found), selection)
 
 
-def load_groups(*directories: Directories, **choice: Unpack[Choice]) -> pd.DataFrame:
+def load_groups(*directories: Directories, **choice: Any) -> pd.DataFrame:
     """Return each run's final `accuracy` on each `group` of examples, such as an anchor pair or a category.
 
     `split` is `train` or `ood`. The arguments are as for `load_runs`.

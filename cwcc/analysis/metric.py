@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cwcc.analysis.settings import require
 from cwcc.errors import InputError, number
 from cwcc.tasks import TASKS
 
@@ -21,6 +20,11 @@ class Metric(NamedTuple):
     sign: int  # 1 if more is better, -1 if less is
     bounds: tuple[float, float]
     margin: float | None  # how near zero a difference must be shown to lie for "no different"
+
+    @property
+    def bounded(self) -> bool:
+        """Whether it has a lowest and a highest value."""
+        return math.isfinite(self.difference_bounds[1])
 
     @property
     def difference_bounds(self) -> tuple[float, float]:
@@ -55,13 +59,9 @@ def metric_of(
     if text is None:
         own = [] if runs is None else list(of_task(runs, "metric", "ood_acc").unique())
         text = own[0] if len(own) == 1 else "ood_acc"
-    if not isinstance(text, str):
-        raise InputError(f"metric must be the name of a column, not {text!r}")
-    name = text.removeprefix("-")
-    if runs is not None:
-        require(runs, name)
-        if any(isinstance(value, str) for value in runs[name].unique()):
-            raise InputError(f"metric must be a column of numbers, and {name} holds text")
+    name = str(text).removeprefix("-")
+    if runs is not None and (name not in runs or pd.api.types.infer_dtype(runs[name]) == "string"):
+        raise InputError(f"metric must name a column of numbers, and {name!r} does not")
     if margin is not None:
         margin = number("margin", margin, positive=True)
     elif name.endswith("acc"):

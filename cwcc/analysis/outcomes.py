@@ -27,7 +27,7 @@ class Thresholds:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if (value is not None or name == "fitted") and number(f"the {name} threshold", value) > 1:
+            if number(f"the {name} threshold", value or 0) > 1:
                 raise InputError(f"the {name} threshold is an accuracy, from 0 to 1, not {value}")
 
     def __str__(self) -> str:
@@ -59,14 +59,13 @@ def scores(runs: pd.DataFrame, metric: str | Metric) -> pd.Series:
     """Return each run's score, or NaN if it has not ended.
 
     To leave out a diverged run would flatter its setting, so it gets the worst score: the metric's bound, or
-    where that is infinite the worst among `runs`.
+    without bounds the worst among `runs`.
     """
     metric, status = metric_of(metric), statuses(runs).to_numpy()
     values = runs[metric.name].astype(float).where(status == "done")
-    worst = metric.bounds[0] if metric.sign > 0 else metric.bounds[1]
-    if math.isinf(worst):
-        worst = values.min() if metric.sign > 0 else values.max()
-    return values.mask(status == "diverged", worst)
+    worst = min if metric.sign > 0 else max
+    candidates = metric.bounds if metric.bounded else values.dropna()
+    return values.mask(status == "diverged", worst(candidates, default=math.nan))
 
 
 def main_metric(runs: pd.DataFrame) -> str:
@@ -81,7 +80,7 @@ def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Dat
     An outcome is `reasoning`, `memorising`, `unfitted`, `diverged`, or `unfinished` for a run with none yet.
     """
     require(runs, "train_acc", "ood_acc")
-    thresholds = Thresholds() if thresholds is None else thresholds
+    thresholds = thresholds or Thresholds()
     if not isinstance(thresholds, Thresholds):
         raise InputError(f"thresholds must be as in Thresholds(reasoning=0.8), not {thresholds!r}")
     chance = runs.get("chance", pd.Series(0, runs.index)).to_numpy(float)
@@ -101,8 +100,11 @@ def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Dat
     return runs.assign(outcome=np.select(list(cases.values()), list(cases), "unfitted"))
 
 
-def fitted(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Series:
-    """Return for each run whether it memorises or reasons. Without accuracies, any finished run counts."""
-    if "train_acc" not in runs or "ood_acc" not in runs:
-        return statuses(runs) == "done"
+def fitted(runs: pd.DataFrame, metric: Metric, thresholds: Thresholds | None = None) -> pd.Series:
+    """Return for each run whether it has learned enough for `metric` to be judged: it memorises or reasons.
+
+    Any run has, if the metric measures the fit itself, or if the frame has no accuracies to tell by.
+    """
+    if metric.name.startswith("train_") or not {"train_acc", "ood_acc"} <= set(runs):
+        return pd.Series(True, runs.index)
     return classify(runs, thresholds)["outcome"].isin(["reasoning", "memorising"])

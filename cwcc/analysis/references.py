@@ -1,5 +1,7 @@
 """Which runs each setting is compared with. Only settings are read, so the runs need not have trained."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
@@ -7,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from cwcc.analysis.settings import (
+    KINDS,
     NUMERICS,
     PARTS,
     REVISED,
@@ -27,7 +30,6 @@ from cwcc.errors import InputError
 # None is the runs with no decay and no intervention, and so is "none" unless an arm has that name.
 Reference: TypeAlias = str | Mapping[str, Any] | pd.DataFrame | None
 _UNTREATED = {"schedule.kind": "none"}
-_KINDS = [f"{part}.kind" for part in TREATMENTS]
 
 
 class Pair(NamedTuple):
@@ -38,60 +40,41 @@ class Pair(NamedTuple):
     references: pd.DataFrame
 
 
-def _typed_settings(text: str) -> dict[str, Any]:
-    """Read `schedule=window,schedule.start=0` as the columns and values of a frame."""
-    settings: dict[str, Any] = {}
-    for item in text.replace(",", " ").split():
-        key, _, word = item.partition("=")
-        key = f"{key}.kind" if key in PARTS else key
-        settings[key] = {"null": None, "true": True, "false": False}.get(word, word)
-        with suppress(ValueError):
-            settings[key] = float(word)
-    return settings
-
-
-def _settings(runs: pd.DataFrame, reference: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
-    """Return any way of naming a reference as settings."""
-    if not isinstance(reference, str):
-        return reference or _UNTREATED
+def _settings(runs: pd.DataFrame, reference: str) -> dict[str, Any]:
+    """Return an arm or a kind, or text such as `schedule=window,schedule.start=0`, as settings."""
     if "=" in reference:
-        return _typed_settings(reference)
-    known = {key: list(runs[key].dropna().unique()) for key in ("arm", *_KINDS) if key in runs}
-    if reference in known.get("arm", []) and varying(runs, ["arm"]):
-        return {"arm": reference}
-    if reference == "none":
-        return _UNTREATED
+        settings = {}
+        for key, word in re.findall(r"([\w.]+)=([^, ]*)", reference):
+            with suppress(ValueError):
+                word = json.loads(word)
+            settings[f"{key}.kind" if key in PARTS else key] = word
+        return settings
     if "+" in reference:
-        return dict(zip(_KINDS, reference.split("+", 1), strict=True))
-    for key in _KINDS:
-        if reference in known.get(key, []):
+        return dict(zip(KINDS[1:], reference.split("+"), strict=False))
+    known = {key: set(runs[key].dropna()) for key in varying(runs, KINDS)}
+    if reference == "none" and reference not in known.get("arm", ()):
+        return _UNTREATED
+    for key, values in known.items():
+        if reference in values:
             return {key: reference}
-    present = dict.fromkeys(str(name) for values in known.values() for name in values)
-    raise InputError(
-        f"reference={reference} is no arm or kind of these runs; choose from {', '.join(present)}, "
-        "or give settings such as schedule.start=0"
-    )
+    present = ", ".join(sorted({"none"}.union(*known.values())))
+    raise InputError(f"reference={reference} is no arm or kind; choose from {present}, or give settings")
 
 
 def _chosen(runs: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
     """Return the runs that have `settings`. Of those with no decay, the plainest are meant."""
     require(runs, *settings)
-    untreated = settings.get("schedule.kind") == "none"
-    if untreated and undecayed(runs).any():
-        runs = runs[undecayed(runs)]
+    preferred, asked = {}, ", ".join(f"{key}={value}" for key, value in settings.items())
+    if settings.get("schedule.kind") == "none":
+        runs = runs[undecayed(runs)]  # a strength of 0 will do too
         settings = {key: value for key, value in settings.items() if key != "schedule.kind"}
-    for key, value in settings.items():
-        if matching(runs, {key: value}).empty:
-            present = ", ".join(map(str, runs[key].dropna().unique())) or "none"
-            hint = (
-                f". Add one, as in schedule=none,{runs[key].iloc[0]}" if untreated and key in _KINDS else ""
-            )
-            raise InputError(f"no reference run has {key}={value}; the values are {present}{hint}")
-        runs = matching(runs, {key: value})
-    if untreated:
-        for key, value in {"intervention.kind": "none", "optimizer.weight_decay": 0, **_UNTREATED}.items():
-            if key in runs and (runs[key] == value).any():
-                runs = runs[runs[key] == value]
+        preferred = {"intervention.kind": "none", "optimizer.weight_decay": 0, **_UNTREATED}
+    runs = matching(runs, settings)
+    if runs.empty:
+        raise InputError(f"no run is the reference, {asked}; add one, as in schedule=none,window")
+    for key, value in preferred.items():
+        if value in set(runs.get(key, [])):
+            runs = runs[runs[key] == value]
     return runs
 
 
@@ -125,7 +108,7 @@ def _free(
     for part in parts.intersection(TREATMENTS):
         free.add("arm")
         if steps_after(runs, part) is not None and references[f"{part}.start"].notna().all():
-            free |= {"steps", "optimizer.lr_steps"}
+            free.add("steps")
     return with_companions(free) | {key for key in keys if key.split(".")[0] in parts}
 
 
@@ -138,10 +121,9 @@ def pairs(
     """
     runs = runs.reset_index(drop=True)
     if isinstance(reference, pd.DataFrame):
-        require(reference, "seed")
         runs = pd.concat([runs.assign(_reference=False), reference.assign(_reference=True)])
     else:
-        reference = _settings(runs, reference)
+        reference = _settings(runs, reference) if isinstance(reference, str) else reference or _UNTREATED
         runs = runs.assign(_reference=runs.index.isin(_chosen(runs, reference).index))
     runs, (_, *keys) = identify(runs, ["_reference", *names(by)], across)
     chosen = runs.pop("_reference")
@@ -161,6 +143,7 @@ def pairs(
             nearer = matching(found, {key: rows[key].iloc[0]})
             if len(nearer) and varying(found, keys):
                 found = nearer
-        if unsettled := varying(found, keys):
+        unsettled = varying(found, keys)
+        if unsettled:
             raise InputError(f"the reference's runs differ in {', '.join(unsettled)}; name one value of each")
         yield Pair(settings, rows, found)

@@ -2,16 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 
 from cwcc.analysis.columns import run_key
-from cwcc.analysis.labels import count, listed
+from cwcc.analysis.labels import listed
 from cwcc.analysis.settings import REVISED, Names, names
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
@@ -21,17 +20,6 @@ from cwcc.store.manifests import MANIFEST
 Directory = str | PathLike[str]
 Directories = Directory | Iterable[Directory]
 _SCORES = ("train_acc", "ood_acc", "train_loss", "ood_loss")  # copies must agree in these, losses to 1%
-
-
-class Choice(TypedDict, total=False):
-    """The ways to choose runs, which `load_runs` describes."""
-
-    experiment: Names | None
-    sweep: Directory | None
-    name: Names
-    tags: Names
-    keep_duplicates: bool
-    aliases: Mapping[str, str]  # experiments' names, by other names in lower case
 
 
 class Found(NamedTuple):
@@ -46,54 +34,42 @@ class Found(NamedTuple):
 
 def open_stores(directories: Sequence[Directories]) -> tuple[list[Store], list[str]]:
     """Return the stores in `directories`, and the names of any sweeps whose own directories were given."""
-    stores: dict[Path, Store] = {}
-    sweeps = []
-    given = ([each] if isinstance(each, str | PathLike) else each for each in directories or ["outputs"])
-    for directory in chain.from_iterable(given):
-        path = Path(directory).expanduser()
-        if (path / MANIFEST).is_file() and path.resolve().parent.name == "sweeps":
-            sweeps.append(path.resolve().name)
-            path = path.resolve().parents[1]
-        stores.setdefault(path.resolve(), Store.open(path))
-    if not stores:
-        raise InputError("no directory was given")
+    stores, sweeps = {}, []
+    for given in directories or ["outputs"]:
+        for directory in [given] if isinstance(given, str | PathLike) else given:
+            path = Path(directory).expanduser()
+            if (path / MANIFEST).is_file():
+                sweeps.append(path.resolve().name)
+                path = path.resolve().parents[1]
+            stores[path.resolve()] = Store.open(path)
     return list(stores.values()), sweeps
 
 
-def _of_experiment(
-    manifests: list[Manifest], name: str, aliases: Mapping[str, str], place: str
-) -> list[Manifest]:
-    present = sorted({manifest.experiment for manifest in manifests if manifest.experiment})
-    name = name if name in present else aliases.get(name.lower(), name)
-    if name not in present:
-        has = f"it has {', '.join(present)}" if present else "it has no sweep of any experiment"
-        hint = f". If it is a preset, run it with: python -m cwcc.train +experiment={name}"
-        raise InputError(f"{place} has no experiment {name!r}; {has}{hint}")
-    return [manifest for manifest in manifests if manifest.experiment == name]
-
-
-def _of_sweep(manifests: list[Manifest], sweep: Directory, place: str) -> list[Manifest]:
-    name, present = Path(sweep).name, list(dict.fromkeys(manifest.name for manifest in manifests))
-    matches = [name] if name in present else [each for each in present if name and each.startswith(name)]
+def completed(start: str, present: Collection[str], what: str, place: object) -> str:
+    """Return the one name among `present` that begins with `start`. An error names `place` and `what`."""
+    matches = [start] if start in present else [each for each in present if each.startswith(start)]
     if len(matches) != 1:
-        problem = "several sweeps that begin with" if matches else "no sweep"
-        raise InputError(f"{place} has {problem} {name!r}; it has {listed(matches or present)}")
-    return [manifest for manifest in manifests if manifest.name == matches[0]]
+        raise InputError(f"{place} has no single {what} {start!r}; it has {listed(matches or list(present))}")
+    return matches[0]
+
+
+def _having(manifests: list[Manifest], field: str, wanted: Names, place: object) -> list[Manifest]:
+    """Return the sweeps whose `field` is one of `wanted`, in that order, or all if nothing is wanted."""
+    present = sorted({getattr(manifest, field) for manifest in manifests} - {None})
+    for value in names(wanted):
+        if value not in present:
+            raise InputError(f"{place} has no sweep of {value!r}; it has {listed(present)}")
+    return [
+        each for value in names(wanted) for each in manifests if getattr(each, field) == value
+    ] or manifests
 
 
 def labelled(manifests: list[Manifest], name: Names, tags: Names, place: object) -> list[Manifest]:
     """Return the sweeps that have one of the names and all of the `tags`. `place` is named in an error."""
-    name, tags = names(name), names(tags)
-    chosen = [manifest for manifest in manifests if manifest.matches(name, tags)]
-    unmet = [each for each in name if not any(manifest.label == each for manifest in chosen)]
-    if unmet or (tags and not chosen):
-        asked = [f"the name {each!r}" for each in unmet[:1]] + [f"the tag {tag!r}" for tag in tags]
-        all_names = sorted({manifest.label for manifest in manifests if manifest.label})
-        all_tags = sorted({tag for manifest in manifests for tag in manifest.tags})
-        raise InputError(
-            f"{place} has no sweep with {' and '.join(asked)}; "
-            f"its names are {listed(all_names)}, and its tags {listed(all_tags)}"
-        )
+    chosen = [each for each in _having(manifests, "label", name, place) if each.matches(tags=names(tags))]
+    if tags and not chosen:
+        present = sorted({tag for each in manifests for tag in each.tags})
+        raise InputError(f"{place} has no such sweep with the tags {tags}; its tags are {listed(present)}")
     return chosen
 
 
@@ -112,15 +88,11 @@ def read_runs(store: Store, run_ids: Iterable[str] | None = None) -> dict[str, R
 
 def _disagree(first: Run, second: Run) -> bool:
     ours, theirs = ([run.metrics.get(name, math.nan) for name in _SCORES] for run in (first, second))
-    close = np.isclose(ours, theirs, rtol=[0, 0, 0.01, 0.01], atol=1e-9, equal_nan=True)
-    return first.status != second.status or not close.all()
+    return not np.allclose(ours, theirs, rtol=[0, 0, 0.01, 0.01], atol=1e-9, equal_nan=True)
 
 
 def _describe(found: Found) -> str:
-    run = found.run
-    accuracy, loss = (run.metrics.get(name, math.nan) for name in ("ood_acc", "ood_loss"))
-    scores = "diverged" if run.status == "diverged" else f"OOD accuracy {accuracy:.4g}, loss {loss:.4g}"
-    return f"{found.store.run_directory(run.run_id)} ({run.config.get('engine')}, {scores})"
+    return f"{found.store.run_directory(found.run.run_id)} (OOD accuracy {found.run.metrics.get('ood_acc')})"
 
 
 def _merit(found: Found) -> tuple[float, ...]:
@@ -173,66 +145,51 @@ class Selection(NamedTuple):
         versions = sorted({each.run.numerics for each in self.found})
         if len(versions) > 1:
             lines.append(
-                f"the runs are of numerics versions {' and '.join(map(str, versions))}. "
-                "cwcc's statistics and figures keep them apart; in your own, group by the column `numerics`"
+                f"the runs are of numerics versions {versions}; in your own means, group by `numerics`"
             )
         return lines
 
     def nothing(self) -> InputError:
         """Return the error for a selection that came out empty. It says what the directories hold."""
-        contents = (
-            f"{store.root} has {count(len(listing(store.root / 'runs')), 'run folder')}, "
-            f"and of sweeps {listed(listing(store.root / 'sweeps'))}"
-            for store in self.stores
-        )
-        hint = "To make some: python -m cwcc.train"
-        return InputError(". ".join([f"no runs to read: {'; '.join(contents)}", *self.notices(), hint]))
-
-
-def _members(stores: list[Store], manifests: list[Manifest], named: bool) -> list[Found]:
-    """Return the begun runs of some sweeps, once for each arm, or each name, that they appear under."""
-    members = dict.fromkeys(
-        (each.run_id, manifest.experiment, each.arm, manifest.label if named else None)
-        for manifest in manifests
-        for each in manifest.members
-    )
-    begun = [(store, read_runs(store, {member[0] for member in members})) for store in stores]
-    return [
-        Found(store, runs[run_id], *place)
-        for run_id, *place in members
-        for store, runs in begun
-        if run_id in runs
-    ]
+        place = " and ".join(str(store.root) for store in self.stores)
+        lines = [f"no runs to read in {place}", *self.notices(), "To make some: python -m cwcc.train"]
+        return InputError(". ".join(lines))
 
 
 def select(
     directories: Sequence[Directories],
-    experiment: Names | None = None,
+    experiment: Names = (),
     sweep: Directory | None = None,
     keep_duplicates: bool = False,
     name: Names = (),
     tags: Names = (),
     aliases: Mapping[str, str] = {},
 ) -> Selection:
-    """Return the runs that a call of `load_runs` with these arguments asks for."""
+    """Return the runs that `load_runs` is asked for. `aliases` has experiments' names by other names."""
     stores, sweeps = open_stores(directories)
-    place = " and ".join(str(store.root) for store in stores)
-    wanted = sweeps if sweep is None else [str(sweep)]
-    if experiment is None and not (wanted or name or tags):
-        found = [Found(store, run) for store in stores for run in read_runs(store).values()]
-    else:
+    sweeps = [Path(sweep).name] if sweep else sweeps
+    if experiment or sweeps or name or tags:
+        place = " and ".join(str(store.root) for store in stores)
         chosen = [manifest for store in stores for manifest in store.manifests()]
-        try:
-            if experiment is not None:
-                chosen = [
-                    m for each in names(experiment) for m in _of_experiment(chosen, each, aliases, place)
-                ]
-            if wanted:
-                chosen = [m for each in wanted for m in _of_sweep(chosen, each, place)]
-            chosen = labelled(chosen, name, tags, place)
-        except InputError as error:  # the sweep asked for may be one that is damaged
-            raise InputError("; ".join([str(error), *Selection([], stores, []).notices()])) from None
-        found = _members(stores, chosen, bool(name))
+        chosen = _having(
+            chosen, "experiment", [aliases.get(each.lower(), each) for each in names(experiment)], place
+        )
+        sweeps = [completed(each, {manifest.name for manifest in chosen}, "sweep", place) for each in sweeps]
+        # A run appears once for each arm, or each name, that it is under.
+        members = dict.fromkeys(
+            (each.run_id, manifest.experiment, each.arm, manifest.label if name else None)
+            for manifest in labelled(_having(chosen, "name", sweeps, place), name, tags, place)
+            for each in manifest.members
+        )
+        begun = {store: read_runs(store, {member[0] for member in members}) for store in stores}
+        found = [
+            Found(store, runs[run_id], *origin)
+            for run_id, *origin in members
+            for store, runs in begun.items()
+            if run_id in runs
+        ]
+    else:
+        found = [Found(store, run) for store in stores for run in read_runs(store).values()]
     found, disagreements = (found, []) if keep_duplicates else each_once(found)
     selection = Selection(found, stores, disagreements)
     if not found:

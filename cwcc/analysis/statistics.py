@@ -12,7 +12,7 @@ import pandas as pd
 
 from cwcc.analysis.intervals import Bounds, Interval, interval, share_interval, spearman_interval
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import OUTCOMES, Thresholds, classify, finished, left_out, scores
+from cwcc.analysis.outcomes import OUTCOMES, Thresholds, classify, finished, left_out, scores, statuses
 from cwcc.analysis.settings import Names, groups, identify, names, require
 from cwcc.errors import InputError, number
 
@@ -90,7 +90,7 @@ def estimate(
         `seeds` counts the runs that went into it. A `diverged` run has the worst score, and an `unfinished`
         one is left out.
     """
-    across, judged = names(across), metric_of(metric, runs, bounds=bounds)
+    judged = metric_of(metric, runs, bounds=bounds)
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
         values = by_seed(group, judged, pooled=bool(across))
@@ -158,8 +158,8 @@ def with_early_diagnostics(runs: pd.DataFrame, curves: pd.DataFrame, share: floa
     wanted = ["step", "condensation", "bridge", "weight_norm_sq"]
     require(curves, "run_id", "steps", *wanted)
     early = curves[curves["step"] <= number("share", share) * curves["steps"] + 1e-6]
-    last = early.sort_values("step").drop_duplicates("run_id", keep="last").astype({"run_id": object})
-    rows = last.set_index("run_id").reindex(runs["run_id"].astype(object))
+    last = early.sort_values("step").drop_duplicates("run_id", keep="last")
+    rows = last.set_index("run_id").reindex(runs["run_id"])
     return runs.assign(**{f"early_{name}": rows[name].to_numpy() for name in wanted})
 
 
@@ -173,10 +173,8 @@ def final_with_early(frame: pd.DataFrame) -> pd.DataFrame:
     if "early_condensation" in frame:
         return frame
     require(frame, "run_id", "step")
-    if frame.empty:
-        raise InputError("no run has any metrics yet")
     if not (frame["step"] == 0).any():
-        raise InputError("early diagnostics need the frame of load_metrics, not that of load_runs")
+        raise InputError("early diagnostics need the curves of load_metrics, and the frame has no step 0")
     return with_early_diagnostics(_last_rows(frame), frame)
 
 
@@ -207,13 +205,12 @@ def time_to_grok(
     """
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
-        ended = group[group["status"].isin(["done", "diverged"])] if "status" in group else group
+        ended = group[statuses(group).isin(["done", "diverged"])]
         steps = by_seed(ended.assign(status="done"), "grok_step")
         result = interval(steps, "median", confidence=confidence, bounds=(0, math.inf))
         never = int((steps == math.inf).sum())
         counts = {"seeds": len(steps), "grokked": len(steps) - never, "never": never, **left_out(group)}
-        since = ended["since_onset"].dropna()
-        extras = {"earliest": steps.min(), "since_onset": since.median() if len(since) else math.nan}
+        extras = {"earliest": steps.min(), "since_onset": ended["since_onset"].dropna().median()}
         return counts | extras | interval_columns("median", result, confidence)
 
     return _for_each_group(grok_steps(curves, threshold), by, (), row)

@@ -4,7 +4,6 @@ Runs of one seed share their data, initial weights and batches, so they pair. Th
 goes from memorizing to reasoning, where a median would overlook up to half of them.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -67,11 +66,8 @@ def differences(values: ArrayLike, reference: ArrayLike) -> Vector:
 
 
 def can_settle(seeds: int, metric: str | Metric = "ood_acc", confidence: float = 0.95) -> bool:
-    """Return whether the largest possible difference, on every one of `seeds` seeds, would get a verdict."""
-    bounds = metric_of(metric).difference_bounds
-    if seeds < ENOUGH_SEEDS or math.isinf(bounds[1]):
-        return seeds >= ENOUGH_SEEDS
-    return interval([bounds[1]] * seeds, confidence=confidence, bounds=bounds).low > 0
+    """Return whether an accuracy's largest gain, on every one of `seeds` seeds, would get a verdict."""
+    return judge([1] * seeds, [0] * seeds, metric, confidence).settled
 
 
 def judge(
@@ -114,24 +110,17 @@ def compare(
     metric = metric_of(metric, runs)
     ours, theirs = paired_scores(runs, references, metric, pooled)
     result = judge(ours, theirs, metric, confidence, method)
-    if not result.seeds:
-        return result
     sides = [side[side["seed"].isin(ours.index)] for side in (runs, references)]
     diverged = [left_out(side)["diverged"] for side in sides]
-    fit = [fitted(side).any() or metric.name.startswith("train_") for side in sides]
-    verdict, notes = result.verdict, [result.note]
     if any(diverged):
-        notes.append(f"{sum(diverged)} of {sum(map(len, sides))} runs diverged, and get the worst score")
-        # Without bounds the worst score may be too kind, so a verdict stands only against who diverged.
-        against = {WORSE: not diverged[1], BETTER: not diverged[0]}.get(verdict)
-        if result.settled and math.isinf(metric.difference_bounds[1]) and not against:
-            verdict = UNSETTLED
-    if any(2 * count >= len(side) for count, side in zip(diverged, sides, strict=True)):
-        verdict = UNSETTLED
-        notes.append("that is too many to judge, so lower optimizer.lr or the strength")
-    elif not any(fit):
-        verdict = NO_VERDICT
-        notes.append("no run on either side fitted the training set, so try more steps")
-    elif not all(fit):
-        notes.append(f"no run of the {'reference' if fit[0] else 'setting'} fitted the training set")
-    return result._replace(verdict=verdict, note="; ".join(filter(None, notes)))
+        note = f"{sum(diverged)} of {sum(map(len, sides))} runs diverged"
+        # Without bounds there is no worst score, and any that stands in for it may be too kind.
+        if 2 * max(diverged) >= result.seeds or not metric.bounded:
+            return result._replace(
+                verdict=UNSETTLED, note=f"{note}: too many to judge, so lower the rate or the strength"
+            )
+        result = result._replace(note=result.note or f"{note}, and get the worst score")
+    if result.seeds and not fitted(pd.concat(sides), metric).any():
+        note = "no run on either side fitted the training set, so try more steps"
+        return result._replace(verdict=NO_VERDICT, note=note)
+    return result

@@ -10,9 +10,9 @@ import pandas as pd
 
 from cwcc.analysis.edges import Edges, find_edges
 from cwcc.analysis.intervals import ENOUGH_SEEDS
-from cwcc.analysis.labels import count, short_name
+from cwcc.analysis.labels import short_name
 from cwcc.analysis.metric import MATCH, Metric, metric_of
-from cwcc.analysis.outcomes import Thresholds, classify, fitted, scores, statuses
+from cwcc.analysis.outcomes import Thresholds, classify, fitted, scores
 from cwcc.analysis.references import Pair, Reference, pairs, steps_after
 from cwcc.analysis.settings import TREATMENTS, codes, groups, varying
 from cwcc.analysis.verdicts import NEGLIGIBLE, differences, paired_scores
@@ -20,6 +20,11 @@ from cwcc.errors import InputError
 
 # Settings that may follow the onset, and what then stays the same in their place.
 _STEADY = {"steps": "recovery", "schedule.strength": "budget", "intervention.start": "lag"}
+_WITHOUT_EDGES = {
+    "no_window": "There is no window",
+    "reasons_without_decay": "Most seeds reason without a window",
+    "unfitted": "Most runs did not fit the training set, so no window can be judged",
+}
 
 
 class Scan(NamedTuple):
@@ -29,21 +34,17 @@ class Scan(NamedTuple):
     onset: str  # the column that is scanned
     gains: pd.DataFrame  # over the reference, by seed and onset; more is better
     runs: pd.DataFrame
-    references: pd.DataFrame
+    references: pd.DataFrame  # once for each onset that they serve
 
 
 def _pairs(runs: pd.DataFrame, part: str, reference: Reference) -> list[Pair]:
-    """The default reference lacks this `part`, or else both treatments. A frame may have neither."""
-    if reference is not None:
-        return list(pairs(runs, reference))
-    for default in ({f"{part}.kind": "none"}, None):
-        try:
-            found = list(pairs(runs, default))
-        except InputError:
-            continue
-        if any(len(pair.references) for pair in found):
-            return found
-    return list(pairs(runs, runs[:0]))
+    """The default reference is the run without this `part`. A scan that has none is still listed."""
+    try:
+        return list(pairs(runs, {f"{part}.kind": "none"} if reference is None else reference))
+    except InputError:
+        if reference is not None:
+            raise
+        return list(pairs(runs, runs[:0]))
 
 
 def _constant_keys(table: pd.DataFrame, keys: list[str], part: str) -> list[str]:
@@ -68,9 +69,8 @@ def scans(
     metric = metric_of(metric, runs)
     for part in TREATMENTS:
         onset = f"{part}.start"
-        if onset not in runs or runs[onset].nunique() < 2:
-            continue
-        found = [pair for pair in _pairs(runs, part, reference) if pair.runs[onset].notna().all()]
+        found = _pairs(runs, part, reference) if varying(runs, [onset]) else []
+        found = [pair for pair in found if pair.runs[onset].notna().all()]
         if len(found) < 2:
             continue
         table = pd.concat([pair.runs[:1].assign(**pair.settings) for pair in found], ignore_index=True)
@@ -81,10 +81,7 @@ def scans(
             if len(members) > 1 and not (part == "intervention" and varying(rows, ["schedule.start"])):
                 gains = pd.DataFrame({start: _gains(pair, metric) for start, pair in members.items()})
                 _, ours, theirs = zip(*members.values(), strict=True)
-                references = pd.concat(theirs)
-                yield Scan(
-                    settings, onset, gains, pd.concat(ours), references[~references.index.duplicated()]
-                )
+                yield Scan(settings, onset, gains, pd.concat(ours), pd.concat(theirs))
 
 
 def scan_edges(
@@ -96,23 +93,17 @@ def scan_edges(
 ) -> Edges:
     """Return `find_edges` of a scan, with the verdicts that its gains alone cannot give."""
     edges = find_edges(scan.gains.columns, scan.gains, metric, confidence, level)
-    if not edges.seeds:
+    fits = fitted(scan.runs[scores(scan.runs, metric).notna()], metric, thresholds)
+    if not edges.seeds or (edges.verdict == "window" and fits.any()):
         return edges
-    ended = scan.runs[statuses(scan.runs).isin(["done", "diverged"])]
-    fits = fitted(ended, thresholds) | metric.name.startswith("train_")
-    if edges.verdict == "window" and fits.any():
-        return edges
-    without_edges = Edges(*edges[:5])
     if metric.name.endswith("acc") and "train_acc" in scan.references:
         reasons = classify(scan.references, thresholds)["outcome"] == "reasoning"
         if reasons.mean() > 0.5 and (edges.seeds >= ENOUGH_SEEDS or edges.gain <= NEGLIGIBLE * MATCH):
-            return without_edges._replace(verdict="reasons_without_decay")
+            return Edges(edges.seeds, "reasons_without_decay", *edges[2:5])
     if fits.mean() < 0.5:
-        return without_edges._replace(verdict="unfitted")
-    # A metric that is 0 in every run shows nothing.
-    if not scores(pd.concat([ended, scan.references]), metric).any():
-        return without_edges._replace(verdict="undecided")
-    return edges
+        return Edges(edges.seeds, "unfitted", *edges[2:5])
+    always_zero = not scores(pd.concat([scan.runs, scan.references]), metric).any()
+    return edges._replace(verdict="undecided") if always_zero else edges
 
 
 def window_edges(
@@ -144,41 +135,28 @@ def window_edges(
     return settings[varying(settings, settings.columns)].join(table)
 
 
-def _span(low: float, high: float, form: str) -> str:
-    if math.isfinite(low) and math.isfinite(high):
-        return f" ({low:{form}} to {high:{form}})"
-    if math.isfinite(low):
-        return f" ({low:{form}} or later)"
-    return f" ({high:{form}} or earlier)" if math.isfinite(high) else ""
+def _span(row: Mapping[str, Any], name: str, form: str) -> str:
+    """Return an estimate, with its interval if that has two ends."""
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    ends = f" ({low:{form}} to {high:{form}})" if math.isfinite(high - low) else ""
+    return f"{row[name]:{form}}{ends}"
 
 
 def window_sentence(row: Mapping[str, Any]) -> str:
     """Return a row of `window_edges` as one plain sentence."""
-    seeds, name = count(int(row["seeds"]), "seed"), short_name(row["metric"])
-    gain = f"{row['gain']:.2g}{_span(row['gain_low'], row['gain_high'], '.2g')}"
     if not row["seeds"]:
-        part = row["onset"].removesuffix(".start")
-        return (
-            f"To say where the window is, the scan needs finished runs to compare with: add none to {part}=."
-        )
-    if row["verdict"] == "unfitted":
-        return "No window can be judged: most runs did not fit the training set."
-    if row["verdict"] == "reasons_without_decay":
-        return f"No window is needed: most of the {seeds} reason without one."
-    if row["verdict"] == "no_window":
-        return f"There is no window: over {seeds}, the gain in {name} is at most {row['gain_high']:.2g}."
-    if row["gain"] <= NEGLIGIBLE * np.nan_to_num(row["margin"]):
-        return f"No window shows yet: over {seeds}, the gain in {name} is {gain}; more seeds may settle it."
-    opens = f"is open from the first onset, {row['first_onset']:,},"
-    closes = f"is still open at the last onset, {row['last_onset']:,}"
-    if not math.isnan(row["opens"]):
-        opens = f"opens at step {row['opens']:,.0f}{_span(row['opens_low'], row['opens_high'], ',.0f')}"
-    if not math.isnan(row["closes"]):
-        closes = f"closes at step {row['closes']:,.0f}{_span(row['closes_low'], row['closes_high'], ',.0f')}"
-    text = f"{opens} and {closes}, with a gain in {name} of {gain}"
+        return "To say where the window is, the scan needs finished runs without one: add none to the sweep."
+    gain = f"a gain in {short_name(row['metric'])} of {_span(row, 'gain', '.2g')}"
+    basis = f"{row['seeds']} seeds, {100 * row['confidence']:.3g}% intervals"
     if row["seeds"] < ENOUGH_SEEDS:
-        return f"On {seeds}, the window {text}; an interval needs more seeds ({ENOUGH_SEEDS} or more)."
-    basis = f"{seeds}, {100 * row['confidence']:.3g}% intervals"
-    if row["verdict"] == "window":
-        return f"The window {text} ({basis})."
-    return f"No window is shown yet ({basis}); if there is one, it {text}."
+        basis = f"more seeds are needed for an interval: {ENOUGH_SEEDS}, not {row['seeds']}"
+    if row["verdict"] in _WITHOUT_EDGES or row["gain"] <= NEGLIGIBLE * np.nan_to_num(row["margin"]):
+        return f"{_WITHOUT_EDGES.get(row['verdict'], 'No window shows yet')}, with {gain}; {basis}."
+    opens = f"opens at step {_span(row, 'opens', ',.0f')}"
+    closes = f"closes at step {_span(row, 'closes', ',.0f')}"
+    if math.isnan(row["opens"]):
+        opens = f"is open from the first onset ({row['first_onset']:,})"
+    if math.isnan(row["closes"]):
+        closes = f"is still open at the last onset ({row['last_onset']:,})"
+    subject = "The window" if row["verdict"] == "window" else "A possible window"
+    return f"{subject} {opens} and {closes}, with {gain}; {basis}."

@@ -45,7 +45,7 @@ def made_up_sweep(tmp_path_factory):
         names = ["train_loss", "train_acc", "ood_loss", "ood_acc", "condensation", "bridge", "weight_norm_sq"]
         for member in sweep.members:
             spec = member.spec
-            columns = names + ["ood_token_acc"] * (spec.task.kind == "scan")
+            columns = [*names, "ood_token_acc"] if spec.task.kind == "scan" else names
             steps = range(0, spec.steps + 1, spec.steps // 5)
             rows = {step: dict(zip(columns, random.random(len(columns)), strict=True)) for step in steps}
             if curves:

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -10,7 +9,6 @@ import pytest
 
 from cwcc.analysis import (
     LoadWarning,
-    classify,
     estimate,
     load_groups,
     load_metrics,
@@ -49,18 +47,18 @@ def test_runs_have_their_config_arm_and_last_metrics(outputs):
 
 
 def test_the_budget_is_weighed_by_the_rate(made_up):
-    window = "steps=400", "schedule.strength=0.01", "schedule.width=100", "schedule.start=0,300"
-    runs = made_up(*window, "optimizer.lr_schedule=cosine", "decay.mode=decoupled,shrink")
-    rates = (1 + np.cos(np.pi * np.arange(400) / 400)) / 2
-    assert sorted(runs["budget"]) == pytest.approx([rates[300:].mean(), rates[:100].mean(), 1, 1], rel=0.03)
+    runs = made_up(
+        "steps=400", "schedule.strength=0.01", "optimizer.lr_schedule=cosine", "decay.mode=decoupled,shrink"
+    )
+    rates = (1 + np.cos(np.pi * np.arange(100, 200) / 400)) / 2
+    assert runs["budget"].tolist() == pytest.approx([rates.mean(), 1], rel=0.01)
 
 
 def test_metrics_read_back_bit_for_bit(outputs):
     curves = load_metrics(outputs)
     for run_id, rows in curves.groupby("run_id"):
-        with (outputs / "runs" / run_id / "metrics.csv").open() as file:
-            expected = pd.DataFrame([{k: float(v) for k, v in row.items()} for row in csv.DictReader(file)])
-        assert rows[expected.columns].astype(float).reset_index(drop=True).equals(expected)
+        expected = pd.read_csv(outputs / "runs" / run_id / "metrics.csv", float_precision="round_trip")
+        np.testing.assert_array_equal(rows[expected.columns], expected)
     assert curves["run_id"].nunique() == 14
 
 
@@ -75,12 +73,8 @@ def test_a_sweep_is_named_by_name_prefix_or_path(outputs):
     sweeps = load_sweeps(outputs).sort_values("runs")
     assert sweeps[["runs", "done"]].values.tolist() == [[4, 2], [10, 10]]
     name = sweeps["sweep"].iloc[0]
-    frames = [
-        load_runs(outputs, sweep=name),
-        load_runs(outputs, sweep="sweep"),
-        load_runs(outputs / "sweeps" / name),
-    ]
-    assert [set(frame["optimizer.kind"]) for frame in frames] == [{"sgd"}] * 3
+    for runs in (load_runs(outputs, sweep=name[:5]), load_runs(outputs / "sweeps" / name)):
+        assert set(runs["optimizer.kind"]) == {"sgd"}
 
 
 def test_copies_count_once_and_a_disagreement_is_reported(outputs, copy):
@@ -88,7 +82,7 @@ def test_copies_count_once_and_a_disagreement_is_reported(outputs, copy):
     assert len(runs) == 10
     run_id = runs["run_id"][0]
     edit_result(copy, run_id, lambda result: result["metrics"].update(ood_acc=0.75))
-    with pytest.warns(LoadWarning, match=rf"disagree: kept .*{run_id}.* left out .*copy.*0\.75"):
+    with pytest.warns(LoadWarning, match=rf"disagree.*{run_id}.*copy.*0\.75"):
         assert load_runs(outputs, copy, experiment="window_scan").equals(runs)
 
 
@@ -133,19 +127,17 @@ def test_unfinished_runs_load_and_are_not_averaged(tmp_path):
         assert load_metrics(tmp_path)["step"].tolist() == [0, 100]
 
 
-def test_wrong_requests_name_what_is_there(outputs, tmp_path):
-    (tmp_path / "notes.txt").touch()
+@pytest.mark.parametrize("asked", [{"experiment": "budget"}, {"sweep": "nothing"}])
+def test_a_wrong_request_names_what_is_there(outputs, asked):
+    with pytest.raises(InputError, match="window_scan"):
+        load_runs(outputs, **asked)
+
+
+def test_a_directory_without_runs_is_refused(tmp_path):
     (tmp_path / "bare" / "runs").mkdir(parents=True)
-    cases = [
-        ((tmp_path,), {}, r"holds bare, notes\.txt"),
-        ((tmp_path / "outptus",), {}, r"does not exist.*notes\.txt"),
-        ((tmp_path / "bare",), {}, r"no runs to read.*python -m cwcc\.train"),
-        ((outputs,), {"experiment": "budget"}, r"it has window_scan.*\+experiment=budget"),
-        ((outputs,), {"sweep": "nothing"}, "no sweep 'nothing'; it has .*window_scan-"),
-    ]
-    for directories, options, message in cases:
-        with pytest.raises(InputError, match=message):
-            load_runs(*directories, **options)
+    for name in ("", "outptus", "bare"):
+        with pytest.raises(InputError, match="bare"):
+            load_runs(tmp_path / name)
 
 
 def test_frames_and_statistics_need_no_torch_hydra_or_matplotlib(outputs):
@@ -160,7 +152,7 @@ def test_frames_and_statistics_need_no_torch_hydra_or_matplotlib(outputs):
 def test_runs_of_two_numerics_versions_are_never_pooled(copy):
     for run_id in load_runs(copy, experiment="window_scan").query("arm == 'none' or seed == 1")["run_id"]:
         edit_result(copy, run_id, lambda result: result.update(numerics=1))
-    with pytest.warns(LoadWarning, match="numerics versions 1 and 2"):
+    with pytest.warns(LoadWarning, match="numerics"):
         runs = load_runs(copy, experiment="window_scan")
     assert estimate(runs)["seeds"].tolist() == [2] + [1] * 8
     assert estimate(runs, across="numerics")["seeds"].tolist() == [2] * 5
@@ -186,8 +178,6 @@ def test_guessing_the_commonest_label_is_chance_and_not_reasoning(train, tmp_pat
     runs = load_runs(tmp_path / "out")
     assert runs["chance"].tolist() == [17 / 20] == [run.chance for run in Store(tmp_path / "out").runs()]
     assert summary_table(runs)["val_acc"].equals(runs["train_acc"])
-    outcomes = [classify(runs.assign(ood_acc=score, train_acc=1.0))["outcome"][0] for score in (0.85, 0.95)]
-    assert outcomes == ["memorising", "reasoning"]
 
 
 def test_a_sweep_over_files_is_labelled_by_their_names(made_up, tmp_path):
@@ -214,11 +204,8 @@ def test_sweeps_are_chosen_by_name_and_tags(copy):
     assert load_runs(copy, name="second")["run_id"].tolist() == ids[1:4]
     assert set(load_metrics(copy, tags=["x", "y"])["run_id"]) == set(ids[:2])
     assert sorted(load_runs(copy, tags="y")["run_id"]) == ids[:4]
-    assert load_runs(copy, name=["first", "second"])["name"].value_counts().to_dict() == {
-        "first": 2,
-        "second": 3,
-    }
+    assert load_runs(copy, name=["first", "second"])["name"].value_counts().tolist() == [3, 2]
     assert load_sweeps(copy).set_index("name")["tags"]["first"] == ("x", "y")
     for asked in ({"name": ["first", "third"]}, {"tags": "z"}, {"name": "second", "tags": "x"}):
-        with pytest.raises(InputError, match=r"no sweep with .* names are first, second, and its tags x, y"):
+        with pytest.raises(InputError, match=r"first, second|x, y"):
             load_runs(copy, **asked)

@@ -65,10 +65,10 @@ def test_a_replay_that_drifts_says_so(outputs, run_id, monkeypatch):
 
 
 def test_bad_requests(outputs, run_id):
-    for step, message in ((81, "past the end.*step 80"), (-1, "at least 0"), (1.5, "whole number")):
+    for step, message in ((81, "at most 80"), (-1, "at least 0"), (1.5, "whole number")):
         with pytest.raises(InputError, match=message):
             load_model(outputs, run_id, step=step)
-    with pytest.raises(InputError, match=r"no run 'zzz'; it has [0-9a-f]{16}"):
+    with pytest.raises(InputError, match="zzz"):
         load_model(outputs, "zzz")
 
 

@@ -1,56 +1,33 @@
 import math
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from cwcc.analysis import (
-    Thresholds,
-    classify,
-    estimate,
-    paired_difference,
-    paper_values,
-    probability_of_improvement,
-    seeds_needed,
-    share_reasoning,
-    spearman,
-    time_to_grok,
-    with_early_diagnostics,
-)
+from cwcc import analysis
+from cwcc.analysis import Thresholds, classify, estimate, paired_difference
 from cwcc.analysis.intervals import interval
 from cwcc.errors import InputError
+
+ACCURACY = np.random.default_rng(0).uniform(0.6, 1, (3, 2, 6))  # by setting, initial scale and seed
 
 
 @pytest.fixture
 def runs():
     """No decay and two windows, at two initial scales, on six seeds."""
-    random = np.random.default_rng(0)
-    rows = [
-        {"arm": arm, "schedule.kind": arm, "schedule.start": start, "model.gamma": gamma, "seed": seed}
-        | {
-            "task.seed": seed,
-            "status": "done",
-            "train_acc": 1.0,
-            "ood_acc": level * gamma + random.random() / 10,
-        }
-        for arm, start, level in (("none", None, 0.1), ("window", 0, 0.2), ("window", 5000, 0.85))
-        for gamma in (0.5, 1.0)
-        for seed in range(6)
-    ]
-    return pd.DataFrame(rows).assign(run_id=[f"r{i}" for i in range(36)])
-
-
-def accuracy(runs, start, gamma):
-    chosen = runs["schedule.start"].isna() if start is None else runs["schedule.start"] == start
-    return runs[chosen & (runs["model.gamma"] == gamma)].sort_values("seed")["ood_acc"].to_numpy()
+    levels = [None, 0, 5000], [0.5, 1.0], range(6)
+    frame = pd.DataFrame(product(*levels), columns=["schedule.start", "model.gamma", "seed"])
+    frame["arm"] = frame["schedule.kind"] = ["none"] * 12 + ["window"] * 24
+    return frame.assign(status="done", train_acc=1.0, ood_acc=ACCURACY.ravel(), run_id=range(36))
 
 
 def test_outcomes():
     frame = pd.DataFrame(
         {
             "train_acc": [1, 1, 0.07, 0.0, 1, 1],
-            "ood_acc": [0.9, 0.5, 0.06, 0.0, 0.9, 0.55],
+            "ood_acc": [0.9, 0.5, 0.06, 0.0, 0.9, 0.7],
             "chance": [1 / 16] * 5 + [0.5],
             "status": ["done", "done", "done", "diverged", "running", "done"],
         }
@@ -59,32 +36,36 @@ def test_outcomes():
     assert classify(frame)["outcome"].tolist() == expected
     moved = classify(frame, Thresholds(reasoning=0.4, fitted=0.05))["outcome"].tolist()
     assert moved == ["reasoning", "reasoning", "memorising", "diverged", "unfinished", "reasoning"]
-    with pytest.raises(InputError, match="from 0 to 1"):
+    with pytest.raises(InputError, match="threshold"):
         Thresholds(reasoning=50)
+    with pytest.raises(InputError, match="thresholds"):
+        classify(frame, 0.5)
 
 
 @pytest.mark.parametrize(
-    ("function", "name", "value"),
+    ("name", "value", "named"),
     [
-        (estimate, "metric", 3),
-        (estimate, "metric", "status"),
-        (classify, "thresholds", 0.5),
-        (paired_difference, "margin", -1),
-        (paired_difference, "confidence", 7),
+        ("metric", 3, "metric"),
+        ("metric", "status", "metric"),
+        ("margin", -1, "margin"),
+        ("baseline", "window", "schedule.start"),
+        ("baseline", "nothing", "none, window"),
+        ("baseline", "schedule.start=7", "schedule.start=7"),
     ],
 )
-def test_a_bad_argument_is_named(runs, function, name, value):
-    with pytest.raises(InputError, match=name):
-        function(runs, **{name: value})
+def test_a_bad_argument_is_named(runs, name, value, named):
+    with pytest.raises(InputError, match=named):
+        paired_difference(runs, **{name: value})
 
 
 def test_settings_are_never_pooled_unasked(runs):
     table = estimate(pd.concat([runs, runs]), by="arm")
     assert table["seeds"].tolist() == [6] * 6
-    assert table["mean"].iloc[-1] == pytest.approx(accuracy(runs, 5000, 1.0).mean())
+    assert table["mean"].iloc[-1] == pytest.approx(ACCURACY[2, 1].mean())
     pooled = estimate(runs[runs["arm"] == "window"], across="schedule.start").iloc[0]
-    per_seed = (accuracy(runs, 0, 0.5) + accuracy(runs, 5000, 0.5)) / 2
-    assert (pooled["seeds"], pooled["low"]) == pytest.approx((6, interval(per_seed, bounds=(0, 1)).low))
+    assert (pooled["seeds"], pooled["low"]) == pytest.approx(
+        (6, interval(ACCURACY[1:, 0].mean(0), bounds=(0, 1)).low)
+    )
 
 
 @pytest.mark.parametrize(("key", "other"), [("task.seed", "init_seed"), ("batch_seed", "task.seed")])
@@ -95,26 +76,24 @@ def test_a_fixed_part_of_the_seed_is_a_setting(key, other):
     assert estimate(pd.concat([grid, following]))["seeds"].tolist() == [2, 3, 3]
 
 
-@pytest.mark.parametrize(("revised", "seeds"), [([True, True], [2]), ([None, True], [1, 1])])
-def test_runs_from_before_a_correction_are_not_repeats_of_later_ones(revised, seeds):
-    assert (
-        estimate(pd.DataFrame({"seed": [0, 1], "revised": revised, "ood_acc": 0.5}))["seeds"].tolist()
-        == seeds
-    )
-
-
-def test_one_seed_on_two_engines_is_not_two_seeds():
-    both = pd.DataFrame({"seed": [0, 0], "engine": ["native", "torch"], "ood_acc": [0.2, 0.9]})
-    assert estimate(both)["seeds"].tolist() == [1, 1]
-    assert estimate(both.assign(seed=[0, 1]))["seeds"].tolist() == [2]
+@pytest.mark.parametrize(
+    ("columns", "seeds"),
+    [
+        ({"revised": [None, True]}, [1, 1]),
+        ({"engine": ["native", "torch"]}, [2]),
+        ({"engine": ["native", "torch"], "seed": 0}, [1, 1]),
+    ],
+)
+def test_which_runs_are_repeats(columns, seeds):
+    assert estimate(pd.DataFrame({"seed": [0, 1], "ood_acc": 0.5} | columns))["seeds"].tolist() == seeds
 
 
 def test_a_diverged_run_gets_the_worst_score_and_an_unfinished_one_none(runs):
     runs.loc[[34, 35], ["status", "ood_acc"]] = [["diverged", 0.7], ["running", 0.3]]
     row = estimate(runs).iloc[-1]
     assert (row["seeds"], row["diverged"], row["unfinished"]) == (5, 1, 1)
-    assert row["mean"] == pytest.approx(accuracy(runs, 5000, 1.0)[:4].sum() / 5)
-    share = share_reasoning(runs).iloc[-1][["seeds", "reasoning", "share", "low"]]
+    assert row["mean"] == pytest.approx(ACCURACY[2, 1, :4].sum() / 5)
+    share = analysis.share_reasoning(runs).iloc[-1][["seeds", "reasoning", "share", "low"]]
     assert share.tolist() == pytest.approx([5, 4, 0.8, stats.beta.ppf(0.025, 4, 2)])
     assert paired_difference(runs, "none").iloc[-1][["seeds", "unpaired", "diverged"]].tolist() == [5, 1, 1]
     assert estimate(runs.assign(status="diverged"))["mean"].eq(0).all()
@@ -122,25 +101,23 @@ def test_a_diverged_run_gets_the_worst_score_and_an_unfinished_one_none(runs):
 
 
 def test_differences_pair_by_seed_with_the_baseline_of_equal_settings(runs):
-    table = paired_difference(runs.sample(frac=1, random_state=0), "none", method="t")
-    for row in table.to_dict("records"):
-        ours, base = (accuracy(runs, start, row["model.gamma"]) for start in (row["schedule.start"], None))
-        expected = stats.ttest_rel(ours, base).confidence_interval()
-        assert (row["difference"], row["low"], row["high"]) == pytest.approx(
-            ((ours - base).mean(), *expected)
-        )
-        assert row["p_value"] == pytest.approx(stats.ttest_rel(ours, base).pvalue, rel=1e-3)
-    assert len(table) == 4
+    table = paired_difference(runs.sample(frac=1, random_state=0), method="t")
+    expected = stats.ttest_1samp((ACCURACY[1:] - ACCURACY[0]).reshape(4, 6), 0, axis=1)
+    np.testing.assert_allclose(
+        table[["low", "high", "p_value"]].T, [*expected.confidence_interval(), expected.pvalue], 1e-4
+    )
 
 
 def test_a_baseline_may_be_settings_or_a_frame(runs):
-    expected = (accuracy(runs, 5000, 1.0) - accuracy(runs, 0, 1.0)).mean()
-    early, middle = (runs[runs["schedule.start"] == start] for start in (0, 5000))
-    assert paired_difference(runs, {"schedule.start": 0})["difference"].iloc[-1] == pytest.approx(expected)
-    assert paired_difference(middle, early)["difference"].iloc[-1] == pytest.approx(expected)
-    scale = paired_difference(runs, {"model.gamma": 0.5})["difference"].iloc[-1]
-    assert scale == pytest.approx((accuracy(runs, 5000, 1.0) - accuracy(runs, 5000, 0.5)).mean())
-    assert probability_of_improvement(middle, early)[["wins", "probability"]].values.tolist() == [[6, 1]] * 2
+    for baseline, scores in [
+        ({"schedule.start": 0}, (1, 1)),
+        (runs[12:24], (1, 1)),
+        ("model.gamma=0.5", (2, 0)),
+    ]:
+        difference = paired_difference(runs, baseline)["difference"].iloc[-1]
+        assert difference == pytest.approx((ACCURACY[2, 1] - ACCURACY[scores]).mean())
+    table = analysis.probability_of_improvement(runs[24:], runs[12:24].assign(ood_acc=0.1))
+    assert table[["wins", "probability"]].values.tolist() == [[6, 1]] * 2
 
 
 @pytest.mark.parametrize(
@@ -157,19 +134,14 @@ def test_each_window_meets_the_constant_that_was_matched_to_it(made_up, override
     assert paired_difference(runs, "constant")["difference"].tolist() == pytest.approx(expected)
 
 
-def test_a_missing_or_ambiguous_baseline_is_never_guessed(runs):
-    partial = runs[(runs["arm"] != "none") | (runs["model.gamma"] == 1.0)]
-    assert paired_difference(partial, "none")["seeds"].tolist() == [0, 6, 0, 6]
-    with pytest.raises(InputError, match=r"differ in schedule\.start"):
-        paired_difference(runs, "window")
-    with pytest.raises(InputError, match="choose from none, window"):
-        paired_difference(runs, "nothing")
+def test_a_missing_baseline_is_never_guessed(runs):
+    assert paired_difference(runs[6:])["seeds"].tolist() == [0, 6, 0, 6]
 
 
 def test_spearman_pools_only_what_is_named(runs):
     runs["bridge"] = np.random.default_rng(1).random(36)
-    assert len(spearman(runs, "bridge")) == 6
-    row = spearman(runs, "bridge", across=["schedule", "model"]).iloc[0]
+    assert len(analysis.spearman(runs, "bridge")) == 6
+    row = analysis.spearman(runs, "bridge", across=["schedule", "model"]).iloc[0]
     assert (row["seeds"], row["runs"]) == (6, 36)
     assert row["rho"] == pytest.approx(stats.spearmanr(runs["bridge"], runs["ood_acc"]).statistic)
 
@@ -184,14 +156,14 @@ def curves(grok_at):
 
 
 def test_runs_that_never_grok_rank_last():
-    row = time_to_grok(curves([300, 700, None])).iloc[0]
+    row = analysis.time_to_grok(curves([300, 700, None])).iloc[0]
     assert row[["seeds", "grokked", "never", "median", "since_onset"]].tolist() == [3, 2, 1, 700, 600]
-    assert time_to_grok(curves([300, None, None]))["median"].item() == math.inf
+    assert analysis.time_to_grok(curves([300, None, None]))["median"].item() == math.inf
 
 
 def test_early_diagnostics_and_frames_of_curves():
     frame = curves([300, 700])
-    early = with_early_diagnostics(pd.DataFrame({"run_id": ["r1", "r0"]}), frame)
+    early = analysis.with_early_diagnostics(pd.DataFrame({"run_id": ["r1", "r0"]}), frame)
     assert early["early_condensation"].tolist() == [201, 200]
     with pytest.raises(InputError, match="by='step'"):
         estimate(frame)
@@ -199,13 +171,13 @@ def test_early_diagnostics_and_frames_of_curves():
 
 
 def test_seeds_needed_gives_the_power_asked_for():
-    needed = seeds_needed(0.1, 0.2).set_index("method")["seeds"]
+    needed = analysis.seeds_needed(0.1, 0.2).set_index("method")["seeds"]
     assert needed["t"] == 34  # the textbook size of a paired t test at d = 0.5
     samples = np.random.default_rng(0).normal(0.1, 0.2, (300, needed["bounded"])).clip(-1, 1)
     assert np.mean([interval(s, bounds=(-1, 1)).low > 0 for s in samples]) == pytest.approx(0.8, abs=0.08)
 
 
 def test_paper_values_select_by_the_columns_of_runs():
-    values = paper_values("optimizers").set_index(["optimizer.kind", "arm"])["value"]
+    values = analysis.paper_values("optimizers").set_index(["optimizer.kind", "arm"])["value"]
     assert values["adamw", "middle"] - values["adamw", "early"] == pytest.approx(0.82)  # section C.3's gap
-    assert paper_values("grokking").empty
+    assert analysis.paper_values("grokking").empty

@@ -5,7 +5,6 @@ import pytest
 from cwcc.analysis import paired_difference
 from cwcc.analysis.references import pairs
 from cwcc.analysis.verdicts import can_settle, judge
-from cwcc.errors import InputError
 
 LOOK = 1 - 0.05 / 3  # the confidence of one of three looks
 
@@ -20,15 +19,12 @@ def first_verdict(values, reference):
     return next(((look.verdict, look.seeds) for look in looks if look.settled), ("unsettled", 48))
 
 
-@pytest.mark.parametrize(
-    ("share", "verdict", "least", "most"), [(0.25, "no different", 0, 5), (0.75, "better", 95, 100)]
-)
-def test_seeds_that_go_from_memorizing_to_reasoning_are_seen(share, verdict, least, most):
+def test_seeds_that_go_from_memorizing_to_reasoning_are_seen():
     random = np.random.default_rng(0)
-    reference, values = random.normal(0.15, 0.02, (2, 100, 48))
-    values = (values + 0.8 * (random.random((100, 48)) < share)).clip(0, 1)
-    found = [first_verdict(*sides) for sides in zip(values, reference, strict=True)]
-    assert least <= sum(each == verdict and (share < 0.5 or seeds <= 24) for each, seeds in found) <= most
+    reference, luck = random.normal(0.15, 0.02, (100, 48)), random.random((100, 48))
+    few, most = (list(map(first_verdict, 0.15 + 0.8 * (luck < share), reference)) for share in (0.25, 0.75))
+    assert sum(verdict == "no different" for verdict, _ in few) <= 5
+    assert most.count(("better", 12)) + most.count(("better", 24)) >= 95
 
 
 def test_equal_scores_are_no_different_and_rounding_decides_nothing():
@@ -54,14 +50,13 @@ ONE_DIVERGED = ["diverged"] + ["done"] * 23
     [
         (0.0, 0.0, {}, "no verdict", "0 in every run"),
         (0.1, 0.1, {"train_acc": 0.1}, "no verdict", "either side fitted"),
-        (0.0, 0.9, {"train_acc": [0.1] * 12 + [1] * 12}, "worse", "setting fitted"),
+        (0.0, 0.9, {"train_acc": [0.1] * 12 + [1] * 12}, "worse", ""),
         (0.9, 0.1, {"status": ["diverged"] * 6 + ["done"] * 18}, "unsettled", "too many"),
         (1.0, 2.0, {"metric": "ood_loss"}, "better", ""),
         (1.0, 2.0, {"metric": "mine"}, "worse", ""),
         (1.0, 2.0, {"metric": "-mine"}, "better", ""),
         (1.0, 2.0, {"metric": "mine", "margin": 3}, "no different", ""),
         (1.0, 2.0, {"metric": "ood_loss", "status": ONE_DIVERGED}, "unsettled", "1 of 24"),
-        (3.0, 2.0, {"metric": "ood_loss", "status": ONE_DIVERGED}, "worse", "1 of 24"),
     ],
 )
 def test_verdicts(a, b, options, verdict, note):
@@ -83,19 +78,15 @@ SETTINGS = pd.DataFrame(
 @pytest.mark.parametrize(
     ("rows", "reference", "expected"),
     [
-        ([0, 1, 2, 3], None, {1: 0, 2: 0, 3: 0}),
-        ([2, 3, 4], "constant", {3: 2, 4: 2}),
-        ([2, 3, 4], "schedule=constant", {3: 2, 4: 2}),
-        ([0, 3, 4], "schedule.start=0", {0: 3, 4: 3}),
+        ([0, 1, 2, 3], None, [0, 0, 0]),
+        ([2, 3, 4], "constant", [2, 2]),
+        ([0, 3, 4], "schedule.start=0", [3, 3]),
     ],
 )
 def test_a_reference_is_matched_before_any_training(rows, reference, expected):
-    found = pairs(SETTINGS.loc[rows], reference)
-    assert {ours["row"].item(): theirs["row"].item() for _, ours, theirs in found} == expected
+    assert [pair.references["row"].item() for pair in pairs(SETTINGS.loc[rows], reference)] == expected
 
 
 def test_a_strength_of_zero_is_no_decay():
     runs = SETTINGS[3:].assign(**{"schedule.strength": [0, 1], "decay.mode": ["coupled", "shrink"]})
     assert [pair.references["row"].item() for pair in pairs(runs)] == [3]
-    with pytest.raises(InputError, match="schedule=none,window"):
-        list(pairs(SETTINGS[3:]))

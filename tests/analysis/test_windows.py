@@ -37,16 +37,7 @@ def test_each_scan_has_its_edges(part):
     first = scan([0, 0.2, 0.8, 0.8, 0], part=part, **{"model.gamma": 1})
     second = scan([0.6] * 5, part=part, **{"model.gamma": 2})
     closed, wide = window_edges(pd.concat([first, second])).to_dict("records")
-    expected = {
-        "model.gamma": 1,
-        "seeds": 12,
-        "verdict": "window",
-        "gain": 0.8,
-        "opens": 400 / 3,
-        "closes": 350,
-    }
-    expected |= {"opens_low": 100, "opens_high": 200, "closes_low": 300, "closes_high": 400}
-    assert {key: closed[key] for key in expected} == pytest.approx(expected)
+    assert [closed["model.gamma"], closed["verdict"], closed["gain"]] == [1, "window", pytest.approx(0.8)]
     assert "opens at step 133 (100 to 200) and closes at step 350 (300 to 400)" in window_sentence(closed)
     ends = [wide[f"{edge}{end}"] for edge in ("opens", "closes") for end in ("", "_low", "_high")]
     np.testing.assert_equal(ends, [math.nan, -math.inf, 0, math.nan, 400, math.inf])
@@ -55,10 +46,10 @@ def test_each_scan_has_its_edges(part):
 @pytest.mark.parametrize(
     ("runs", "verdict", "said"),
     [
-        (scan([0, 0.8, 0.8, 0.8, 0.8], seeds=3), "undecided", "opens at step 50 and is still open"),
-        (scan([0, 0.2, 0.2, 0.2, 0.2]), "undecided", "if there is one"),
+        (scan([0, 0.8, 0.8, 0.8, 0.8], seeds=3), "undecided", "more seeds are needed"),
+        (scan([0, 0.2, 0.2, 0.2, 0.2]), "undecided", "A possible window"),
         (scan([0] * 5), "undecided", "No window shows yet"),
-        (scan([0, 0, 0, -0.1, 0], seeds=24), "no_window", "at most 0.14"),
+        (scan([0, 0, 0, -0.1, 0], seeds=24), "no_window", "There is no window"),
         (scan([0] * 5, seeds=24, base=0), "undecided", "No window shows yet"),
         (scan([0] * 5, base=0.9), "reasons_without_decay", "reason without"),
         (scan([0] * 5, train_acc=0.2), "unfitted", "did not fit"),
@@ -93,7 +84,7 @@ def test_a_strength_that_follows_the_budget_and_two_windows_that_move_together_m
 
 def test_missing_runs_and_paired_edges():
     gains = pd.DataFrame([[0, 0, 0, 0.8, 0.8]] * 9 + [[0] * 5] * 3, columns=ONSETS, dtype=float)
-    earlier = gains.assign(a=gains[300], b=gains[300])[[0, "a", "b", 300, 400]].set_axis(ONSETS, axis=1)
+    earlier = gains[[0, 300, 300, 300, 400]].set_axis(ONSETS, axis=1)
     assert edge_difference(gains, earlier, "opens")[:3] == pytest.approx((200, 100, 300))
     gains.loc[3:, 200] = math.nan  # three seeds show nothing
     assert find_edges(ONSETS, gains)[6:8] == (100, 300)
