@@ -57,7 +57,7 @@ def test_the_budget_is_weighed_by_the_rate(made_up):
 def test_metrics_read_back_bit_for_bit(outputs):
     curves = load_metrics(outputs)
     for run_id, rows in curves.groupby("run_id"):
-        expected = pd.read_csv(outputs / "runs" / run_id / "metrics.csv", float_precision="round_trip")
+        expected = pd.read_csv(outputs / "runs" / run_id / "metrics.csv", dtype=object).astype(float)
         np.testing.assert_array_equal(rows[expected.columns], expected)
     assert curves["run_id"].nunique() == 14
 
