@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cwcc.analysis.export import WIDTH, as_text, to_aligned, to_csv
-from cwcc.analysis.labels import count, printable
+from cwcc.analysis.export import WIDTH, to_aligned, to_csv
+from cwcc.analysis.labels import printable
 from cwcc.analysis.load import sweep_members
 from cwcc.analysis.results import Presenter, SweepResults
 from cwcc.analysis.selection import read_runs
@@ -16,39 +16,24 @@ from cwcc.store.files import read_bytes, write_atomically
 from cwcc.store.manifests import MANIFEST, read_manifest
 
 _MOST_ROWS = 120
-_DISPENSABLE = ("^sd$", r"^seed \d", "^budget$", "^since onset$")  # in the order that they go
-
-
-def _narrowed(shown: pd.DataFrame) -> pd.DataFrame:
-    """Return the table without as many of its lesser columns as must go for it to fit a terminal."""
-    cells = as_text(shown)
-    for pattern in _DISPENSABLE:
-        if sum(max(map(len, [name, *cells[name]])) + 2 for name in cells) - 2 > WIDTH:
-            cells = cells.drop(columns=cells.filter(regex=pattern).columns)
-    return cells
 
 
 def _write(results: SweepResults, table: pd.DataFrame) -> list[str]:
     """The results are safe in the runs' own directories, so nothing that goes wrong here is fatal."""
-    summary, png, pdf = (results.folder / name for name in ("summary.csv", "figure.png", "figure.pdf"))
-    lines = []
+    summary, png = results.folder / "summary.csv", results.folder / "figure.png"
     try:
-        content = to_csv(table).encode()
-        if read_bytes(summary) != content:
+        if read_bytes(summary) != to_csv(table).encode():
             png.unlink(missing_ok=True)
-            pdf.unlink(missing_ok=True)
-            write_atomically(summary, content)
-        lines.append(f"Table:  {summary}")
-        changed = (results.folder / MANIFEST).stat().st_mtime  # as it is by another metric or margin
-        if not (png.is_file() and pdf.is_file()) or png.stat().st_mtime < changed:
+            write_atomically(summary, to_csv(table).encode())
+        # Another metric or margin changes the manifest.
+        if not png.exists() or png.stat().st_mtime < (results.folder / MANIFEST).stat().st_mtime:
             from cwcc.analysis.figures.canvas import offscreen
 
             with offscreen(), warnings.catch_warnings(action="ignore"):
                 save_figure(results.figure(), png.with_suffix(""))
     except Exception as error:
-        missing = "no figure was drawn" if lines else "summary.csv was not written"
-        return [*lines, f"warning: {missing}: {printable(error)}"]
-    return [*lines, f"Figure: {png} (and .pdf)"]
+        return [f"warning: the figure was not saved in {results.folder}: {error}"]
+    return [f"Table:  {summary}", f"Figure: {png} (and .pdf)"]
 
 
 def summarise(
@@ -62,11 +47,10 @@ def summarise(
     if manifest is None or not manifest.members:
         return f"{sweep_directory} lists no runs."
     results = presenter(manifest, sweep_members(store, manifest, read_runs(store, manifest.run_ids)), None)
-    table = results.summary(command)
-    lines = [*table.notes, *_write(results, table.data)]
-    if len(table.shown) > _MOST_ROWS:
-        lines.insert(0, f"… and {count(len(table.shown) - _MOST_ROWS, 'more row')} in summary.csv")
-    lines += [f"warning: skipped {line}" for line in dict.fromkeys(store.skipped)]
-    if windows := results.windows():
-        lines += ["", *windows[:_MOST_ROWS]]
-    return "\n".join([to_aligned(_narrowed(table.shown.head(_MOST_ROWS))), "", *map(printable, lines)])
+    _, data, shown, notes = results.summary(command)
+    if len(data) > _MOST_ROWS:
+        shown, notes = shown[:_MOST_ROWS], [f"… and {len(data) - _MOST_ROWS:,} more in summary.csv", *notes]
+    if len(to_aligned(shown, 2 * WIDTH).splitlines()[1]) > WIDTH:
+        shown = shown.drop(columns=shown.filter(regex=r"^seed \d").columns)
+    notes += _write(results, data) + [f"warning: skipped {line}" for line in dict.fromkeys(store.skipped)]
+    return "\n".join([to_aligned(shown), "", *map(printable, notes + results.windows()[:_MOST_ROWS])])

@@ -17,9 +17,9 @@ WIDTH = 100  # of a table in a terminal
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _STEPS = r"^(schedule|intervention)\.(start|width)$|^optimizer\.lr_steps$"  # floats only to have gaps
-# Columns that a paper would not print, and counts that it would print only if there were any.
-_DETAILS = r"^(confidence|method|note|memorising|earliest_grok_step|seed \d+|\w+_(sd|median))$"
-_TROUBLES = ["unfitted", "diverged", "unfinished", "unpaired"]
+_DETAILS = (
+    r"^(confidence|method|note|memorising|earliest_grok_step|seed \d+|\w+_(sd|median))$"  # for no paper
+)
 _UNDER_THE_HEAD = Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
 # What pandas leaves as it is, and LaTeX would misread or not know.
 _LATEX = str.maketrans(
@@ -68,17 +68,15 @@ def is_words(cells: pd.Series) -> bool:
 def _for_print(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table of results with what a paper would print: each interval in a column, and no details."""
     table = _with_named_index(table)
-    lows = [low for low in table.filter(regex="(^|_)low$") if f"{low[:-3]}high" in table]
-    if not lows and "seeds" not in table:
+    if "seeds" not in table:
         return table
-    settings = setting_columns(table.columns)
-    naming = essential(table, [*table.filter(["arm"]), *settings])
-    implied = [key for key in settings if key not in naming and table[key].nunique() < min(2, len(table))]
-    absent = [name for name in table.filter(_TROUBLES) if not table[name].any()]
-    for low in lows:
+    for low in table.filter(regex="(^|_)low$"):
         table[low] = list(map(interval_text, table[low], table.pop(f"{low[:-3]}high")))
-    table = table.drop(columns=[*table.filter(regex=_DETAILS), *implied, *absent])
-    return as_text(table).rename(columns=lambda name: "interval" if name in lows else short_name(name))
+    settings = table[setting_columns(table.columns)]
+    implied = settings.columns[settings.nunique() < 2].difference(essential(table, list(settings)))
+    absent = [name for name in table.filter(regex="^(un[a-z]+ed|diverged)$") if not table[name].any()]
+    table = as_text(table.drop(columns=[*table.filter(regex=_DETAILS), *implied, *absent]))
+    return table.rename(columns=lambda name: short_name(re.sub("(?<![a-z])low$", "interval", name)))
 
 
 def to_latex(table: pd.DataFrame) -> str:

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness, and a grey.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
-COLORMAP = "viridis"
 MARKERS = "osD^vP"
 
 
@@ -46,8 +45,8 @@ def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
     """Write `stem`.png and `stem`.pdf, each whole or not at all, and return their paths."""
     png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
     png.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(png, rendered(figure, format="png", dpi=200))
     write_atomically(
         pdf, rendered(figure, format="pdf", metadata={"CreationDate": None})
     )  # the same each time
+    write_atomically(png, rendered(figure, format="png", dpi=200))
     return [png, pdf]

@@ -1,54 +1,28 @@
 """The summary of a sweep: a row for each arm and setting, as a frame and as people read it."""
 
-import math
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from cwcc.analysis.intervals import ENOUGH_SEEDS, IntervalOptions
+from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.labels import (
-    MISSING,
-    describe,
     interval_text,
-    score_text,
-    seed_counts,
     short_name,
     value_text,
 )
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds, classify, main_metric
+from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds, classify
 from cwcc.analysis.settings import (
-    TREATMENTS,
     codes,
     custom_metrics,
     essential,
     identify,
     in_order,
-    named_groups,
-    untreated,
     varying,
 )
-from cwcc.analysis.statistics import GROKKED, by_seed, mean_interval, one_row_a_run, time_to_grok
-from cwcc.errors import InputError, choice
+from cwcc.analysis.statistics import by_seed, mean_interval, one_row_a_run, time_to_grok
 
 _OF_A_LONE_SETTING = ["schedule.kind", "intervention.kind", "optimizer.kind"]
-
-
-def fewest_seeds(options: IntervalOptions) -> int:
-    """Return the fewest seeds whose mean is shown with an interval. Giving `options` asks for one."""
-    return 2 if options else ENOUGH_SEEDS
-
-
-def shown_interval(values: Any, metric: Metric, options: IntervalOptions) -> tuple[float, float]:
-    """Return the ends of the interval of the mean of the seeds' `values`, or NaN if they are too few."""
-    for name in options:
-        choice("a further argument", name, IntervalOptions.__annotations__)
-    bounds = options.get("bounds")
-    if bounds is not None and not (np.shape(bounds) == (2,) and bounds[0] <= bounds[1]):
-        raise InputError(f"bounds must be the lowest and the highest value, as (0, 1), not {bounds!r}")
-    ends = mean_interval(values, metric, **options)[1:3]
-    return ends if len(values) >= fewest_seeds(options) else (math.nan, math.nan)
 
 
 def summary_table(
@@ -57,7 +31,7 @@ def summary_table(
     thresholds: Thresholds | None = None,
     *,
     metric: str | Metric | None = None,
-    **interval: Unpack[IntervalOptions],
+    **interval: Any,
 ) -> pd.DataFrame:
     """Return a row for each arm and setting of `runs`, with mean scores and counts of outcomes.
 
@@ -101,70 +75,28 @@ def summary_table(
     return table
 
 
-def _step_text(median: float, earliest: float = math.inf) -> str:
-    if median != math.inf:
-        return value_text(median)
-    return "never" if earliest == math.inf else f"never (best {value_text(earliest)})"
-
-
 def naming(table: pd.DataFrame) -> list[str]:
     """Return the settings that name the rows of `summary_table`."""
     keys = [key for key in table.loc[:, :"seeds"] if key not in ("budget", "seeds")]
-    shown = essential(table, keys) if len(table) > 1 else list(keys)
-    # An arm called `late` does not say how late, nor a strength that follows from a budget how wide.
-    for part in TREATMENTS:
-        window = [key for key in keys if key in (f"{part}.start", f"{part}.width", f"{part}.strength")]
-        shown += varying(table.dropna(subset=window), window)
-    return [key for key in keys if key in shown]
+    return essential(table, keys) if len(table) > 1 else keys
 
 
 def readable(table: pd.DataFrame, beside: pd.DataFrame | None = None) -> pd.DataFrame:
     """Return `summary_table` as people read it, with the columns of `beside` after the judged metric."""
     name = table.filter(regex="_high$").columns[-1].removesuffix("_high")
-    columns: dict[str, Any] = {
-        short_name(key): [value_text(value, key) for value in table[key]] for key in naming(table)
-    }
-    columns |= table.filter(["budget"]).items()
-    columns |= table.loc[:, "seeds":name].rename(columns=short_name).items()
-    if beside is not None:
-        columns |= beside.items()
-    supported = table[table["seeds"] >= ENOUGH_SEEDS].reindex(table.index)
-    if supported["seeds"].any():
-        columns["sd"] = table[f"{name}_sd"]
-        columns["95% interval"] = list(
-            map(interval_text, supported[f"{name}_low"], supported[f"{name}_high"])
+    settings = pd.DataFrame({key: [value_text(value, key) for value in table[key]] for key in naming(table)})
+    shown = pd.concat([settings, table.filter(["budget"]), table.loc[:, "seeds":name], beside], axis=1)
+    enough = table["seeds"] >= ENOUGH_SEEDS
+    if enough.any():
+        shown["95% interval"] = list(
+            map(interval_text, table[f"{name}_low"].where(enough), table[f"{name}_high"])
         )
-    ended = table[list(OUTCOMES)].sum(axis=1)
-    share = "grokked" if "grokked" in table else "reasoning"
     if name == "ood_acc":
-        columns[share] = (table[share].astype(str) + "/" + ended.astype(str)).where(ended > 0, MISSING)
-    if "grokked" in table:
-        columns[f"step at {GROKKED}"] = list(map(_step_text, table["grok_step"], table["earliest_grok_step"]))
-        columns["since onset"] = list(map(_step_text, table["since_onset"]))
-    columns |= {cause: table[cause] for cause in ("unfitted", "diverged", UNFINISHED) if table[cause].any()}
-    return pd.DataFrame(columns)
-
-
-def headline(runs: pd.DataFrame, metric: str | Metric | None = None) -> str:
-    """Return one plain sentence on how the final `metric` of `runs` depends on their settings."""
-    judged = metric_of(metric or main_metric(runs), runs)
-    counts, baselines, others = [], list[tuple[float, str]](), list[tuple[float, str]]()
-    for settings, rows in named_groups(runs):
-        values = by_seed(rows, judged)
-        if len(values):
-            counts.append(len(values))
-            (baselines if untreated(rows).all() else others).append((values.mean(), describe(settings)))
-    if not counts:
-        return "No run has reached its last step."
-    if len(baselines) != 1 or not others:
-        baselines, others = [], baselines + others
-    (low, lowest), (high, highest) = min(others), max(others)
-    result = f"ranges from {score_text(low)} ({lowest}) to {score_text(high)} ({highest})"
-    if score_text(low) == score_text(high):
-        result = f"is {score_text(low)} ({'in every setting' if len(others) > 1 else lowest})".removesuffix(
-            " ()"
-        )
-    for mean, name in baselines:
-        result += f", against {score_text(mean)} for the baseline ({name})"
-    what = "accuracy on held-out (OOD) examples" if judged.name == "ood_acc" else short_name(judged.name)
-    return f"Averaged over {seed_counts(counts)}, the final {what} {result}."
+        share = "grokked" if "grokked" in table else "reasoning"
+        shown[share] = table[share].astype(str) + "/" + table["seeds"].astype(str)
+    for column in table.filter(["grok_step", "since_onset"]):
+        shown[column] = table[column].map(value_text).replace("inf", "never")
+    for cause in ("unfitted", "diverged", UNFINISHED):
+        if table[cause].any():
+            shown[cause] = table[cause]
+    return shown.rename(columns=short_name)

@@ -2,11 +2,9 @@
 
 import argparse
 import sys
-import warnings
 from pathlib import Path
 
 from cwcc.errors import InputError
-from cwcc.store import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,29 +29,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Write the report and the exports that `arguments` ask for, and return the exit status."""
-    root, logdir = Store.open(arguments.directory).root, arguments.tensorboard
     from cwcc import analysis
-    from cwcc.analysis.labels import count, printable
+    from cwcc.analysis.labels import printable
     from cwcc.analysis.tensorboard import require_tensorboard
 
-    def tell(line: str) -> None:
-        print(printable(line), file=sys.stderr)
-
-    thresholds = analysis.Thresholds(arguments.reasoning, arguments.fitted)
+    if arguments.tensorboard:
+        require_tensorboard()
     chosen = {"name": arguments.name, "tags": arguments.tag}
-    options = {"thresholds": thresholds, "paper": arguments.paper, "export": arguments.export}
     try:
-        if logdir:
-            require_tensorboard()
-            logdir.expanduser().mkdir(parents=True, exist_ok=True)
-        print(f"Wrote {analysis.write_report(root, arguments.output, tell=tell, **chosen, **options)}")
-        if arguments.export:
-            print(f"Wrote figures and tables under {arguments.export}")
-        if logdir:
-            with warnings.catch_warnings(action="ignore"):  # the report has named the damaged files
-                curves = analysis.load_metrics(root, keep_duplicates=True, **chosen)
-            written = analysis.export_tensorboard(curves, logdir)
-            print(f"Wrote the curves of {count(len(written), 'run')} under {logdir}")
+        page = analysis.write_report(
+            arguments.directory,
+            arguments.output,
+            thresholds=analysis.Thresholds(arguments.reasoning, arguments.fitted),
+            paper=arguments.paper,
+            export=arguments.export,
+            tell=lambda line: print(printable(line), file=sys.stderr),
+            **chosen,
+        )
+        if arguments.tensorboard:
+            curves = analysis.load_metrics(arguments.directory, keep_duplicates=True, **chosen)
+            analysis.export_tensorboard(curves, arguments.tensorboard)
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
+    print("Wrote", *filter(None, [page, arguments.export, arguments.tensorboard]))
     return 0

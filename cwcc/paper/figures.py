@@ -13,13 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK, Target
+from cwcc.analysis.figures.canvas import Target
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.figures.heat_map import heat_map
 from cwcc.analysis.figures.scan import scan
-from cwcc.analysis.labels import value_text
 from cwcc.analysis.outcomes import Thresholds, classify
-from cwcc.analysis.settings import essential, identify, require
+from cwcc.analysis.settings import codes, identify, require
 from cwcc.analysis.statistics import GROKKED, grok_steps
 from cwcc.analysis.style import styled
 from cwcc.errors import flag, number
@@ -51,7 +50,7 @@ def figure_4(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **in
     both = ["onset_coarse", "onset_fine"]
     if isinstance(ax, Axes) or not set(both) <= set(runs.get("experiment", [])):
         return scan(runs, ONSET, ax, stated=stated_in("onset_fine", paper), **interval)
-    for each, name in zip(canvas.make_axes(ax, 2, (5.8, 2.8), columns=1), both, strict=True):
+    for each, name in zip(canvas.make_axes(ax, 2, (5.8, 2.8), 1), both, strict=True):
         figure = scan(
             runs[runs["experiment"] == name], ONSET, each, stated=stated_in(name, paper), **interval
         )
@@ -73,8 +72,13 @@ def figure_6(
     **interval: Any,
 ) -> Figure:
     """Draw every seed at each initial scale, and count those that reason, from the `basin` preset (E8)."""
+    runs, keys = identify(classify(runs, thresholds).sort_values(GAMMA))
+    reasons = (runs["outcome"] == "reasoning").groupby(codes(runs, keys))
+    tallies = map("{} ({} reason)".format, runs[GAMMA], reasons.transform("sum"))
+    lookup = stated_in("basin", paper)
+    stated = lookup and (lambda run, metric: lookup({**run, GAMMA: run["gamma"]}, metric))
     return scan(
-        classify(runs, thresholds), GAMMA, ax, stated=stated_in("basin", paper), tally=True, **interval
+        runs.assign(gamma=runs[GAMMA], **{GAMMA: list(tallies)}), GAMMA, ax, stated=stated, **interval
     )
 
 
@@ -85,23 +89,7 @@ def figure_7(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **in
 
 def figure_8(runs: pd.DataFrame, ax: Target = None, *, paper: bool = False, **interval: Any) -> Figure:
     """Draw OOD accuracy by schedule and optimizer, from the `optimizers` preset (E11)."""
-    require(runs, "arm")
-    shown = runs.assign(Schedule=runs["arm"])
-    return scan(
-        shown, "Schedule", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper), **interval
-    )
-
-
-def best_strength(curves: pd.DataFrame) -> float:
-    """Return the λ at which constant decay groks soonest, or if none does, that of the best accuracy."""
-    runs = grok_steps(curves)
-    constant = runs[runs["schedule.kind"] == "constant"]
-    scores = (
-        (constant if len(constant) else runs)
-        .groupby(STRENGTH)
-        .agg({"grok_step": "median", "ood_acc": "mean"})
-    )
-    return scores.sort_values(["grok_step", "ood_acc"], ascending=[True, False]).index[0]
+    return scan(runs, "arm", ax, hue="optimizer.kind", stated=stated_in("optimizers", paper), **interval)
 
 
 @styled()
@@ -113,20 +101,17 @@ def figure_10(
     Both have the given `strength`. By default it is the one that is best for constant decay.
     """
     require(curves, STRENGTH)
-    canvas.need_runs(curves.dropna(subset=STRENGTH), "runs with decay")
-    chosen = best_strength(curves) if strength is None else number("strength", strength)
-    rows = curves[np.isclose(curves[STRENGTH], chosen, atol=0)]
-    canvas.need_runs(rows, f"runs of strength {chosen:g}, only of {sorted(set(curves[STRENGTH].dropna()))},")
-    crowded = len(essential(*identify(rows))) > 1
-    axes = [] if crowded and ax is None else canvas.make_axes(ax, 1, (5.6, 3.0))
-    figure = training_curves(rows, axes[0] if axes else None)
-    for each in axes or figure.axes:
-        each.axhline(GROKKED, color=GREY, linewidth=0.8, linestyle="-.", label=f"grokked ({GROKKED})")
-        for (name, step), marker in zip(
-            GROK_STEP.items() if flag("paper", paper) else [], "P*", strict=False
-        ):
-            each.plot(step, GROKKED, marker, color=INK, mfc="white", ms=8, label=f"paper: {name} groks")
-    figure.legends.clear()
-    canvas.draw_legend(axes or figure.axes, rows, ax is None)
-    (axes[0].set_title if axes else figure.suptitle)(f"λ = {value_text(chosen)}")
-    return figure
+    if strength is None:
+        runs = grok_steps(curves[curves["schedule.kind"] == "constant"])
+        canvas.need_runs(runs, "constant decay by which to choose a strength")
+        scores = runs.groupby(STRENGTH).agg({"grok_step": "median", "ood_acc": "mean"})
+        strength = scores.sort_values(["grok_step", "ood_acc"], ascending=[True, False]).index[0]
+    rows = curves[np.isclose(curves[STRENGTH], number("strength", strength), atol=0)]
+    canvas.need_runs(rows, f"runs of strength {strength:g}")
+    (ax,) = canvas.make_axes(ax, 1, (5.6, 3.0))
+    ax.axhline(GROKKED, color=canvas.GREY, linewidth=0.8, linestyle="-.", label=f"grokked ({GROKKED})")
+    if flag("paper", paper):
+        for (name, step), marker in zip(GROK_STEP.items(), "P*", strict=True):
+            ax.plot(step, GROKKED, f"k{marker}", mfc="white", ms=8, zorder=5, label=f"paper: {name} groks")
+    ax.set_title(f"λ = {strength:g}", loc="left")
+    return training_curves(rows, ax)

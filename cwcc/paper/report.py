@@ -43,6 +43,4 @@ def write_report(
     from cwcc.paper.claims.page import claims_page
 
     presenter = partial(PresetResults, paper=paper)
-    return write_page(
-        directory, path, presenter, claims_page, thresholds or Thresholds(), export, tell, name, tags
-    )
+    return write_page(directory, path, presenter, claims_page, thresholds, export, tell, name, tags)

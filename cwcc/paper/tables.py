@@ -4,8 +4,7 @@
 Interval options are those of `estimate`, and for Table 1 those of `share_reasoning`.
 """
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,46 +12,38 @@ from cwcc.analysis.export import as_text
 from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds
 from cwcc.analysis.settings import essential, identify
 from cwcc.analysis.statistics import estimate, final_with_early, share_reasoning
-from cwcc.errors import InputError
-from cwcc.paper.values import stated
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from cwcc.paper.values import stated_in
 
 
 def _estimates(runs: pd.DataFrame, by: list[str], columns: list[str], **interval: Any) -> pd.DataFrame:
     """Return the settings and these `columns` of `estimate`. Every statistic with this `by` has its order."""
-    if runs.empty:
-        raise InputError("the frame has no runs to tabulate")
-    table = estimate(runs, by=by, **interval)
-    return table[[*by, *essential(*identify(runs, by), given=by), *columns]]
+    return estimate(runs, by=by, **interval)[[*by, *essential(*identify(runs, by), given=by), *columns]]
 
 
-def _paper_columns(table: pd.DataFrame, experiment: str, **metrics: str) -> pd.DataFrame:
-    for column, metric in metrics.items():
-        values = [stated(experiment, row, metric) for row in table.to_dict("records")]
-        table[f"paper_{column}"] = [value.value if value else math.nan for value in values]
-    return table
-
-
-def _finish(table: pd.DataFrame, ax: "Axes | None") -> pd.DataFrame:
+def _finish(table: pd.DataFrame, ax: Any, experiment: str, paper: bool, **metrics: str) -> pd.DataFrame:
+    """Add the paper's values of `metrics`, by column, and draw the table if there is an `ax`."""
     if not table[UNFINISHED].any():
-        table = table.drop(columns=UNFINISHED)
+        del table[UNFINISHED]
+    stated = stated_in(experiment, paper)
+    if stated:
+        for column, metric in metrics.items():
+            values = [stated(row, metric) for row in table.to_dict("records")]
+            table[f"paper_{column}"] = pd.Series([value and value.value for value in values], dtype=float)
+    if "paper_share" in table:
+        table["paper_share"] /= 12  # the paper counts its seeds
     if ax is not None:
         from cwcc.analysis.figures.canvas import literal, make_axes
 
-        cells = as_text(table).map(literal).rename(columns=literal)
-        (ax,) = make_axes(ax, 1, (0, 0))  # refuses what is no axes
-        ax.set_axis_off()
-        drawn = ax.table(cells.to_numpy().tolist(), colLabels=list(cells), loc="center", edges="horizontal")
-        drawn.scale(1, 1.5)
+        make_axes(ax, 1, (0, 0))[0].set_axis_off()
+        cells = as_text(table).map(literal)
+        drawn = ax.table(cells.to_numpy(), colLabels=list(cells), loc="center", edges="horizontal")
         drawn.auto_set_column_width(range(cells.shape[1]))
     return table
 
 
 def table_1(
     runs: pd.DataFrame,
-    ax: "Axes | None" = None,
+    ax: Any = None,
     *,
     paper: bool = False,
     thresholds: Thresholds | None = None,
@@ -66,24 +57,19 @@ def table_1(
     for statistic in ("mean", "median"):
         table[statistic] = estimate(runs, statistic=statistic, by=by)[statistic]
     table = table.join(shares[["diverged", UNFINISHED]])
-    if paper:
-        table = _paper_columns(table, "basin", share="reasoning", mean="ood_acc", median="ood_acc_median")
-        table["paper_share"] /= 12
-    return _finish(table, ax)
+    return _finish(table, ax, "basin", paper, share="reasoning", mean="ood_acc", median="ood_acc_median")
 
 
-def table_2(
-    runs: pd.DataFrame, ax: "Axes | None" = None, *, paper: bool = False, **interval: Any
-) -> pd.DataFrame:
+def table_2(runs: pd.DataFrame, ax: Any = None, *, paper: bool = False, **interval: Any) -> pd.DataFrame:
     """Return the final OOD accuracy by optimizer and schedule, from the `optimizers` preset (E11)."""
     columns = ["seeds", "mean", "sd", "low", "high", "diverged", UNFINISHED]
     table = _estimates(runs, ["optimizer.kind", "arm"], columns, **interval)
-    return _finish(_paper_columns(table, "optimizers", mean="ood_acc") if paper else table, ax)
+    return _finish(table, ax, "optimizers", paper, mean="ood_acc")
 
 
 def table_3(
     curves: pd.DataFrame,
-    ax: "Axes | None" = None,
+    ax: Any = None,
     *,
     paper: bool = False,
     thresholds: Thresholds | None = None,
@@ -94,11 +80,8 @@ def table_3(
     The frame comes from `load_metrics` or `with_early_diagnostics`.
     """
     by, runs = ["schedule.strength"], final_with_early(curves)
-    table = _estimates(runs, by, ["seeds", "mean", "low", "high"], **interval).rename(
-        columns={"mean": "ood_acc"}
-    )
-    table.insert(len(table.columns) - 3, "condensation", estimate(runs, "early_condensation", by=by)["mean"])
+    table = _estimates(runs, by, ["seeds"])
+    table["condensation"] = estimate(runs, "early_condensation", by=by)["mean"]
+    table[["ood_acc", "low", "high"]] = estimate(runs, by=by, **interval)[["mean", "low", "high"]]
     table = table.join(share_reasoning(runs, thresholds, by=by)[[*OUTCOMES, UNFINISHED]])
-    if paper:
-        table = _paper_columns(table, "condensation", condensation="early_condensation", ood_acc="ood_acc")
-    return _finish(table, ax)
+    return _finish(table, ax, "condensation", paper, condensation="early_condensation", ood_acc="ood_acc")

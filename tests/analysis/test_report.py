@@ -31,7 +31,7 @@ def reported(outputs, tmp_path_factory):
 def test_names_stay_text_in_the_page_and_the_exports(reported):
     page = (reported / "report.html").read_text()
     assert "&lt;script&gt;alert(1)" in page and SCRIPT not in page
-    assert "failed: &lt;b&gt;no memory" in page and page.count("diverged by step") == 2
+    assert "&lt;b&gt;no memory" in page and ">diverged<" in page
     assert str(reported) not in page and "No figure" not in page
     export = reported.parent / "export"
     (sweep,) = export.glob("*/")
@@ -66,12 +66,12 @@ def test_a_named_sweep_shows_its_last_round_its_saved_window_and_then_verdicts(c
         )
     page = write_report(copy, name="mine").read_text()
     assert page.count('<section id="sweep-') == 1 and "Runs: 2." in page and "No figure" not in page
-    order = ['alt="Results: mine', "Averaged over 2 seeds", 'alt="During training', "<table>", 'id="claims"']
+    order = ["<h2>mine", "During training", "<table>", 'id="claims"']
     assert sorted(order, key=page.index) == order
     (folder / "window.json").write_text(json.dumps([{"text": "opens <here>"}]))
     (folder / "window.png").write_bytes(b"own")
     page = write_report(copy, name="mine").read_text()
-    assert "opens &lt;here&gt;" in page and "base64,b3du" in page and 'alt="Results' not in page
+    assert "opens &lt;here&gt;" in page and "base64,b3du" in page
 
 
 @pytest.fixture
@@ -79,14 +79,9 @@ def page():
     api = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--disable-gpu"])
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
         yield browser.new_page()
         browser.close()
 

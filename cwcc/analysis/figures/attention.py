@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.labels import listed, printable
-from cwcc.analysis.models import find_run, load_model
+from cwcc.analysis.models import load_dataset, load_model
 from cwcc.analysis.selection import Directory
 from cwcc.analysis.style import styled
 from cwcc.errors import InputError, whole
@@ -72,27 +72,20 @@ def attention_patterns(
     runs = run_id if isinstance(run_id, Mapping) else {f"run {run_id!s:.8}": run_id}
     if not examples or not runs:
         raise InputError("attention_patterns needs at least one run_id and one of examples")
-    rows = []
+    looks = []
     for label, each in runs.items():
-        store, run = find_run(directory, each)
-        panels = run.spec.transformer.depth * run.spec.transformer.heads * len(examples)
-        if panels > canvas.MOST_PANELS:
-            raise InputError(f"the examples need {panels} panels, and the limit is {canvas.MOST_PANELS}")
-        model, dataset = load_model(directory, each, step), store.dataset(run.spec)
-        name = f"{printable(label)}\nstep {run.step if step is None else step:,}"
-        rows.append([(name, *_look(model, dataset, example)) for example in examples])
-    looks = [look for same_example in zip(*rows, strict=True) for look in same_example]
+        model, dataset = load_model(directory, each, step), load_dataset(directory, each)
+        name = f"{printable(label)}\n{'last step' if step is None else f'step {step:,}'}"
+        looks += [(name, *_look(model, dataset, example)) for example in examples]
     columns = max(patterns[..., 0, 0].size for _, patterns, _, _ in looks)
-    inches = np.clip(0.22 * max(len(words) for _, _, words, _ in looks) + 0.6, 1.5, 4)
-    figure = canvas.new_figure((inches * columns + 2.4, inches * len(looks) + 0.4))
-    for row, (name, patterns, words, prediction) in enumerate(looks):
-        for column, (layer, head) in enumerate(np.ndindex(patterns.shape[:2])):
-            ax = figure.add_subplot(len(looks), columns, row * columns + column + 1)
+    inches = np.clip(0.25 * max(len(words) for _, _, words, _ in looks) + 0.6, 1.5, 5)
+    axes = canvas.make_axes(None, len(looks) * columns, (inches, inches), columns)
+    for row, (name, patterns, words, prediction) in zip(np.reshape(axes, (-1, columns)), looks, strict=True):
+        row[0].set_ylabel(
+            canvas.literal(f"{name}\n{prediction}"), size=8.5, rotation=0, ha="right", va="center"
+        )
+        for ax, (layer, head) in zip(row, np.ndindex(patterns.shape[:2]), strict=False):
             canvas.draw_matrix(ax, patterns[layer, head], words)
             ax.set_title(f"layer {layer + 1}, head {head + 1}", size=8.5)
-            if column == 0:
-                label = canvas.literal(f"{name}\n{prediction}")
-                ax.set_ylabel(label, size=8.5, rotation=0, ha="right", va="center")
-    figure.supxlabel("Each row's token attends to the tokens in the columns", size=9)
-    canvas.draw_colour_bar(figure.axes, ax.images[0], "Attention")
-    return figure
+    ax.figure.colorbar(ax.images[0], ax=axes, label="Attention of the row's token")
+    return ax.figure

@@ -1,132 +1,105 @@
 """Training curves, with the steps of decay and of an intervention shaded."""
 
 import json
-from collections import Counter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter
 
 from cwcc.analysis.columns import decay_spans
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.canvas import GREY, INK, Target, add_key
-from cwcc.analysis.labels import axis_name, describe, seed_counts
+from cwcc.analysis.labels import axis_name, describe
 from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import statuses
 from cwcc.analysis.settings import named_groups, require
 from cwcc.analysis.style import PALETTE, styled
 from cwcc.errors import InputError
 
-# An OOD metric's counterpart on the training set, and the name of the two.
-PAIRS = {"ood_acc": ("train_acc", "Accuracy"), "ood_loss": ("train_loss", "Loss")}
-_SEED: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.45}
-
 
 def _decay_spans(run: pd.Series) -> list[tuple[int, int]]:
     schedule = run.dropna().filter(like="schedule.").rename(lambda key: key.split(".")[1]).to_dict()
-    if "kind" not in schedule or "steps" not in run:
-        return []
     if "points" in schedule:
         schedule["points"] = json.loads(schedule["points"])
     try:
-        return decay_spans(schedule, int(run["steps"]))
+        return decay_spans(schedule, int(run["steps"])) if schedule else []
     except InputError:  # a schedule that reacts to the run: its frame has the onset that it chose
-        onset = run.get("onset")
-        return [] if pd.isna(onset) else [(onset, onset + schedule["width"])]
+        return [(run["onset"], run["onset"] + schedule["width"])] if run["onset"] >= 0 else []
 
 
-def _intervention_spans(run: pd.Series) -> list[tuple[int, int]]:
-    start = run.get("intervention.start")
-    return [] if pd.isna(start) else [(start, start + run["intervention.width"])]
-
-
-def _shade_windows(ax: Axes, rows: pd.DataFrame, colour: Any) -> None:
-    """Shade the steps of decay, and hatch those of an intervention, more darkly the more seeds share them."""
-    runs = [run for _, run in rows.drop_duplicates("seed").iterrows()]
-    for label, spans, own_colour, hatch in (
-        ("decay on", _decay_spans, PALETTE[4], None),
-        ("intervention on", _intervention_spans, PALETTE[3], "////"),
-    ):
-        for span, number in Counter(span for run in runs for span in spans(run)).items():
-            if not colour or span != (0, runs[0]["steps"]):  # that would tint all the other settings
-                alpha = 0.16 * number / len(runs)
-                ax.axvspan(*span, color=colour or own_colour, alpha=alpha, hatch=hatch, lw=0, label=label)
-
-
-def _mean_curve(rows: pd.DataFrame, metric: str | Metric) -> pd.Series:
+def _mean_curve(rows: pd.DataFrame, metric: Metric) -> pd.Series:
     """Return the mean by step of the seeds that ended. Once it has diverged, a seed has the worst score."""
-    name, sign, *_ = metric_of(metric)
-    seeds = canvas.ended(rows).pivot_table(name, "seed", "step")
-    return seeds.fillna(0 if name.endswith("acc") else sign * (sign * seeds).min()).mean()
+    seeds = canvas.ended(rows).pivot_table(metric.name, "seed", "step")
+    return seeds.fillna(
+        0 if metric.name.endswith("acc") else metric.sign * (metric.sign * seeds).min()
+    ).mean()
 
 
-def draw_setting(ax: Axes, rows: pd.DataFrame, metric: str | Metric, colour: Any = None) -> None:
-    """Draw one setting's seeds, their mean and its windows. Give a `colour` if `ax` shows other settings."""
-    name, tone = metric_of(metric).name, colour or PALETTE[0]
-    _shade_windows(ax, rows, colour)
+def draw_setting(ax: Axes, rows: pd.DataFrame, metric: Metric, name: str = "", colour: Any = None) -> None:
+    """Draw one setting's seeds, their mean and its windows. Give a `name` and `colour` if `ax` is shared."""
+    runs, tone = rows.drop_duplicates("seed"), colour or PALETTE[0]
+    spans = {span for _, run in runs.iterrows() for span in _decay_spans(run)}
+    for span in spans - {(0, rows["step"].max())} if colour else spans:  # that would tint the others too
+        ax.axvspan(*span, color=colour or PALETTE[4], alpha=0.16 / len(spans) ** 0.5, lw=0, label="decay on")
+    for start, width in (
+        runs.reindex(columns=["intervention.start", "intervention.width"]).dropna()[:1].values
+    ):
+        ax.axvspan(
+            start,
+            start + width,
+            color=colour or PALETTE[3],
+            alpha=0.16,
+            hatch="////",
+            label="intervention on",
+        )
     # The last row of a diverged run scores weights that are not numbers.
-    last = (statuses(rows) == "diverged") & (rows["step"] == rows.groupby("seed")["step"].transform("max"))
-    for step in rows["step"][last]:
-        ax.plot(step, 0.03, color=INK, transform=ax.get_xaxis_transform(), **canvas.CROSS)
-    rows = rows[~last].sort_values("step")
-    if name in PAIRS and PAIRS[name][0] in rows:
-        ax.plot(_mean_curve(rows, PAIRS[name][0]), "--", color=colour or GREY, linewidth=1.1)
-    if name == "ood_acc" and not colour and rows.filter(["ood_token_acc"]).count().any():
-        ax.plot(_mean_curve(rows, "ood_token_acc"), color=PALETTE[2], linewidth=1.1, label="OOD, by token")
-    for _, run in rows.dropna(subset=name).groupby("seed"):
-        ax.plot(run["step"], run[name], color=tone, **_SEED)
-    ax.plot(_mean_curve(rows, metric), color=tone)
-
-
-def scale_axes(ax: Axes, curves: pd.DataFrame, metric: str, ticks: int) -> None:
-    """Give `ax` the scale for `metric`, and about so many `ticks` along the steps."""
-    canvas.draw_accuracy_axis(ax, curves, metric)
-    if metric.endswith("_loss") and np.any(curves[metric] > 0):
+    last = rows["step"] == rows.groupby("seed")["step"].transform("max")
+    rows = rows[~last | (statuses(rows) != "diverged")].sort_values("step")
+    training = metric.name.replace("ood_", "train_")
+    if training != metric.name and training in rows:
+        ax.plot(
+            _mean_curve(rows, metric_of(training)),
+            "--",
+            color=colour or canvas.GREY,
+            lw=1.1,
+            label="training set",
+        )
+    for _, run in rows.dropna(subset=metric.name).groupby("seed"):
+        ax.plot(run["step"], run[metric.name], color=tone, linewidth=0.7, alpha=0.45, label="one seed")
+    ax.plot(_mean_curve(rows, metric), color=tone, label=name or "mean")
+    canvas.draw_accuracy_axis(ax, rows, metric.name)
+    if metric.name.endswith("_loss") and rows[metric.name].max() > 0:
         ax.set_yscale("log")
-    ax.set_xlim(0, max(1, curves.get("steps", curves["step"]).max()))
-    ax.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=True))
-    ax.xaxis.set_major_formatter("{x:,.0f}")
-
-
-def explain_seeds(ax: Axes, parts: list[tuple[dict, pd.DataFrame]], held_out: bool, colour: Any) -> None:
-    """Say in the legend what the thick and the thin lines of the settings `parts` are."""
-    counts = [canvas.ended(rows)["seed"].nunique() for _, rows in parts]
-    add_key(ax, f"{'OOD, ' if held_out else ''}mean of {seed_counts(counts)}", colour)
-    add_key(ax, "one seed", colour, **_SEED)
-    if held_out:
-        add_key(ax, "training", GREY, linestyle="--", linewidth=1.1)
+    ax.margins(x=0)
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.locator_params("x", nbins=4)
 
 
 @styled()
-def training_curves(curves: pd.DataFrame, ax: Target = None, *, metric: str | Metric | None = None) -> Figure:
+def training_curves(
+    curves: pd.DataFrame, ax: canvas.Target = None, *, metric: str | Metric | None = None
+) -> Figure:
     """Draw `metric` by step from the frame of `load_metrics`, and return the figure.
 
     Each arm and setting has a panel with its window shaded, or a colour if `ax` is a single axes. An OOD
     metric is drawn with its counterpart on the training set. The default is the task's own metric.
     """
     require(curves, "step")
-    name = metric_of(metric, curves).name
+    judged = metric_of(metric, curves)
     canvas.need_runs(curves, "metrics")
     parts = list(named_groups(curves))
-    named, overlay = list(parts[0][0]), isinstance(ax, Axes) and len(parts) > 1
-    panels = 1 if overlay else len(parts)
-    axes = canvas.make_axes(ax, panels, (5.6, 3.0) if panels == 1 else (2.7, 1.9), apart=named)
-    explain_seeds(axes[0], parts, name in PAIRS, INK if overlay else PALETTE[0])
+    named, panels = list(parts[0][0]), 1 if isinstance(ax, Axes) else len(parts)
+    axes = canvas.make_axes(ax, panels, (5.6, 3.0) if panels == 1 else (2.8, 2.1))
+    palette = canvas.colours([describe(settings) for settings, _ in parts])
     for index, (settings, rows) in enumerate(parts):
-        if overlay:
-            colour = canvas.colours(len(parts))[index]
-            add_key(axes[0], describe(settings), colour)
-            draw_setting(axes[0], rows, metric or name, colour)
+        each, name = axes[index % panels], describe(settings)
+        if panels < len(parts):
+            draw_setting(each, rows, judged, name, palette[name])
         else:
-            draw_setting(axes[index], rows, metric or name)
-            axes[index].set_title(canvas.panel_title(settings), size=9)
-    for each in axes:
-        if ax is None and each is not axes[0]:
-            each.sharey(axes[0])
-        scale_axes(each, curves, name, 5 if panels == 1 else 3)
-    canvas.label_outer(axes, "Step", PAIRS[name][1] if name in PAIRS else axis_name(name))
-    canvas.draw_legend(axes, curves, ax is None)
-    return canvas.finish(axes, curves, named, ax is None)
+            if ax is None:
+                each.sharey(axes[0])
+            draw_setting(each, rows, judged)
+            each.set_title(canvas.literal(name, 32), size=9)
+        each.set(xlabel="Step", ylabel=axis_name(judged.name))
+    return canvas.finish(axes, curves, named, ax is None, canvas.seeds_text(curves, named))

@@ -1,84 +1,102 @@
-"""Which settings split runs into panels, and which baselines stand beside each panel."""
+"""What a scan and a heat map share: scores, windows, panels, and each panel's baselines."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from cwcc.analysis import settings as table
+from cwcc.analysis.edges import Edges
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.bands import ONSETS, with_windows
-from cwcc.analysis.intervals import IntervalOptions
+from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.metric import Metric
-from cwcc.analysis.settings import (
-    KINDS,
-    TREATMENTS,
-    background,
-    codes,
-    essential,
-    groups,
-    identify,
-    require,
-    varying,
-    without_plain_arms,
-)
-from cwcc.analysis.statistics import one_row_a_run
-from cwcc.analysis.summary import shown_interval
+from cwcc.analysis.outcomes import scores
+from cwcc.analysis.settings import KINDS, TREATMENTS, essential, groups, varying
+from cwcc.analysis.statistics import mean_interval, one_row_a_run
+from cwcc.analysis.verdicts import NEGLIGIBLE
+from cwcc.analysis.windows import scan_edges, scans
+from cwcc.errors import InputError, choice
+
+
+def band(edges: Edges, metric: Metric) -> dict[str, Any]:
+    """Return the columns that make a figure shade a window, if `window_sentence` gives its edges."""
+    if edges.verdict not in ("window", "undecided") or not edges.gain > NEGLIGIBLE * (metric.margin or 0):
+        return {}
+    label = "critical window" if edges.verdict == "window" else "possible window"
+    return {"band": label, "opens": np.nan_to_num(edges.opens), "closes": np.fmin(edges.closes, np.inf)}
+
+
+def with_bands(runs: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    """Return the runs with the columns of `band` for each scan of onsets, unless they have them."""
+    if "band" in runs:
+        return runs
+    runs = runs.reset_index(drop=True).assign(row=range(len(runs)), band=None)
+    for scan in scans(runs.copy(), None, metric):
+        for column, value in band(scan_edges(scan, metric), metric).items():
+            runs.loc[scan.runs["row"], column] = value
+    return runs
+
+
+def band_places(runs: pd.DataFrame, x: str, levels: Sequence[float]) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield the label and the edges of any window in `runs`, on an axis with `levels` at 0, 1, 2, ..."""
+    if x.endswith(".start"):
+        for _, run in runs.dropna(subset="band")[:1].iterrows():
+            yield run["band"], np.interp([run["opens"], run["closes"]], levels, range(len(levels)))
 
 
 def prepared(
-    runs: pd.DataFrame, metric: Metric, options: IntervalOptions, *drawn: str
+    runs: pd.DataFrame, metric: Metric, options: dict, *drawn: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Check a figure's input, and return `identify` of the runs, with their windows if onsets are `drawn`."""
-    require(runs, metric.name, *drawn)
-    shown_interval([], metric, options)  # refuses bad options, even if nothing gets an interval
+    """Check a figure's input, and return `identify` of the runs, with their `score` and their bands."""
+    table.require(runs, *drawn)
+    for name in options:
+        choice("a further argument", name, ["confidence", "method", "bounds"])
+    if np.shape(options.get("bounds") or (0, 1)) != (2,):
+        raise InputError("bounds must be the lowest and the highest value, as in (0, 1)")
+    mean_interval(pd.Series(), metric, **options)  # refuses bad options, even if nothing gets an interval
     canvas.need_runs(runs.dropna(subset=drawn), f"runs with a {' and a '.join(drawn)}")
-    runs, keys = identify(runs if "arm" in drawn else without_plain_arms(runs))
+    runs, keys = table.identify(
+        with_bands(runs if "arm" in drawn else table.without_plain_arms(runs), metric)
+    )
     one_row_a_run(runs, keys)
-    return with_windows(runs, metric) if drawn[0] in ONSETS else runs.assign(edges=None), keys
+    return runs.assign(score=pd.concat(scores(rows, metric) for _, rows in groups(runs, keys))), keys
 
 
-def distinguishing(runs: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()) -> list[str]:
-    """Return the fewest of `keys` that, with `given`, tell the runs apart.
+def ends(values: pd.Series, metric: Metric, options: dict) -> tuple[float, float]:
+    """Return the interval of the mean of seeds' `values`. With few seeds, it is NaN unless `options` ask."""
+    if values.count() < (2 if options else ENOUGH_SEEDS):
+        return np.nan, np.nan
+    return mean_interval(values.dropna(), metric, **options)[1:3]
 
-    If a swept budget set the strength, the budget stands in for the strength.
-    """
-    fields, strength = varying(runs, keys), "schedule.strength"
-    if strength in fields and "budget" in runs and runs["budget"].nunique() < runs[strength].nunique():
-        swapped = ["budget" if name == strength else name for name in fields]
-        if codes(runs, swapped).equals(codes(runs, fields)):
-            fields = swapped
-    return essential(runs, fields, given)
+
+def explanation(runs: pd.DataFrame, keys: list[str], options: dict) -> str:
+    """Return what a figure's means, dots and intervals are, in a few lines."""
+    text = f"{canvas.seeds_text(runs, keys)}\nsmall dots: seeds"
+    if options or runs["seed"].nunique() >= ENOUGH_SEEDS:
+        text += f"\nintervals: {100 * options.get('confidence', 0.95):g}%"
+    return text
 
 
 def is_treatment(key: str) -> bool:
     """Return whether a baseline differs from the runs beside it in this column, by its very nature."""
-    return key.split(".")[0] in (*TREATMENTS, "arm", "budget")
+    return key.split(".")[0] in (*TREATMENTS, "decay", "arm")
 
 
 def facets(
-    main: pd.DataFrame, side: pd.DataFrame, keys: Sequence[str], apart: Sequence[str]
-) -> Iterator[tuple[dict, pd.DataFrame, pd.DataFrame]]:
-    """Split `main` by `apart`, and yield each panel's settings, its runs, and its baselines from `side`.
+    runs: pd.DataFrame, main: pd.DataFrame, keys: list[str], apart: list[str], coloured: Sequence[str] = ()
+) -> Iterator[tuple[dict, pd.DataFrame, pd.DataFrame, list[str]]]:
+    """Split `main` by `apart`. Yield each panel's settings, its runs, its baselines and what names those.
 
-    A baseline is left out if its value of any of `keys` belongs to another panel.
+    Baselines are the other `runs`, except those with a setting of another panel. They are named by their
+    kind, by any setting that the panel lacks, and by what else tells them apart besides a colour.
     """
-    setup = [key for key in keys if not is_treatment(key) and (key in apart or not key.startswith("decay."))]
     for settings, rows in groups(main, apart):
-        beside = side
+        side = runs.drop(main.index)
+        names = ["arm"] if "arm" in keys else varying(runs, KINDS)
+        setup = [key for key in keys if not is_treatment(key) and main[key].count()]
         for key in setup:
-            beside = beside[~beside[key].isin(main[key]) | beside[key].isin(rows[key])]
-        yield settings, rows, beside
-
-
-def baseline_keys(
-    side: pd.DataFrame, main: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = ()
-) -> list[str]:
-    """Return the settings that name the baselines `side` beside the runs of `main`.
-
-    They are their kind, any setting that none of those runs has, and what else tells them apart.
-    """
-    named = ["arm"] if "arm" in keys else [key for key in KINDS if key in keys]
-    for key in keys:
-        if not is_treatment(key) and main[key].count() and not side[key].dropna().isin(main[key]).all():
-            named.append(key)
-    named += essential(side, varying(side, keys), [*named, *given])
-    return list(dict.fromkeys(named + background(side)))
+            side = side[~side[key].isin(main[key]) | side[key].isin(rows[key])]
+        names += [key for key in setup if not side[key].dropna().isin(rows[key]).all()]
+        names += essential(side, varying(side, keys), [*names, *set(coloured) & set(setup)])
+        yield settings, rows, side, list(dict.fromkeys(names + table.background(side)))

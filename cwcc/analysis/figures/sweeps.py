@@ -1,60 +1,39 @@
 """The figure for a sweep, chosen from the settings that it swept."""
 
 from collections.abc import Callable
-from typing import Unpack
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.figures.bands import ONSETS, with_windows
-from cwcc.analysis.figures.canvas import Target
 from cwcc.analysis.figures.curves import training_curves
 from cwcc.analysis.figures.heat_map import heat_map
-from cwcc.analysis.figures.panels import distinguishing
+from cwcc.analysis.figures.panels import with_bands
 from cwcc.analysis.figures.scan import scan
-from cwcc.analysis.intervals import IntervalOptions
 from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import main_metric
 from cwcc.analysis.references import steps_after
-from cwcc.analysis.settings import KINDS, TREATMENTS, identify
+from cwcc.analysis.settings import KINDS, TREATMENTS, essential, identify
 
 
 def swept_fields(runs: pd.DataFrame) -> list[str]:
-    """Return the settings that the runs differ in, with the best one for the x axis first.
+    """Return the settings that the runs differ in. The first is an onset, or else has the most values.
 
     Arms that only lack a scanned setting, as `none` lacks an onset, are its baselines and not a second one.
     """
     runs, keys = identify(runs)
-    fields = distinguishing(runs, keys)
+    levels, fields = runs[keys].nunique(), essential(runs, keys)
     scanned = [key for key in fields if key not in KINDS]
     if not scanned:
         return fields
-
-    def merit(key: str) -> tuple[bool, bool, int]:
-        levels = runs[key].nunique()
-        return levels > 1 and key in ONSETS, levels > 1 and pd.api.types.is_numeric_dtype(runs[key]), levels
-
-    x = max(scanned, key=merit)
-    main = runs[runs[x].notna()]
-    rest = distinguishing(main, keys, given=[x])
-    return [x, *sorted(rest, key=lambda key: (main[key].hasnans, -main[key].nunique()))]
-
-
-def _on_one_axis(runs: pd.DataFrame) -> pd.DataFrame:
-    """Where some arms scan a window of decay and others an intervention, they share the axis of onsets."""
-    onsets = runs.reindex(columns=ONSETS)
-    if onsets.nunique().min() < 2 or onsets.notna().all(axis=1).any():
-        return runs
-    return runs.drop(columns=ONSETS).assign(**{ONSETS[0]: onsets.max(axis=1).to_numpy()})
+    x = max(scanned, key=lambda key: (levels[key] > 1 and key.endswith(".start"), levels[key]))
+    main = runs.dropna(subset=x)
+    return [x, *sorted(essential(main, keys, [x]), key=lambda key: (main[key].hasnans, -levels[key]))]
 
 
 def auto_figure(
-    runs: pd.DataFrame,
-    ax: Target = None,
-    *,
-    metric: str | Metric | None = None,
-    **interval: Unpack[IntervalOptions],
+    runs: pd.DataFrame, ax: canvas.Target = None, *, metric: str | Metric | None = None, **interval: Any
 ) -> Figure:
     """Choose a figure from what `runs` swept, draw it in `ax` or a new figure, and return the figure.
 
@@ -64,13 +43,12 @@ def auto_figure(
     """
     canvas.need_runs(runs)
     metric = metric_of(metric or main_metric(runs), runs)
-    runs = _on_one_axis(with_windows(runs, metric))
-    for part, onset in zip(TREATMENTS, ONSETS, strict=True):
-        if steps_after(runs, part) is not None:  # under `recovery`, each onset has baselines of its length
-            onsets = runs.groupby("steps")[onset]
-            if onsets.nunique().max() == 1:
-                placed = runs.assign(**{onset: onsets.transform("first").to_numpy()})
-                return scan(placed, onset, ax, hue=f"{part}.kind", metric=metric, **interval)
+    for part in TREATMENTS:
+        onset = f"{part}.start"
+        if steps_after(runs, part) is not None and runs.groupby("steps")[onset].nunique().max() == 1:
+            runs = with_bands(runs, metric)  # under `recovery`, each onset has baselines of its own length
+            runs = runs.assign(**{onset: runs.groupby("steps")[onset].transform("first")})
+            return scan(runs, onset, ax, hue=f"{part}.kind", metric=metric, **interval)
     x, *rest = swept_fields(runs) or ["schedule.kind"]
     if rest:
         return heat_map(runs, x, rest[0], ax, metric=metric, **interval)
@@ -78,7 +56,7 @@ def auto_figure(
 
 
 def sweep_figure(
-    runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], metric: str | Metric | None = None
+    runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], metric: Metric | None = None
 ) -> Figure:
     """Draw `auto_figure`, or the training curves that `curves` returns if only seeds were swept."""
     if not swept_fields(runs) and len(curves()):

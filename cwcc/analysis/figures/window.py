@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cwcc.analysis.edges import Edges
-from cwcc.analysis.figures.bands import worth_a_band
+from cwcc.analysis.figures.panels import band
 from cwcc.analysis.figures.scan import scan
 from cwcc.analysis.labels import short_name
 from cwcc.analysis.metric import metric_of
@@ -15,10 +15,8 @@ from cwcc.analysis.metric import metric_of
 def window_figure(panels: Sequence[tuple[str, pd.DataFrame, Edges]], metric: str = "ood_acc") -> Figure:
     """Draw the gain by onset for each of `panels`: a name, gains by seed and onset, and their window."""
     judged = metric_of(metric)
-    gain, frames = f"Gain in {short_name(judged.name)} over no decay", []
+    gain, frames = f"Gain in {short_name(judged.name)} over the reference", []
     for name, gains, edges in panels:
         rows = gains.stack().dropna().rename_axis(["seed", "schedule.start"]).reset_index(name=gain)
-        frames.append(
-            rows.assign(arm=name, edges=[edges if worth_a_band(edges, judged) else None] * len(rows))
-        )
+        frames.append(rows.assign(arm=name, band=None).assign(**band(edges, judged)))
     return scan(pd.concat(frames), "schedule.start", hue="arm", metric=gain, bounds=judged.difference_bounds)

@@ -7,22 +7,19 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cwcc import __version__
 from cwcc.analysis import export as formats
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.figures.overview import training_overview
-from cwcc.analysis.labels import describe_each
 from cwcc.analysis.load import runs_frame, sweep_members
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.results import Presenter, SweepResults, Table
 from cwcc.analysis.selection import Directory, Found, Selection, each_once, labelled, read_runs
-from cwcc.analysis.settings import BACKEND, Names, custom_metrics, essential, identify, varying
+from cwcc.analysis.settings import Names, custom_metrics, identify
 from cwcc.analysis.style import rendered, save_figure
 from cwcc.errors import InputError
 from cwcc.store import Manifest, Run, Store
@@ -33,71 +30,48 @@ def _base64(content: bytes | str) -> str:
     return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
 
 
-def _image(name: str, title: str, draw: Callable[[], Figure], export: Path | None) -> dict[str, Any]:
-    """A figure that cannot be drawn leaves its reason in its place."""
+def _image(draw: Callable[[], Figure], export: Path | None, name: str) -> bytes | str:
+    """Return a figure as PNG, or the reason why it cannot be drawn."""
     with offscreen(), warnings.catch_warnings(action="ignore"):
         try:
             figure = draw()
             png = rendered(figure, format="png", dpi=160)
         except Exception as error:
-            return {"title": title, "problem": str(error) or type(error).__name__}
+            return f"No figure: {error}"
         if export:
             save_figure(figure, export / name)
-    return {"title": title, "png": png}
+    return png
 
 
-def _section(results: SweepResults, export: Path | None) -> dict[str, Any]:
-    """Return what the page shows about one sweep, and write its figures and tables under `export`."""
+def _section(results: SweepResults, export: Path | None) -> tuple:
+    """Return a sweep's results, its tables, its figure and its curves. They are also written to `export`."""
     tables = results.tables()
     if export:
         export /= results.manifest.name
         for table in tables:
             formats.save_table(table.data, export / table.name, table.shown)
-    runs, keys = identify(results.runs)
-    troubled = runs[runs["status"].isin(["failed", "diverged"])]
-    troubled = troubled.assign(settings=describe_each(troubled, [*essential(runs, keys), "seed"]))
-    images = []
-    if saved := read_bytes(results.folder / "window.png"):  # find-window's, at its own confidence
-        images.append({"title": "The window", "png": saved})
-    else:
-        images.append(_image("figure", "Results", results.figure, export))
-    if runs["ood_acc"].count():
-        images.append(_image("curves", "During training", lambda: training_overview(results.curves), export))
-    return {
-        "results": results,
-        "tables": tables,
-        "images": images,
-        "statuses": runs.drop_duplicates("run_id")["status"].value_counts(),
-        "troubles": troubled.to_dict("records"),
-    }
-
-
-def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: Thresholds) -> Table:
-    """Return the table of every run, in the order of their sweeps."""
-    columns = ["run_id", "sweep", "arm"]
-    members = pd.DataFrame(
-        [
-            (run_id, manifest.label or manifest.experiment or manifest.name, arm)
-            for manifest in manifests
-            for arm, run_id, _ in manifest.members
-        ],
-        columns=columns,
+    figure = read_bytes(results.folder / "window.png") or _image(results.figure, export, "figure")
+    begun = len(results.curves)
+    return (
+        results,
+        tables,
+        figure,
+        begun and _image(lambda: training_overview(results.curves), export, "curves"),
     )
-    names = members.groupby("run_id", sort=False).agg(lambda each: ", ".join(each.dropna().unique()) or None)
-    own = classify(runs_frame(found), thresholds)
-    runs = names.reset_index().merge(own, on="run_id", how="right")
-    runs = runs.iloc[names.index.get_indexer(runs["run_id"]).argsort(kind="stable")]
-    columns += ["seed", "status", "outcome", "train_acc", "ood_acc", "ood_token_acc"]
-    columns += ["schedule.kind", "schedule.start", "schedule.strength", *identify(own)[1], "budget"]
-    columns += [
-        *varying(runs, BACKEND),
-        *custom_metrics(runs),
-        "ood_loss",
-        "condensation",
-        "step",
-        "cpu_seconds",
-    ]
-    return Table("runs", "All runs", runs, runs.filter(dict.fromkeys(columns)).dropna(axis=1, how="all"), [])
+
+
+def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: Thresholds | None) -> Table:
+    """Return the table of every run, with the last sweep and arm that asked for it."""
+    asked = {
+        run_id: (manifest.label or manifest.experiment or manifest.name, arm)
+        for manifest in manifests
+        for arm, run_id, _ in manifest.members
+    }
+    runs = classify(runs_frame(found), thresholds)
+    columns = ["run_id", "sweep", "arm", "seed", "status", "outcome", "train_acc", "ood_acc", "ood_loss"]
+    columns += [*identify(runs)[1], "budget", *custom_metrics(runs), "step", "error"]
+    runs = runs.join(pd.DataFrame.from_dict(asked, "index", columns=["sweep", "arm"]), on="run_id")
+    return Table("runs", runs, runs[columns].dropna(axis=1, how="all"), [])
 
 
 def _last_rounds(manifests: Sequence[Manifest]) -> list[Manifest]:
@@ -112,22 +86,12 @@ def _last_rounds(manifests: Sequence[Manifest]) -> list[Manifest]:
     ]
 
 
-def _render(**context: Any) -> str:
-    loader = jinja2.PackageLoader(__package__, "")
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["base64"] = _base64
-    script = loader.get_source(environment, "page.js")[0]
-    digest = hashlib.sha256(script.encode()).digest()
-    page = environment.get_template("page.html")
-    return page.render(context, formats=formats, script=script, digest=digest, version=__version__)
-
-
 def write_page(
     directory: Directory,
     path: Directory | None,
     presenter: Presenter,
     claims: Callable[[Store, Sequence[Manifest], Mapping[str, Run]], str],
-    thresholds: Thresholds,
+    thresholds: Thresholds | None,
     export: Directory | None,
     tell: Callable[[str], None],
     name: Names,
@@ -148,27 +112,33 @@ def write_page(
         raise selection.nothing()
     target = Path(path or store.root / "report.html").expanduser()
     if target.is_dir() or not os.access(target.parent, os.W_OK):
-        cause = "it is a directory" if target.is_dir() else f"{target.parent} is missing or read-only"
-        raise InputError(f"cannot write {target}: {cause}; see --output")
+        raise InputError(f"cannot write {target}: it is a directory, or its own is missing or read-only")
     exports = Path(export).expanduser() if export else None
     if exports:
         exports.mkdir(parents=True, exist_ok=True)
-    sections, shown = [], _last_rounds(manifests)
-    for number, manifest in enumerate(reversed(shown), start=1):
-        tell(f"[{number}/{len(shown)}] {manifest.name}")
+    sections = []
+    for manifest in reversed(_last_rounds(manifests)):
+        tell(f"Drawing {manifest.name}")
         sections.append(
             _section(presenter(manifest, sweep_members(store, manifest, begun), thresholds), exports)
         )
     runs = _runs_table(found, manifests, thresholds) if found else None
     if exports and runs:
-        write_atomically(exports / "runs.csv", formats.to_csv(runs.data).encode())
-    page = _render(
+        formats.save_table(runs.data, exports / "runs", runs.shown)
+    loader = jinja2.PackageLoader(__package__, "")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["base64"] = _base64
+    script = loader.get_source(environment, "page.js")[0]
+    page = environment.get_template("page.html").render(
         name=store.root.resolve().name,
-        thresholds=thresholds,
+        thresholds=thresholds or Thresholds(),
         sections=sections,
         claims=claims(store, manifests, begun),
         runs=runs,
         notices=selection.notices(),
+        formats=formats,
+        script=script,
+        digest=hashlib.sha256(script.encode()).digest(),
     )
     write_atomically(target, page.encode(errors="replace"))
     for notice in selection.notices():
