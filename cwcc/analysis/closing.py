@@ -25,8 +25,9 @@ def _write(results: SweepResults, table: pd.DataFrame) -> list[str]:
         if read_bytes(summary) != to_csv(table).encode():
             png.unlink(missing_ok=True)
             write_atomically(summary, to_csv(table).encode())
+        drawn = png.exists() and png.with_suffix(".pdf").exists()
         # Another metric or margin changes the manifest.
-        if not png.exists() or png.stat().st_mtime < (results.folder / MANIFEST).stat().st_mtime:
+        if not drawn or png.stat().st_mtime < (results.folder / MANIFEST).stat().st_mtime:
             from cwcc.analysis.figures.canvas import offscreen
 
             with offscreen(), warnings.catch_warnings(action="ignore"):

@@ -63,7 +63,7 @@ def value_text(value: Any, column: str = "") -> str:
     if pd.api.types.is_bool(value):
         return str(value).lower()
     if pd.api.types.is_number(value):
-        return f"{value:,.0f}" if value % 1 == 0 and abs(value) < 1e12 else f"{value:.6g}"
+        return f"{value:,.0f}" if abs(value) < 1e12 and value % 1 == 0 else f"{value:.6g}"
     return _OPTIMIZERS.get(value, value) if column == "optimizer.kind" else printable(value)
 
 

@@ -45,8 +45,8 @@ def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
     """Write `stem`.png and `stem`.pdf, each whole or not at all, and return their paths."""
     png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
     png.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(png, rendered(figure, format="png", dpi=200))
     write_atomically(
         pdf, rendered(figure, format="pdf", metadata={"CreationDate": None})
     )  # the same each time
-    write_atomically(png, rendered(figure, format="png", dpi=200))
     return [png, pdf]

@@ -85,8 +85,8 @@ def scan(
     if not coloured:
         coloured, apart = (apart, []) if isinstance(ax, Axes) else (apart[:1], apart[1:])
     runs["series"] = describe_each(runs, coloured)
-    main = in_order(runs.dropna(subset=x), coloured)
-    palette = canvas.colours(main["series"].unique())
+    main = runs.dropna(subset=x)
+    palette = canvas.colours(in_order(main, coloured)["series"].unique())
     markers = dict(zip(palette, MARKERS * len(palette), strict=False))
     parts = list(panels.facets(runs, main, keys, apart, coloured))
     axes = canvas.make_axes(ax, len(parts), (5.8, 3.1) if len(parts) == 1 else (4.6, 2.8))
@@ -110,7 +110,7 @@ def scan(
                 _draw_line(each, line, colour)
             if stated:
                 _draw_stated(each, seeds, stated, judged.name, colour if coloured else PALETTE[1])
-            for label, edges in panels.band_places(line, x, sorted(set(rows[x]))):
+            for label, edges in panels.band_places(line, x, in_order(rows, [x])[x].unique()):
                 strip = (0.03 * index, 0.03 * index + 0.03) if coloured else (0, 1)
                 first = placed.dropna(subset=x)["tick"].min()
                 each.axvspan(
