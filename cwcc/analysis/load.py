@@ -26,7 +26,6 @@ METRICS = (
     "bridge",
     "weight_norm_sq",
 )
-PENDING = "pending"
 _chances: dict[str, float] = {}  # by a task's settings, which fix its examples
 
 
@@ -125,7 +124,7 @@ def sweep_members(store: Store, manifest: Manifest, runs: Mapping[str, Run]) -> 
     return [
         Found(
             store,
-            runs.get(run_id) or Run(run_id, PENDING, config, numerics, 0, {}, [], 0.0),
+            runs.get(run_id) or Run(run_id, "pending", config, numerics, 0, {}, [], 0.0),
             manifest.experiment,
             arm,
         )
@@ -134,7 +133,8 @@ def sweep_members(store: Store, manifest: Manifest, runs: Mapping[str, Run]) -> 
 
 
 def _warned(frame: pd.DataFrame, selection: Selection) -> pd.DataFrame:
-    if notices := selection.notices():
+    notices = selection.notices()
+    if notices:
         warnings.warn("\n".join(notices), LoadWarning, stacklevel=3)
     return frame
 

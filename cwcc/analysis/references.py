@@ -49,22 +49,25 @@ def _settings(runs: pd.DataFrame, reference: str) -> dict[str, Any]:
                 word = json.loads(word)
             settings[f"{key}.kind" if key in PARTS else key] = word
         return settings
-    if "+" in reference:
-        return dict(zip(KINDS[1:], reference.split("+"), strict=False))
     known = {key: set(runs[key].dropna()) for key in varying(runs, KINDS)}
-    if reference == "none" and reference not in known.get("arm", ()):
+    if reference == "none" and reference not in known.get("arm", ()) and undecayed(runs).any():
         return _UNTREATED
     for key, values in known.items():
         if reference in values:
             return {key: reference}
-    present = ", ".join(sorted({"none"}.union(*known.values())))
-    raise InputError(f"reference={reference} is no arm or kind; choose from {present}, or give settings")
+    if "+" in reference:
+        return dict(zip(KINDS[1:], reference.split("+"), strict=False))
+    present = ", ".join(sorted(set().union(*known.values())))
+    raise InputError(
+        f"reference={reference} is none of the arms or kinds compared ({present}); add it, or give settings"
+    )
 
 
 def _chosen(runs: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
     """Return the runs that have `settings`. Of those with no decay, the plainest are meant."""
     require(runs, *settings)
-    preferred, asked = {}, ", ".join(f"{key}={value}" for key, value in settings.items())
+    asked = ", ".join(f"{key}={value}" for key, value in settings.items())
+    preferred = {}
     if settings.get("schedule.kind") == "none":
         runs = runs[undecayed(runs)]  # a strength of 0 will do too
         settings = {key: value for key, value in settings.items() if key != "schedule.kind"}

@@ -187,11 +187,10 @@ def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame
     require(curves, "run_id", "step", "ood_acc")
     guessed = curves["ood_acc"] <= curves.get("chance", math.nan)
     reached = curves[(curves["ood_acc"] >= number("threshold", threshold)) & ~guessed]
-    first = reached.groupby("run_id", observed=True)["step"].min().to_dict()
+    first = reached.groupby("run_id", observed=True)["step"].min()
     runs = _last_rows(curves)
-    step = pd.Series([first.get(run, math.inf) for run in runs["run_id"]], dtype=float)
-    onset = runs["onset"].astype(float) if "onset" in runs else math.nan
-    return runs.assign(grok_step=step, since_onset=step - onset)
+    step = first.astype(float).reindex(runs["run_id"], fill_value=math.inf).to_numpy()
+    return runs.assign(grok_step=step, since_onset=step - runs.get("onset", math.nan))
 
 
 def time_to_grok(

@@ -113,9 +113,10 @@ def compare(
     sides = [side[side["seed"].isin(ours.index)] for side in (runs, references)]
     diverged = [left_out(side)["diverged"] for side in sides]
     if any(diverged):
-        note = f"{sum(diverged)} of {sum(map(len, sides))} runs diverged"
+        sizes = [len(side) for side in sides]
+        note = f"{sum(diverged)} of {sum(sizes)} runs diverged"
         # Without bounds there is no worst score, and any that stands in for it may be too kind.
-        if 2 * max(diverged) >= result.seeds or not metric.bounded:
+        if max(np.divide(diverged, sizes)) >= 0.5 or not metric.bounded:
             return result._replace(
                 verdict=UNSETTLED, note=f"{note}: too many to judge, so lower the rate or the strength"
             )
