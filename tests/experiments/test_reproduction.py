@@ -78,7 +78,8 @@ def test_the_order_the_cap_and_the_reasons(root, monkeypatch):
 
 @pytest.mark.extended
 def test_the_study_continues_on_another_machine(root, monkeypatch):
-    monkeypatch.setattr(plan, "LOOKS", Looks((2,), 3000))
+    monkeypatch.setattr(plan, "LOOKS", Looks((2, 3), 3000))
+    monkeypatch.setattr(plan, "second_look_chances", lambda *_: {})
 
     def conduct(machine, *words):
         return main([*words, *TINY, f"--output-dir={root / machine}"], root), len(
@@ -86,7 +87,7 @@ def test_the_study_continues_on_another_machine(root, monkeypatch):
         )
 
     assert conduct("first", "E3", "--seeds=1") == (0, 5)
-    assert conduct("second", "E3") == (0, 5)
+    assert conduct("second", "E3") == (0, 10)
     assert conduct("third", "E3") == (0, 0)
     assert conduct("fourth", "E3", "model.causal=true") == (2, 0)
     assert conduct("fifth", "E99") == (2, 0)

@@ -88,3 +88,10 @@ def test_interventions_are_judged_only_at_the_doses_in_the_preset(root, monkeypa
         assert rows.loc["`cautious from step 5,000`", "gain"].endswith("**better**")
         assert rows.loc["`muon from step 0`", "gain"].startswith("0.00")
         assert rows.loc["`lr`", "seeds that reason"] == "0 of 24"
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("name", ["cliff", "triggered", "travel"])
+def test_todays_preset_has_the_published_run_ids(name, tmp_path, capsys):
+    assert main([name, "--dry-run", f"--output-dir={tmp_path}"]) == 0
+    assert "to train" not in capsys.readouterr().out

@@ -38,7 +38,7 @@ def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_nee
         ("condensation", "eval_every=500", "eval_every=500"),
         ("optimizers", "optimizer.momentum=0.5", "optimizer.momentum=0.5"),
         ("grokking", "decay.mode=decoupled optimizer.lr=3e-3", "decay.mode=decoupled optimizer.lr=0.003"),
-        ("window_scan", "batch_seed=7 model.token_scale=3", "batch_seed=7 model.token_scale=3"),
+        ("window_scan", "model.causal=true", "model.causal=true"),
         ("basin", "intervention=lr optimizer.clip=1", "intervention.kind=lr optimizer.clip=1"),
         ("scan_jump", "model.causal=false", "model.causal=false"),
     ],
