@@ -2,167 +2,155 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from cwcc.analysis.edges import edge_difference
+from cwcc.analysis.edges import Edges, edge_difference
 from cwcc.analysis.export import to_aligned
+from cwcc.analysis.figures.canvas import offscreen
+from cwcc.analysis.figures.window import window_figure
 from cwcc.analysis.intervals import share_interval
 from cwcc.analysis.labels import describe
-from cwcc.analysis.outcomes import Thresholds, classify
-from cwcc.analysis.verdicts import BETTER, Comparison
+from cwcc.analysis.style import save_figure
+from cwcc.analysis.verdicts import BETTER, compare
 from cwcc.analysis.windows import window_sentence
 from cwcc.config.arguments import PROGRAM, command_line
-from cwcc.search.onsets import Finding
+from cwcc.config.mappings import words_of
 from cwcc.search.probes import Probes
 from cwcc.search.rounds import metric_for
+from cwcc.search.window import Answer, Sides
 from cwcc.store.files import write_atomically
 
-EDGES = ("opens", "closes")
+# The advice leaves these out, or states them in steps, since a share would move when it changes `steps`.
+_ADVISED = re.compile(r"[+~]*(seed|seed_start|looks|recovery|schedule\.\w+)=")
 
 
-class Confirmation(NamedTuple):
-    """The runs at the advised onset on fresh seeds, their references, and how the two compare."""
-
-    runs: pd.DataFrame
-    references: pd.DataFrame
-    comparison: Comparison
-
-
-def _numbers(*values: float) -> list[float | None]:
+def _number(value: float) -> float | None:
     """JSON has no NaN and no infinity."""
-    return [float(value) if math.isfinite(value) else None for value in values]
+    return float(value) if math.isfinite(value) else None
 
 
-@dataclass(frozen=True)
-class Answer:
-    """The end of one setting's search. `runs` and `references` have their onset in the column `probe`."""
+def _reasoned(runs: pd.DataFrame) -> int:
+    return int(sum(runs["outcome"] == "reasoning"))
 
-    probes: Probes
-    finding: Finding
-    runs: pd.DataFrame
-    references: pd.DataFrame
-    confirmation: Confirmation | None
-    level: float
-    thresholds: Thresholds
 
-    def _reasoned(self, runs: pd.DataFrame) -> int:
-        return int((classify(runs, self.thresholds)["outcome"] == "reasoning").sum())
+def _side(edges: Edges, onset: int) -> str:
+    if edges.verdict != "window":
+        return "outside" if edges.verdict == "no_window" else "undecided"
+    if edges.opens_high <= onset <= edges.closes_low:
+        return "inside"
+    return "undecided" if edges.opens_low < onset < edges.closes_high else "outside"
 
-    def _side(self, onset: int) -> str:
-        edges = self.finding.edges
-        if edges.verdict == "window" and edges.opens_high <= onset <= edges.closes_low:
-            return "inside"
-        beyond = edges.verdict == "window" and not edges.opens_low < onset < edges.closes_high
-        return "outside" if beyond or edges.verdict == "no_window" else "undecided"
 
-    def _probe(self, onset: int) -> dict[str, Any]:
-        reasoned = self._reasoned(self.runs[self.runs["probe"] == onset])
-        gain = self.finding.gains[onset].mean()
-        return {"onset": onset, "gain": gain, "reasoned": reasoned, "side": self._side(onset)}
+def _overrides(probes: Probes, words: Sequence[str], onset: int) -> list[str]:
+    """Return the command's `words`, changed so that they train the probe at `onset`."""
+    spec = probes.pair(probes.search.seeds[0], onset)[0].spec
+    schedule = spec.schedule.to_dict()
+    stated = {key: value for key, value in probes.setting.items() if not _ADVISED.match(f"{key}=")}
+    stated["schedule"] = schedule.pop("kind")
+    stated |= {f"schedule.{key}": value for key, value in schedule.items()}
+    stated |= {f"{probes.moved}.start": onset, f"{probes.moved}.width": probes.window.width}
+    timing = {"optimizer.warmup": spec.optimizer.warmup, "optimizer.lr_steps": spec.optimizer.lr_steps}
+    stated |= {key: value for key, value in timing.items() if value} | {"steps": spec.steps}
+    kept = [word for word in words if not _ADVISED.match(word) and word.partition("=")[0] not in stated]
+    return [*kept, *words_of([stated])]
 
-    def _edge(self, name: str) -> dict[str, Any]:
-        edges, last = self.finding.edges, self.probes.search.last
+
+def _confirmation(probes: Probes, fresh: Sides) -> dict[str, Any]:
+    metric, confidence = metric_for(probes.sweep), probes.search.confidence
+    result, reasoned = compare(*fresh, metric, confidence), _reasoned(fresh.runs)
+    return {
+        "seeds": fresh.runs["seed"].tolist(),
+        "reasoned": reasoned,
+        "reasoned_without_decay": _reasoned(fresh.references),
+        "chance": share_interval(reasoned, len(fresh.runs), confidence=confidence, method="exact")[1:3],
+        "gain": sorted([metric.sign * result.low, metric.sign * result.high]),
+        "confirmed": result.verdict == BETTER,
+    }
+
+
+def _warnings(answer: Answer) -> Iterator[str]:
+    name, (runs, references) = metric_for(answer.probes.sweep).name, answer.scan
+    if not runs[name].any() and not references[name].any():
+        yield f"{name} is 0 in every run, so judge another metric"
+    if answer.finding.edges.verdict == "unfitted":
+        yield {
+            "diverged": "runs with no window diverge too, so lower optimizer.lr",
+            "unfitted": "runs with no window do not fit either, so give more steps or a larger model.dim",
+        }.get(references["outcome"].mode()[0], "give a longer recovery, or a weaker window")
+
+
+def to_dict(answer: Answer, first: Answer, words: Sequence[str]) -> dict[str, Any]:
+    """Return the object that `--json` prints, given the `first` setting's answer and the command's `words`."""
+    probes, (gains, edges), (runs, references), fresh = answer
+    search, found = probes.search, edges.verdict == "window"
+    record = probes.to_dict() | {
+        "seeds": gains.index.tolist(),
+        "found": found,
+        "verdict": edges.verdict,
+        "gain": [_number(edges.gain_low), _number(edges.gain_high)],
+        "estimates": {name: _number(getattr(edges, name)) for name in ("gain", "opens", "closes")},
+        "later_than_first": {},
+        "overrides": fresh and _overrides(probes, words, answer.finding.advice()),
+        "confirmation": fresh and _confirmation(probes, fresh),
+        "reasoned_without_decay": _reasoned(references[references["probe"] == search.last]),
+        "probes": [
+            {"onset": at, "gain": gains[at].mean(), "reasoned": _reasoned(rows), "side": _side(edges, at)}
+            for at, rows in runs.groupby("probe")
+        ],
+        "warnings": list(_warnings(answer)),
+    }
+    for name in ("opens", "closes"):
         low, high = getattr(edges, f"{name}_low"), getattr(edges, f"{name}_high")
         ends = in_range = None
-        if edges.verdict == "window" and (high <= 0 or low >= last):
+        if found and (high <= 0 or low >= search.last):
             in_range = False
-        elif edges.verdict == "window":
-            ends = [math.floor(max(low, 0)), math.ceil(min(high, last))]
+        elif found:
+            ends = [math.floor(max(low, 0)), math.ceil(min(high, search.last))]
             in_range = math.isfinite(high - low) or None
-        return {name: ends, f"{name}_in_range": in_range}
+        record |= {name: ends, f"{name}_in_range": in_range}
+        if found and first.fresh and first is not answer:
+            gap = edge_difference(gains, first.finding.gains, name, search.confidence, search.level)
+            record["later_than_first"][name] = list(map(_number, gap[:3]))
+    return record
 
-    def _confirmation(self, check: Confirmation) -> dict[str, Any]:
-        sign, result = metric_for(self.probes.sweep).sign, check.comparison
-        reasoned, confidence = self._reasoned(check.runs), self.probes.search.confidence
-        chance = share_interval(reasoned, len(check.runs), confidence=confidence, method="exact")
-        return {
-            "seeds": check.runs["seed"].tolist(),
-            "reasoned": reasoned,
-            "reasoned_without_decay": self._reasoned(check.references),
-            "chance": [chance.low, chance.high],
-            "gain": sorted([sign * result.low, sign * result.high]),
-            "confirmed": result.verdict == BETTER,
-        }
 
-    def _warnings(self) -> Iterator[str]:
-        name = metric_for(self.probes.sweep).name
-        if not self.runs[name].any() and not self.references[name].any():
-            yield f"{name} is 0 in every run, so judge another metric"
-        if self.finding.edges.verdict == "unfitted":
-            outcomes = classify(self.references)["outcome"]
-            if (outcomes == "diverged").mean() > 0.5:
-                yield "runs with no window diverge too, so lower optimizer.lr"
-            elif outcomes.isin(["diverged", "unfitted"]).mean() > 0.5:
-                yield "runs with no window do not fit either, so give more steps or a larger model.dim"
-            else:
-                yield "runs with no window fit, so give a longer --recovery or a weaker window"
-
-    def to_dict(self, words: Sequence[str], first: "Answer") -> dict[str, Any]:
-        """Return the object that `--json` prints, for the command's `words` and its `first` setting."""
-        (gains, edges), check, search = self.finding, self.confirmation, self.probes.search
-        longest = self.references[self.references["probe"] == search.last]
-        later = {}
-        if first is not self and edges.verdict == first.finding.edges.verdict == "window":
-            for name in EDGES:
-                gap = edge_difference(gains, first.finding.gains, name, search.confidence, self.level)
-                later[name] = _numbers(*gap[:3])
-        return self.probes.to_dict() | {
-            "level": self.level,
-            "seeds": gains.index.tolist(),
-            "found": edges.verdict == "window",
-            "verdict": edges.verdict,
-            "gain": _numbers(edges.gain_low, edges.gain_high),
-            **self._edge("opens"),
-            **self._edge("closes"),
-            "estimates": {name: _numbers(getattr(edges, name))[0] for name in ("gain", *EDGES)},
-            "later_than_first": later,
-            "overrides": check and self.probes.overrides(words, self.finding.advice()),
-            "confirmation": check and self._confirmation(check),
-            "reasoned_without_decay": self._reasoned(longest),
-            "probes": [self._probe(onset) for onset in gains.columns.tolist()],
-            "warnings": list(self._warnings()),
-        }
-
-    def text(self, found: dict[str, Any]) -> str:
-        """Return `found`, the result of `to_dict`, for people."""
-        edges = self.finding.edges._asdict()
-        margin = metric_for(self.probes.sweep).margin or math.nan
-        scanned = {"first_onset": 0, "last_onset": self.probes.search.last, "margin": margin}
-        lines = [describe(found["setting"]), to_aligned(pd.DataFrame(found["probes"]))]
-        lines.append(window_sentence(found | edges | scanned))
-        lines += [f"warning: {line}" for line in found["warnings"]]
-        for name, (gap, *ends) in found["later_than_first"].items():
-            if gap is not None:
-                low, high = ("out of range" if end is None else f"{end:+,.0f}" for end in ends)
-                lines.append(f"It {name} {gap:+,.0f} steps [{low}, {high}] from the first setting's window.")
-        check = found["confirmation"]
-        if check:
-            lines.append(f"Advice: {command_line(PROGRAM, found['overrides'])}")
-            result, seeds = "Confirmed" if check["confirmed"] else "NOT confirmed", check["seeds"]
-            gain = "{:.2g} to {:.2g}".format(*check["gain"])
-            lines.append(f"{result} on seeds {seeds[0]} to {seeds[-1]}, where the gain is {gain}.")
-        return "\n".join(filter(None, lines))
+def to_text(answer: Answer, record: dict[str, Any]) -> str:
+    """Return `record`, the result of `to_dict`, for people."""
+    metric = metric_for(answer.probes.sweep)
+    row = record | answer.finding.edges._asdict() | {"metric": metric.name, "margin": metric.margin or 0}
+    lines = [
+        describe(record["setting"]),
+        to_aligned(pd.DataFrame(record["probes"])),
+        window_sentence(row | {"first_onset": 0, "last_onset": answer.probes.search.last}),
+        *(f"warning: {line}" for line in record["warnings"]),
+    ]
+    for name, steps in record["later_than_first"].items():
+        if steps[0] is not None:
+            texts = ("out of range" if each is None else f"{each:+,.0f}" for each in steps)
+            lines.append("It {} {} steps ({} to {}) after the first setting's window.".format(name, *texts))
+    check = record["confirmation"]
+    if check:
+        result, seeds = "Confirmed" if check["confirmed"] else "NOT confirmed", check["seeds"]
+        gain = "{:.2g} to {:.2g}".format(*check["gain"])
+        lines.append(f"Advice: {command_line(PROGRAM, record['overrides'])}")
+        lines.append(f"{result} on seeds {seeds[0]} to {seeds[-1]}, where the gain is {gain}.")
+    return "\n".join(lines).lstrip("\n")
 
 
 def save(directory: Path, answers: Sequence[Answer], records: Sequence[dict[str, Any]]) -> None:
     """Add `records` to window.json in a sweep's folder, and draw `answers` as window.png and window.pdf."""
-    from cwcc.analysis.figures.canvas import offscreen
-    from cwcc.analysis.figures.window import window_figure
-    from cwcc.analysis.style import save_figure
-
-    path = directory / "window.json"
-    try:
+    path, earlier = directory / "window.json", []
+    with suppress(FileNotFoundError, ValueError):
         earlier = json.loads(path.read_bytes())  # other flags may have ended on the same runs
-    except (FileNotFoundError, ValueError):
-        earlier = []
-    new = [record for record in records if record not in earlier]
-    if new or not path.with_suffix(".png").exists():  # so that a finished search needs no write
-        write_atomically(path, json.dumps([*earlier, *new], indent=1).encode())
+    new = [record for record in json.loads(json.dumps(records)) if record not in earlier]
+    if new:  # so that a finished search needs no write
         panels = [(describe(answer.probes.setting), *answer.finding) for answer in answers]
         with offscreen():
             save_figure(window_figure(panels, records[0]["metric"]), directory / "window")
+        write_atomically(path, json.dumps(earlier + new, indent=1).encode())

@@ -6,37 +6,23 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from cwcc.analysis.export import to_aligned, to_csv
-from cwcc.analysis.labels import count, describe, listed, short_name, value_text
-from cwcc.analysis.load import runs_frame
-from cwcc.analysis.metric import Metric
-from cwcc.analysis.references import pairs
+from cwcc.analysis.labels import describe, short_name
+from cwcc.analysis.references import Pair, pairs
 from cwcc.analysis.results import ANSWERS_FILE
-from cwcc.analysis.settings import essential
+from cwcc.analysis.settings import essential, setting_columns
 from cwcc.analysis.verdicts import ERROR_RATE, UNSETTLED, Comparison, can_settle, compare
 from cwcc.config.request import Request
 from cwcc.errors import InputError
 from cwcc.search.looks import Looks
-from cwcc.search.question import Question, ask, finished
+from cwcc.search.question import Question, ask
 from cwcc.search.rounds import Sweeps, Tables, at_seeds, by_name, metric_for, only, settings_frame
-from cwcc.store import Store
 from cwcc.store.files import read_bytes, write_atomically
 from cwcc.sweep.launch import Outcome
-from cwcc.sweep.sweep import Sweep
 from cwcc.sweep.text import printable
-
-
-class Pair(NamedTuple):
-    """A setting and its reference, each as the ids of its runs in order of seed."""
-
-    settings: dict[str, object]
-    metric: Metric
-    runs: list[str]
-    references: list[str]
 
 
 class Look(Comparison):
@@ -46,18 +32,6 @@ class Look(Comparison):
     def settled(self) -> bool:
         """Whether to stop. More seeds do not help where there is no verdict, as when no run fits."""
         return self.verdict != UNSETTLED
-
-
-def _pairs(sweep: Sweep, reference: str | None) -> Iterator[Pair]:
-    metric = metric_for(sweep)
-    for settings, runs, references in pairs(settings_frame(sweep), reference):
-        if set(runs["seed"]) - set(references["seed"]):
-            raise InputError(
-                f"seed=auto has no reference for ({describe(settings)}): add one, as in "
-                "schedule=none,window or intervention=none,lr, or give reference=ARM"
-            )
-        ids = (list(side.sort_values("seed")["run_id"]) for side in (runs, references))
-        yield Pair({"arm": runs["arm"].iloc[0]} | settings, metric, *ids)
 
 
 class Comparisons(Question):
@@ -71,67 +45,68 @@ class Comparisons(Question):
     def __init__(self, request: Request) -> None:
         assert request.auto
         super().__init__(by_name(request.sweeps), Looks.of(request))
-        self.reference = request.auto.reference
-        self.pairs = {name: list(_pairs(sweep, self.reference)) for name, sweep in self.plan.items()}
-        every = [pair for each in self.pairs.values() for pair in each]
-        if not every:
+        self.reference = request.auto.reference or "none"
+        self.pairs = {
+            name: list(pairs(settings_frame(sweep), request.auto.reference))
+            for name, sweep in self.plan.items()
+        }
+        if not all(self.pairs.values()):
             raise InputError("seed=auto has nothing to compare with its reference; try schedule=none,window")
+        every = [pair for each in self.pairs.values() for pair in each]
+        for pair in every:
+            if len(pair.references) < len(pair.runs):
+                raise InputError(f"seed=auto has no reference for ({describe(pair.settings)}); add one")
         self.error_rate = ERROR_RATE / len(every)
-        self.notices = [f"seed=auto: {count(len(every), 'question')}"]
-        # A look that is left out passes its share on. That is sound, as no result has a part in the choice.
-        while not can_settle(self.looks.counts[0], every[0].metric, self.looks.confidence(self.error_rate)):
-            first, *others = self.looks.counts
-            self.notices.append(f"note: {count(first, 'seed')} cannot settle any question")
-            if not others:
-                break
-            self.looks = replace(self.looks, counts=tuple(others))
+        # A look that is too small passes its share on. That is sound, as no result has a part in the choice.
+        metric = metric_for(request.sweeps[0])
+        for seeds in self.looks.counts[:-1]:
+            if not can_settle(seeds, metric, self.looks.confidence(self.error_rate)):
+                self.looks = replace(self.looks, counts=self.looks.counts[1:])
 
-    def _look(self, pair: Pair, runs: pd.DataFrame, seeds: int) -> Look | None:
-        sides = pair.runs[:seeds], pair.references[:seeds]
-        if not {*sides[0], *sides[1]} <= set(runs.index):
-            return None
-        confidence = self.looks.confidence(self.error_rate)
-        return Look(*compare(runs.loc[sides[0]], runs.loc[sides[1]], pair.metric, confidence))
+    def _run_ids(self, pair: Pair, seeds: int) -> list[pd.Series]:
+        sides = pair.runs, pair.references
+        return [side["run_id"][side["seed"].isin(self.looks.seeds(seeds))] for side in sides]
 
     def _follow(self, name: str, tables: Tables) -> Iterator[tuple[Pair, Look | None, int | None]]:
-        runs = tables[name].drop_duplicates("run_id").set_index("run_id")
+        runs, metric = tables[name].set_index("run_id"), metric_for(self.plan[name])
+
+        def look(pair: Pair, seeds: int) -> Look | None:
+            ours, theirs = self._run_ids(pair, seeds)
+            if not {*ours, *theirs} <= set(runs.index):
+                return None
+            confidence = self.looks.confidence(self.error_rate)
+            return Look(*compare(runs.loc[ours], runs.loc[theirs], metric, confidence))
+
         for pair in self.pairs[name]:
-            yield pair, *self.looks.follow(partial(self._look, pair, runs))
+            yield pair, *self.looks.follow(partial(look, pair))
 
     def needs(self, tables: Tables) -> Sweeps:
         """Return all the runs of the first look, and those of each later look that a question came to."""
-        needed = {}
-        for name, sweep in self.plan.items():
-            wanted = at_seeds(sweep, self.looks.seeds(self.looks.counts[0]))
-            if name in tables:
-                wanted.update(tables[name]["run_id"])
-                for pair, _, seeds in self._follow(name, tables):
-                    if seeds:
-                        wanted.update(pair.runs[:seeds], pair.references[:seeds])
-            needed[name] = only(sweep, wanted)
-        return needed
-
-    def read(self, store: Store, sweep: Sweep) -> pd.DataFrame:
-        """Return the frame of `load_runs` for `sweep`."""
-        return runs_frame(finished(store, sweep))
+        first = self.looks.seeds(self.looks.counts[0])
+        wanted = {name: at_seeds(sweep, first) for name, sweep in self.plan.items()}
+        for name, table in tables.items():
+            for pair, _, seeds in self._follow(name, tables):
+                wanted[name].update(table["run_id"], *self._run_ids(pair, seeds or 0))
+        return {name: only(sweep, wanted[name]) for name, sweep in self.plan.items()}
 
     def answers(self, name: str, tables: Tables) -> pd.DataFrame:
         """Return a row for each question of the sweep `name` that has had a look, as answers.csv has it."""
-        return pd.DataFrame(self._row(pair, last) for pair, last, _ in self._follow(name, tables) if last)
-
-    def _row(self, pair: Pair, last: Look) -> dict[str, object]:
-        return pair.settings | {
-            "reference": self.reference or "none",
-            "difference": last.difference,
-            "low": last.low,
-            "high": last.high,
-            "seeds": last.seeds,
-            "answer": last.verdict if last.settled else f"unsettled at {last.seeds} seeds",
-            "metric": pair.metric.name,
-            "margin": pair.metric.margin,
-            "looks": str(list(self.looks.counts)),
-            "note": last.note,
-        }
+        metric = metric_for(self.plan[name])
+        return pd.DataFrame(
+            {
+                "arm": pair.runs["arm"].iloc[0],
+                **pair.settings,
+                "reference": self.reference,
+                **dict(zip(["difference", "low", "high", "seeds"], last, strict=False)),
+                "answer": last.verdict if last.settled else f"unsettled at {last.seeds} seeds",
+                "metric": metric.name,
+                "margin": metric.margin,
+                "looks": str(list(self.looks.counts)),
+                "note": last.note,
+            }
+            for pair, last, _ in self._follow(name, tables)
+            if last
+        )
 
     def conclude(self, tables: Tables) -> list[pd.DataFrame]:
         """Return the answers of each sweep."""
@@ -140,31 +115,27 @@ class Comparisons(Question):
 
 def _save(path: Path, answers: pd.DataFrame) -> None:
     """Add `answers` to the file. Other references and looks may have ended on the same runs."""
-    before = read_bytes(path)
-    tables = []
-    for content in filter(None, [before, to_csv(answers).encode()]):
-        with suppress(ValueError):  # what is no table any more is replaced
+    before, tables = read_bytes(path) or b"", []
+    for content in (before, to_csv(answers).encode()):
+        with suppress(ValueError):  # it holds no table
             tables.append(pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False))
-    after = pd.concat(tables).fillna("").drop_duplicates().to_csv(index=False).encode()
+    both = pd.concat(tables).fillna({"note": "an older answer, whose difference is a median"})
+    after = both.fillna("").drop_duplicates().to_csv(index=False).encode()
     if after != before:  # so that a finished sweep needs no write
         write_atomically(path, after)
 
 
 def _readable(answers: pd.DataFrame) -> Iterator[str]:
-    """The table has only the settings that tell its rows apart. Each note follows it once."""
-    settings = answers.loc[:, :"reference"].drop(columns="reference").dropna(axis=1, how="all")
-    shown = essential(answers, list(settings)) or list(settings)[:1]
-    table = pd.DataFrame({short_name(key): [value_text(x, key) for x in answers[key]] for key in shown})
-    table[["reference", "difference"]] = answers[["reference", "difference"]]
-    table["interval"] = [f"[{row.low:.2f}, {row.high:.2f}]" for row in answers.itertuples()]
-    yield to_aligned(table.join(answers[["seeds", "answer"]]))
-    for note, rows in answers[answers["note"] != ""].groupby("note", sort=False):
-        names = [f"({describe(row)})" for row in rows[shown].to_dict("records")]
-        yield f"note: {listed(names, most=3)}: {note}"
-    metric, margin = answers.loc[0, ["metric", "margin"]]
-    yield f"The difference is the mean over seeds of a setting's {metric} less its reference's."
-    yield f"All the intervals hold at once with {1 - ERROR_RATE:.0%} confidence, allowing for the looks."
-    yield f'"No different" means within {margin:g}.' if margin else '"No different" needs a margin=.'
+    """The table has only the settings that tell its rows apart."""
+    settings = essential(answers, ["arm", *setting_columns(answers.columns)])
+    table = answers[[*settings, "reference", "difference", "low", "high", "seeds", "answer"]]
+    yield to_aligned(table.dropna(axis=1, how="all").rename(columns=short_name))
+    for _, row in answers[answers["note"] != ""].iterrows():
+        yield f"note: {describe(row[settings].to_dict())}: {row['note']}"
+    yield (
+        f"The difference is the mean over seeds of a setting's {answers['metric'][0]} less its reference's. "
+        f"All the intervals hold at once with {1 - ERROR_RATE:.0%} confidence."
+    )
 
 
 def add_seeds(request: Request) -> tuple[Outcome | None, str]:
@@ -173,12 +144,13 @@ def add_seeds(request: Request) -> tuple[Outcome | None, str]:
     Returns how the training ended, and the answers as text, which is empty if a round did not finish.
     """
     question = Comparisons(request)
-    outcome, answers = ask(replace(request, notices=[*request.notices, *question.notices]), question)
-    if outcome is None or answers is None:
-        return outcome, ""
-    paragraphs = []
-    for table, directory in zip(answers, outcome.directories, strict=True):
-        if len(table):
+    notice = f"seed=auto: of the looks, {list(question.looks.counts)} are used; a smaller one settles nothing"
+    if question.looks != Looks.of(request):
+        request.notices.append(notice)
+    outcome, answers = ask(request, question)
+    lines = []
+    if outcome and answers:
+        for table, directory in zip(answers, outcome.directories, strict=True):
             _save(directory / ANSWERS_FILE, table)
-            paragraphs.append("\n".join([*_readable(table), f"Answers: {directory / ANSWERS_FILE}"]))
-    return outcome, printable("\n\n".join(paragraphs))
+            lines += [*_readable(table), f"Answers: {directory / ANSWERS_FILE}"]
+    return outcome, printable("\n".join(lines))

@@ -60,7 +60,8 @@ class Looks:
         """
         latest = None
         for count in self.counts:
-            if (answer := look(count)) is None:
+            answer = look(count)
+            if answer is None:
                 return latest, count
             latest = answer
             if answer.settled:
@@ -70,7 +71,8 @@ class Looks:
     @classmethod
     def load(cls, directory: Path) -> "Looks | None":
         """Return the looks of the sweep in `directory`, or None if its seeds were listed beforehand."""
-        if (content := read_json(directory / LOOKS_FILE)) is None:
+        content = read_json(directory / LOOKS_FILE)
+        if content is None:
             return None
         try:
             first, *others = map(int, content["counts"])

@@ -14,6 +14,7 @@ from cwcc.analysis.edges import Edges
 SCAN, SCOUTS, CONFIRMATION = "find_window", "find_window_scouts", "find_window_confirmation"
 MOST_ONSETS = 20
 SCOUT_SEEDS = 6
+FRESH_SEEDS = 12  # at least; with fewer, even a large gain is seldom shown to be above 0
 
 
 class Finding(NamedTuple):
@@ -44,6 +45,7 @@ class Search:
     seeds: tuple[int, ...]
     looks: tuple[int, ...]
     confidence: float = 0.95
+    level: float = 0.5  # the share of the plateau that marks an edge
 
     def _on_grid(self, onset: float) -> int:
         return int(onset // self.resolution) * self.resolution
@@ -58,10 +60,10 @@ class Search:
 
     def most_steps(self, length: int) -> int:
         """Return a bound on the steps trained, if a probe lasts `length` steps from its onset."""
-        # A later onset, and its reference, retrace the trunk from the one before: at most half of a gap each.
-        retraced = self.last * (2 + math.ceil(math.log2(MOST_ONSETS)))
-        trunk, probes = self.last + length, (MOST_ONSETS + len(self.tenths(*range(11)))) * length
-        return len(self.seeds) * (trunk + probes + retraced)
+        # A later onset and its reference retrace the trunk from the one before, at most half of a gap each.
+        # With the scouts, that is under 7 times the range for 20 onsets.
+        searching = 8 * self.last + (MOST_ONSETS + 8) * length
+        return len(self.seeds) * searching + max(len(self.seeds), FRESH_SEEDS) * (self.last + 2 * length)
 
     def _confidences(self) -> list[float]:
         """The first look gets four fifths of the risk, because a second one doubles the cost of a scan."""
@@ -75,11 +77,7 @@ class Search:
 
         Otherwise the interval is as wide as it is because the seeds differ, and more onsets would not help.
         """
-        edges = finding.edges
-        for edge, low, high in (
-            (edges.opens, edges.opens_low, edges.opens_high),
-            (edges.closes, edges.closes_low, edges.closes_high),
-        ):
+        for edge, low, high in (finding.edges[-6:-3], finding.edges[-3:]):  # where it opens, and closes
             if math.isnan(edge):
                 continue
             low, high = max(low, 0), min(high, self.last)

@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from cwcc.analysis.load import runs_frame
 from cwcc.analysis.loggers import make_logger
 from cwcc.analysis.selection import Found, read_runs
 from cwcc.config.callbacks import Callbacks
@@ -41,23 +42,21 @@ class Question:
 
     def read(self, store: Store, sweep: Sweep) -> pd.DataFrame:
         """Return the table of a trained sweep: a row for each run, with its `run_id`."""
-        return pd.DataFrame({"run_id": run_ids(sweep)})
+        if type(self) is Question:  # it concludes nothing, and may have thousands of runs
+            return pd.DataFrame({"run_id": run_ids(sweep)})
+        return runs_frame(finished(store, sweep))
 
     def conclude(self, tables: Tables) -> Any:
         """Return the answer that `tables` give."""
 
-    def most(self) -> Sweeps:
-        """Return the runs that are trained if nothing is settled before the last look."""
-        return self.plan
-
     def costs(self) -> Mapping[str, Sweeps]:
         """Return the sweeps whose cost `--dry-run` prints, by title."""
         if self.looks is None or len(self.looks.counts) == 1:
-            return {"": self.most()}
+            return {"": self.plan}
         first, *_, last = self.looks.counts
         return {
             f"The least, if everything is settled at {first:,} seeds:": self.needs({}),
-            f"The most, if nothing is settled before {last:,} seeds:": self.most(),
+            f"The most, if nothing is settled before {last:,} seeds:": self.plan,
         }
 
 

@@ -55,6 +55,5 @@ def settings_frame(sweep: Sweep) -> pd.DataFrame:
 
 
 def metric_for(sweep: Sweep) -> Metric:
-    """Return the metric by which `sweep` is judged: the one asked for, or else its task's own."""
-    own = getattr(sweep.members[0].spec.task, "metric", None)
-    return metric_of(sweep.metric or own, margin=sweep.margin)
+    """Return the metric by which `sweep` is judged."""
+    return metric_of(sweep.metric, margin=sweep.margin)

@@ -169,7 +169,7 @@ def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
         ("schedule=constant", "schedule"),
         ("reference=window", "reference"),
         ("schedule.width=100%", "schedule.width"),
-        ("optimizer.lr_schedule=cosine --recovery=30", "optimizer.lr_steps"),
+        ("optimizer.lr_schedule=cosine --recovery=30", "recovery"),
         ("schedule.strength=0", "schedule.strength"),
         ("--accuracy 0.01", "--accuracy"),
         ("--level 50", "--level"),

@@ -131,7 +131,7 @@ def test_each_setting_meets_its_own_reference(tmp_path, words, questions, same):
     (pairs,) = Comparisons(asked).pairs.values()
     assert len(pairs) == questions
     for pair in pairs:
-        for run, other in zip(map(specs.get, pair.runs), map(specs.get, pair.references), strict=True):
+        for run, other in zip(*(map(specs.get, side["run_id"]) for side in pair[1:]), strict=True):
             assert other.schedule.kind == "constant" if "reference" in words else not budget(other)
             assert (other.seed, other.intervention.kind) == (run.seed, "none")
             assert same is None or same(run) == same(other)
