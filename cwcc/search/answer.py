@@ -86,7 +86,7 @@ def _warnings(answer: Answer) -> Iterator[str]:
 
 
 def to_dict(answer: Answer, first: Answer, words: Sequence[str]) -> dict[str, Any]:
-    """Return the object that `--json` prints, given the `first` setting's answer and the command's `words`."""
+    """Return the object that `--json` prints, given the `first` answer and the command's `words`."""
     probes, (gains, edges), (runs, references), fresh = answer
     search, found = probes.search, edges.verdict == "window"
     record = probes.to_dict() | {

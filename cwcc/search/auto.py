@@ -40,6 +40,7 @@ class Comparisons(Question):
     They share one error rate equally, so that all the answers hold at once.
     """
 
+    judges = True
     looks: Looks
 
     def __init__(self, request: Request) -> None:

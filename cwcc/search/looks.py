@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from cwcc.store.files import Unreadable, read_json, write_json
 
@@ -17,17 +17,6 @@ if TYPE_CHECKING:
     from cwcc.config.request import Request
 
 LOOKS_FILE = "looks.json"  # in a sweep's folder
-
-
-class Settles(Protocol):
-    """The result of one look at one question."""
-
-    @property
-    def settled(self) -> bool:
-        """Whether the question needs no further look."""
-
-
-_Answer = TypeVar("_Answer", bound=Settles)
 
 
 @dataclass(frozen=True)
@@ -50,11 +39,11 @@ class Looks:
         """Return the confidence of one look's interval, for a question that may err at `error_rate`."""
         return 1 - error_rate / len(self.counts)
 
-    def follow(self, look: Callable[[int], _Answer | None]) -> tuple[_Answer | None, int | None]:
+    def follow(self, look: Callable[[int], Any]) -> tuple[Any, int | None]:
         """Take one question through the looks, until it is settled or its runs end.
 
         `look` answers from the first so many seeds alone, or returns None if some of those runs are missing.
-        Seeds that are added later for other questions therefore never change a settled answer.
+        An answer says whether it is `settled`. Seeds that are added later never change such a one.
 
         Returns the latest answer, if any, and the count of the look that the question now waits for, if any.
         """

@@ -33,6 +33,8 @@ class Question:
     at which a subclass judges its runs.
     """
 
+    judges = False  # whether its tables need the runs' results, which take time to read
+
     def __init__(self, plan: Sweeps, looks: Looks | None = None) -> None:
         self.plan, self.looks = plan, looks
 
@@ -42,9 +44,9 @@ class Question:
 
     def read(self, store: Store, sweep: Sweep) -> pd.DataFrame:
         """Return the table of a trained sweep: a row for each run, with its `run_id`."""
-        if type(self) is Question:  # it concludes nothing, and may have thousands of runs
-            return pd.DataFrame({"run_id": run_ids(sweep)})
-        return runs_frame(finished(store, sweep))
+        if self.judges:
+            return runs_frame(finished(store, sweep))
+        return pd.DataFrame({"run_id": run_ids(sweep)})
 
     def conclude(self, tables: Tables) -> Any:
         """Return the answer that `tables` give."""

@@ -42,6 +42,8 @@ class _Untrained(Exception):
 class FindWindow(Question):
     """Each round replays the searches on the finished runs, until they come to some that are missing."""
 
+    judges = True
+
     def __init__(self, settings: list[Probes], thresholds: Thresholds, command: str) -> None:
         super().__init__({})
         self._settings, self._thresholds = settings, thresholds
