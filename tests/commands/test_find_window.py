@@ -107,7 +107,7 @@ def test_advice_that_fails_on_fresh_seeds_is_not_confirmed(planted):
         (1.0, 1.0, 0.0, 2, "undecided", "metric"),
         (1.0, 1.0, 0.9, 6, "reasons_without_decay", ""),
         (0.3, 0.3, 0.1, 6, "unfitted", "steps"),
-        (1.0, 0.3, 0.1, 6, "unfitted", "--recovery"),
+        (1.0, 0.3, 0.1, 6, "unfitted", "recovery"),
     ],
 )
 def test_verdicts_other_than_a_window(planted, without, within, score, seeds, verdict, remedy):
