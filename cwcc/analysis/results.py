@@ -70,7 +70,7 @@ class SweepResults:
         """Return where the window is: what `find-window` saved, or a sentence for each scan of onsets."""
         try:
             return [answer["text"] for answer in json.loads((self.folder / "window.json").read_bytes())]
-        except (OSError, ValueError):
+        except (OSError, ValueError, LookupError, TypeError):
             found = window_edges(self.runs, None, self.metric, thresholds=self.thresholds)
         names = describe_each(found, essential(found, list(found.loc[:, :"onset"])[:-1]))
         sentences = list(map(window_sentence, found.to_dict("records")))
