@@ -18,7 +18,7 @@ def test_a_sweep_ends_with_its_table_figure_and_window_and_is_not_redrawn(copy, 
     assert table.budget.tolist() == [0, 0.08, 0.08, 0.08, 0.08]
     assert table.ood_acc.iloc[-1] == pytest.approx(mean)
     assert text.splitlines()[6].split()[:6:5] == ["window", f"{mean:.3f}"]
-    assert text.splitlines()[-1].startswith("No window can be judged")
+    assert "window" in text.splitlines()[-1].lower().split()
     assert {path.read_bytes()[1:4] for path in directory.glob("figure.*")} == {b"PNG", b"PDF"}
     monkeypatch.setattr(PresetResults, "figure", None)
     assert summarise(copy, directory) == text

@@ -80,7 +80,9 @@ def attention_patterns(
     columns = max(patterns[..., 0, 0].size for _, patterns, _, _ in looks)
     inches = np.clip(0.25 * max(len(words) for _, _, words, _ in looks) + 0.6, 1.5, 5)
     axes = canvas.make_axes(None, len(looks) * columns, (inches, inches), columns)
-    for row, (name, patterns, words, prediction) in zip(np.reshape(axes, (-1, columns)), looks, strict=True):
+    for row, (name, patterns, words, prediction) in zip(
+        np.array(axes).reshape(-1, columns), looks, strict=True
+    ):
         row[0].set_ylabel(
             canvas.literal(f"{name}\n{prediction}"), size=8.5, rotation=0, ha="right", va="center"
         )

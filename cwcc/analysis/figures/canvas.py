@@ -58,7 +58,7 @@ def make_axes(ax: Any, panels: int, size: tuple[float, float], columns: int = 0)
     given = [] if ax is None else list(np.ravel(ax))
     if not all(isinstance(each, Axes) for each in given):
         raise InputError(f"ax must be matplotlib's axes or a list of them, not {ax!r}")
-    most = len(given) or _MOST_PANELS
+    most = _MOST_PANELS if ax is None else len(given)
     if panels > most:
         raise InputError(
             f"the figure needs {panels} axes, and can have {most}; filter the runs, or change ax"
@@ -129,7 +129,8 @@ def finish(
 
     Both go beside the last axes, unless the figure is our `own`.
     """
-    figure, note, legend = axes[0].figure.figure, other_differences(runs, named), {}
+    figure, note = axes[0].figure.figure, other_differences(runs, named)
+    legend: dict[str, Any] = {}
     for ax in axes:
         handles, labels = ax.get_legend_handles_labels()
         legend |= dict(zip(map(literal, labels), handles, strict=True))

@@ -20,7 +20,7 @@ def training_overview(curves: pd.DataFrame) -> Figure:
     wanted = ["ood_loss", "ood_acc", "weight_norm_sq", "condensation", *custom_metrics(curves)]
     metrics = [name for name in wanted if curves[name].count()][:7]
     axes = canvas.make_axes(None, len(metrics) * len(shown), (min(3, 10.5 / len(shown)), 1.4), len(shown))
-    for row, metric in zip(np.reshape(axes, (-1, len(shown))), metrics, strict=True):
+    for row, metric in zip(np.array(axes).reshape(-1, len(shown)), metrics, strict=True):
         for ax, (settings, rows) in zip(row, shown, strict=True):
             ax.sharey(row[0])
             draw_setting(ax, rows, metric_of(metric))

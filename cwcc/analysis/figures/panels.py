@@ -52,7 +52,8 @@ def prepared(
     table.require(runs, *drawn)
     for name in options:
         choice("a further argument", name, ["confidence", "method", "bounds"])
-    if np.shape(options.get("bounds") or (0, 1)) != (2,):
+    bounds = np.array(options.get("bounds") or (0, 1))
+    if bounds.shape != (2,) or bounds.dtype.kind not in "if":
         raise InputError("bounds must be the lowest and the highest value, as in (0, 1)")
     mean_interval(pd.Series(), metric, **options)  # refuses bad options, even if nothing gets an interval
     canvas.need_runs(runs.dropna(subset=drawn), f"runs with a {' and a '.join(drawn)}")
