@@ -14,12 +14,13 @@ class Stream(IntEnum):
     WEIGHTS = 1
     BATCHES = 2
     SUBSAMPLE = 3
-    UPDATES = 4  # dropout and the like, in a user's own model or optimizer
+    UPDATES = 4  # dropout and the like, in a user's own model
     EVALUATIONS = 5
     LABEL_NOISE = 6
     WEIGHT_NOISE = 7
     INTERVENTIONS = 8  # in a user's own intervention
     RESHUFFLED = 9
+    OPTIMIZER = 10  # in a user's own optimizer
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

@@ -139,8 +139,9 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def blamed(part: str, target: str, source: Source) -> Iterator[None]:
+def blamed(part: str, target: str, source: Source | None) -> Iterator[None]:
     """Turn any error in a user's code into a one-line `InputError` naming `part`, `target` and the line."""
+    assert source
     loaded = set(sys.modules)
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results

@@ -126,7 +126,6 @@ class Watch:
         if not isinstance(bound.func, type):
             return bound
         instance = bound()
-        self.add(lambda: {f"self.{key}": value for key, value in getattr(instance, "__dict__", {}).items()})
         self.add(lambda: {f"the {code.target} object": instance})
         return instance
 

@@ -25,6 +25,7 @@ from cwcc.tasks import Dataset, Examples
 
 _LAYERS = nn.Linear, nn.LayerNorm, nn.Embedding, definition.Block, definition.Transformer
 _FUNCTIONS = "linear", "layer_norm", "embedding", "gelu", "scaled_dot_product_attention", "cross_entropy"
+_FUSABLE = torch.optim.Adam, torch.optim.AdamW
 _GLOBAL_HOOKS = [
     hooks
     for name, hooks in vars(nn.modules.module).items()
@@ -53,7 +54,7 @@ class _Wiring:
         self._modules, self._parameters = list(model.modules()), list(model.parameters())
         attributes = [vars(module) for module in self._modules]
         tables = [value for each in attributes for value in each.values() if isinstance(value, dict)]
-        self._views: list[Iterable[Any]] = [table.values() for table in attributes + tables]
+        self._views = [table.values() for table in attributes + tables]
         self._objects, self._kinds = self._present_objects(), self._present_kinds()
 
     def _present_objects(self) -> list[Any]:
@@ -75,39 +76,51 @@ class _Wiring:
         )
 
 
+def _reshaped(tensors: Iterable[Tensor], like: Iterable[Tensor]) -> list[Tensor]:
+    return [x if x.shape == y.shape else x.reshape(y.shape) for x, y in zip(tensors, like, strict=True)]
+
+
 class HybridEngine(TorchEngine):
-    """The torch engine for the built-in model of `spec`, with gradients and scores from the native engine."""
+    """The torch engine for the built-in model of `spec`, with gradients and scores from the native engine.
+
+    Torch's `_foreach` functions, which its optimizers use too, spare Python's cost for each small tensor.
+    """
+
+    def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
+        self._native = NativeEngine(replace(spec, optimizer=AdamW(), intervention=Intervention()), dataset)
+        super().__init__(spec, dataset)
+        views = [self._native.views[name] for name in self._parameters]
+        self._values = [torch.from_numpy(view["value"]) for view in views]
+        self._gradients = [torch.from_numpy(view["gradient"]) for view in views]
+        for optimizer in self._updater.optimizers:
+            for group in optimizer.param_groups:
+                if type(optimizer) in _FUSABLE and group["fused"] is None and group["foreach"] is None:
+                    group["fused"] = True
 
     def _make_model(self, dataset: Dataset) -> nn.Module:
         model = super()._make_model(dataset)
-        plain = replace(self._spec, optimizer=AdamW(), intervention=Intervention())
-        self._native, self._wiring = NativeEngine(plain, dataset), _Wiring(model)
+        self._wiring = _Wiring(model)  # before a user's optimizer sees the parameters
         return model
 
-    def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
-        super().__init__(spec, dataset)
-        for optimizer in self._updater.optimizers:
-            if type(optimizer) in (torch.optim.Adam, torch.optim.AdamW):
-                for group in optimizer.param_groups:
-                    if group["fused"] is None and group["foreach"] is None:
-                        group["fused"] = True  # the same rule, without Python's cost for each tensor
-
+    @torch.no_grad()
     def _synchronized(self) -> bool:
         """Give the native engine the present weights, if it can stand in for the model. Return whether."""
         if not self._wiring.intact():
             return False
-        self._native.load({name: value.detach().numpy() for name, value in self._parameters.items()})
+        torch._foreach_copy_(self._values, _reshaped(self._parameters.values(), self._values))
+        self._native.refresh()
         return True
 
-    def _backward(self, batch: Batches) -> None:
+    def _backward(self, step: int, batch: Batches) -> None:
         if not self._synchronized():
-            super()._backward(batch)
+            super()._backward(step, batch)
             return
-        # New tensors each time, as from autograd: an optimizer may keep them.
-        gradients: dict[str, Tensor] = {}
-        for name, parameter in self._parameters.items():
-            parameter.grad = gradients[name] = torch.empty(parameter.shape)
-        self._native.backward(batch, {name: each.numpy() for name, each in gradients.items()})
+        self._native.run(batch)
+        copies = torch._foreach_mul(self._gradients, 1)  # new tensors, since an optimizer may keep them
+        torch._foreach_zero_(self._gradients)
+        parameters = self._parameters.values()
+        for parameter, gradient in zip(parameters, _reshaped(copies, parameters), strict=True):
+            parameter.grad = gradient
 
     def _score(self, examples: Examples) -> Scores:
         return self._native.score(examples) if self._synchronized() else super()._score(examples)

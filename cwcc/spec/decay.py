@@ -8,7 +8,6 @@ With ĝ the optimizer's direction and η its learning rate:
     cautious    as decoupled, but only on the entries where ĝ·θ ≥ 0
 """
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from cwcc.spec.run import RunSpec
 
 MODES = ("coupled", "decoupled", "shrink", "cautious")
-_NEGLIGIBLE_SHRINKAGE = 0.1
 
 
 class Dose(NamedTuple):
@@ -71,14 +69,3 @@ class DecaySpec(Part):
     def reaches(self, parameter: str) -> bool:
         """Return whether the named parameter of the built-in Transformer is decayed."""
         return targets.reaches(self.targets, parameter)
-
-
-def weak_dose_warning(spec: "RunSpec") -> str | None:
-    """Return a warning if the schedule of `spec` has decay, but too little of it to shrink the weights."""
-    _, total = split_strength(spec.decay.mode, spec.schedule.budget_range(spec.steps)[1], spec.optimizer.lr)
-    if not 0 < (lost := -math.expm1(-total)) < _NEGLIGIBLE_SHRINKAGE:
-        return None
-    return (
-        f"under decay.mode={spec.decay.mode}, decay takes at most {float(f'{100 * lost:.1g}'):g}% off the "
-        "weights in all, a dose too small to matter; raise schedule.strength, or use decay.mode=coupled"
-    )

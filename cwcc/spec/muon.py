@@ -12,18 +12,13 @@ _A, _B, _C, _ITERATIONS = 3.4445, -4.7750, 2.0315, 5
 
 def orthogonalize(stack: Tensor) -> Tensor:
     """Bring the singular values of each matrix in `stack` [count, rows, columns] near 1, by Newton–Schulz."""
+    if stack.shape[1] < stack.shape[2]:  # a tall matrix has the smaller XᵀX, and the faster products
+        return orthogonalize(stack.mT.contiguous()).mT
     x = stack / stack.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        factor = torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C)
-        factor.diagonal(dim1=1, dim2=2).add_(_A)
-        x = factor @ x
+        gram = x.mT.bmm(x)
+        x = x.baddbmm(x, gram.baddbmm(gram, gram, beta=_B, alpha=_C), beta=_A)
     return x
-
-
-def _wide(matrix: Tensor) -> Tensor:
-    """Return a view with no more rows than columns, whose Gram matrix is the smaller one."""
-    return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
 
 
 class Muon(torch.optim.Optimizer):
@@ -37,14 +32,15 @@ class Muon(torch.optim.Optimizer):
         (group,) = self.param_groups
         by_shape = defaultdict(list)
         for matrix in group["params"]:
-            if matrix.grad is None:
-                continue
-            if not self.state[matrix]:
-                self.state[matrix]["momentum_buffer"] = torch.zeros_like(matrix)
-            average = self.state[matrix]["momentum_buffer"].lerp_(matrix.grad, 1 - group["momentum"])
-            update = _wide(matrix.grad.lerp(average, group["momentum"]) if group["nesterov"] else average)
-            by_shape[update.shape].append((_wide(matrix), update))
-        for (_, columns), pairs in by_shape.items():
-            matrices, updates = zip(*pairs, strict=True)
-            for matrix, update in zip(matrices, orthogonalize(torch.stack(updates).float()), strict=True):
-                matrix.sub_(update, alpha=group["lr"] * 0.2 * columns**0.5)
+            if matrix.grad is not None:
+                by_shape[matrix.shape].append(matrix)
+                if not self.state[matrix]:
+                    self.state[matrix]["momentum_buffer"] = torch.zeros_like(matrix)
+        for shape, matrices in by_shape.items():
+            gradients = [matrix.grad for matrix in matrices]
+            updates: Any = [self.state[matrix]["momentum_buffer"] for matrix in matrices]
+            torch._foreach_lerp_(updates, gradients, 1 - group["momentum"])
+            if group["nesterov"]:
+                updates = torch._foreach_lerp(gradients, updates, group["momentum"])
+            updates = orthogonalize(torch.stack(updates).float()).unbind()
+            torch._foreach_sub_(matrices, updates, alpha=group["lr"] * 0.2 * max(shape) ** 0.5)

@@ -74,10 +74,6 @@ class Schedule(Part, ABC):
         counts = [(piece, after.start - piece.start) for piece, after in spans]
         return math.fsum(n * (piece.strength + piece.slope * (n - 1) / 2) for piece, n in counts)
 
-    def budget_range(self, steps: int) -> tuple[float, float]:
-        """Return the least and the most that the budget of a run of `steps` updates can turn out to be."""
-        return self.budget(steps), self.budget(steps)
-
     def throughout(self, spec: "RunSpec") -> dict[str, Any] | None:
         """Return None: all that a schedule does is in its `effects`."""
         return None
@@ -239,9 +235,6 @@ class Triggered(Schedule):
     def check(self, spec: "RunSpec") -> None:
         if self.until == "bridge" and not (isinstance(spec.model, ModelSpec) and spec.model.depth > 1):
             raise InputError("schedule.until=bridge needs the built-in model, with two layers or more")
-
-    def budget_range(self, steps: int) -> tuple[float, float]:
-        return 0.0, self.strength * min(self.width, steps)
 
     def watches(self, memory: Memory | None, step: int) -> bool:
         return memory is None or (self.until != "none" and memory[0] < step < memory[1])

@@ -62,15 +62,14 @@ class NativeEngine:
         self._moments = tuple(spec.optimizer.moments)
         self._shapes = parameter_shapes(model, self._vocabulary, self._positions)
         self._entries: dict[str, NDArray[np.uint32]] = {}  # C++ reads them for as long as the engine lives
-        self._views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
+        self.views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
         self._known: weakref.WeakKeyDictionary[Examples, _Sorted] = weakref.WeakKeyDictionary()
         self._sort = not dataset.text  # windows of text share few prefixes, and there can be millions
         self._train = self._sorted(dataset.train)
-        self.load(initial_weights(model, dataset, spec.seed_of("init_seed")))
+        self._write("value", initial_weights(model, dataset, spec.seed_of("init_seed")))
 
-    def load(self, weights: Arrays) -> None:
-        """Set the parameters to `weights`."""
-        self._write("value", weights)
+    def refresh(self) -> None:
+        """Take note that the values in `views` have been written to."""
         self._library.cwcc_refresh(self._network)
 
     def _bind(self, index: int, name: str) -> dict[str, NDArray[np.float32]]:
@@ -83,11 +82,11 @@ class NativeEngine:
         rows, columns = (1, *self._shapes[name])[-2:]
 
         def unpadded(array: NDArray[Any]) -> NDArray[Any]:
-            if name.endswith((".q.weight", ".k.weight", ".v.weight")):
+            if head_width > head_dim and name.endswith((".q.weight", ".k.weight", ".v.weight")):
                 return array.reshape(heads, head_width, -1)[:, :head_dim, :columns]
-            if name.endswith((".o.weight", ".q.bias", ".k.bias", ".v.bias")):
+            if head_width > head_dim and name.endswith((".o.weight", ".q.bias", ".k.bias", ".v.bias")):
                 return array[:rows, : heads * head_width].reshape(rows, heads, head_width)[..., :head_dim]
-            return array[:rows, :columns]
+            return array[:rows, :columns] if len(self._shapes[name]) == 2 else array[0, :columns]
 
         memory = ctypes.c_float * (view.rows * view.stride)
         shape = view.rows, view.stride
@@ -98,12 +97,13 @@ class NativeEngine:
         return dict(zip(binding.ARRAYS, map(unpadded, arrays), strict=True))
 
     def _read(self, array: str, prefix: str = "") -> Arrays:
-        views = self._views.items()
+        views = self.views.items()
         return {prefix + name: view[array].copy().reshape(self._shapes[name]) for name, view in views}
 
     def _write(self, array: str, values: Arrays, prefix: str = "") -> None:
-        for name, view in self._views.items():
+        for name, view in self.views.items():
             view[array][...] = values[prefix + name].reshape(view[array].shape)
+        self.refresh()
 
     def _sorted(self, examples: Examples) -> _Sorted:
         if examples not in self._known:
@@ -132,7 +132,8 @@ class NativeEngine:
         with np.errstate(over="ignore"):  # a coefficient past float32 makes the run diverge, as it should
             return np.array(rows, binding.UPDATE)
 
-    def _run(self, batches: Batches, updates: NDArray[np.void] | None) -> None:
+    def run(self, batches: Batches, updates: NDArray[np.void] | None = None) -> None:
+        """Make the `updates`, one for each batch. Without them, add the gradients to those in `views`."""
         ranks, (steps, size) = self._train.rank[batches.indices], batches.indices.shape
         examples: _Viewed
         if batches.stand_ins:
@@ -148,8 +149,6 @@ class NativeEngine:
     def train(
         self, step: int, batches: Batches, rates: list[float], strengths: list[float], levels: Levels
     ) -> None:
-        if len(batches.indices) != len(rates):
-            raise ValueError(f"{len(batches.indices)} batches need as many rates, not {len(rates)}")
         kernel = binding.KERNELS.get(self._spec.intervention.kind)
         for index, name in enumerate(self._shapes if kernel else ()):
             action = binding.Action()
@@ -157,22 +156,16 @@ class NativeEngine:
                 entries = self._entries[name].ctypes.data if self._entries else None
                 action = binding.Action(kernel, levels[name], name_key(name), entries)
             self._library.cwcc_intervene(self._network, index, action)
-        self._run(batches, self._updates(step, rates, strengths))
+        self.run(batches, self._updates(step, rates, strengths))
 
     def select(self, targets: str) -> list[str]:
         return [name for name in self._shapes if reaches(targets, name)]
 
-    def backward(self, batch: Batches, gradients: Arrays) -> None:
-        """Write the gradient of one `batch` into the contiguous arrays `gradients`."""
-        self._run(batch, None)
-        for name, views in self._views.items():
-            gradient = views["gradient"]
-            gradients[name].reshape(gradient.shape)[...] = gradient
-            gradient.fill(0)
-
     def gradients(self, step: int, batch: Batches) -> Arrays:
-        gradients = {name: np.empty(shape, np.float32) for name, shape in self._shapes.items()}
-        self.backward(batch, gradients)
+        self.run(batch)
+        gradients = self._read("gradient")
+        for view in self.views.values():
+            view["gradient"].fill(0)
         return gradients
 
     def score(self, examples: Examples) -> Scores:
@@ -191,6 +184,6 @@ class NativeEngine:
         return state
 
     def restore(self, state: Arrays, step: int) -> None:
-        self.load(state)
+        self._write("value", state)
         for moment in self._moments:
             self._write(moment, state, f"{moment}.")

@@ -1,36 +1,24 @@
 """What the native engine can run. A setting that is not listed here sends a run to another engine."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
-
 from cwcc.custom.parts import TARGET
 from cwcc.engines.native.binding import KERNELS
 from cwcc.spec import HYBRID, RunSpec
 
-# Settings, or whole parts, that may have any value.
-ANY_VALUE = {
-    *("seed", "steps", "batch_size", "eval_every", "engine", "numerics", "task", "schedule", "metrics"),
-    *(
-        "init_seed",
-        "batch_seed",
-        "model.token_scale",
-        "model.position_scale",
-        "model.init",
-        "optimizer.min_lr",
-    ),
-    *("model.depth", "model.dim", "model.heads", "model.gamma", "model.output_scale"),
-    *("model.causal", "model.attention_bias", "model.tied_head"),
-    *("optimizer.lr", "optimizer.warmup", "optimizer.betas", "optimizer.eps", "optimizer.momentum"),
-    *("optimizer.lr_schedule", "optimizer.lr_steps", "optimizer.clip", "optimizer.weight_decay"),
-    *("intervention.start", "intervention.width", "intervention.strength", "intervention.targets"),
-    *("intervention.examples", "decay.targets", "revised schedule", "revised intervention"),
+_RUN = "seed init_seed batch_seed steps batch_size eval_every engine device numerics task schedule metrics"
+# For each part, the settings that it may have.
+_PARTS = {
+    "model": "depth dim heads causal attention_bias tied_head init "
+    "gamma output_scale token_scale position_scale",
+    "optimizer": "kind lr warmup betas eps momentum lr_schedule lr_steps min_lr clip weight_decay",
+    "intervention": "kind start width strength targets examples",
+    "decay": "mode targets",
 }
-ONLY_VALUES = {
-    "device": ("cpu",),
-    "optimizer.kind": ("adamw", "sgd"),
-    "decay.mode": ("coupled", "decoupled", "shrink", "cautious"),
-    "intervention.kind": ("lr", "label_noise", "reshuffle", "withhold", *KERNELS),
+# The kinds and modes that they may name.
+_KINDS = {
+    *("adamw", "sgd", "coupled", "decoupled", "shrink", "cautious"),
+    *("lr", "label_noise", "reshuffle", "withhold", *KERNELS),
 }
+_ADVICE = "runs on engine=torch; engine=auto chooses for you"
 
 
 def unsupported(spec: RunSpec, engine: str = "native") -> str | None:
@@ -40,23 +28,15 @@ def unsupported(spec: RunSpec, engine: str = "native") -> str | None:
     """
     if engine == "torch":
         return None
-    settings = spec.identity()
-    if engine == HYBRID:  # the update is torch's
-        for part in ("optimizer", "intervention", "decay", "revised optimizer"):
-            settings.pop(part, None)
-    return next(_objections(settings), None)
-
-
-def _objections(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for name, value in settings.items():
-        key = prefix + name
-        if key in ANY_VALUE or value in ONLY_VALUES.get(key, ()):
+    if spec.device != "cpu":
+        return f"it runs on the CPU only; use engine=torch with device={spec.device}"
+    for part, settings in spec.identity().items():
+        in_torch = engine == HYBRID and part in ("optimizer", "intervention", "decay")
+        if in_torch or part in _RUN.split() or part.startswith("revised "):
             continue
-        if key == "device":
-            yield f"it runs on the CPU only; use engine=torch with device={value}"
-        elif not isinstance(value, Mapping):
-            yield f"{key.removesuffix('.kind')}={value} runs on engine=torch, or use engine=auto"
-        elif TARGET in value:
-            yield f"a custom {key} runs on engine=torch, or use engine=auto"
-        else:
-            yield from _objections(value, f"{key}.")
+        if part not in _PARTS or TARGET in settings:
+            return f"a custom {part} {_ADVICE}"
+        for name, value in settings.items():
+            if name not in _PARTS[part].split() or (name in ("kind", "mode") and value not in _KINDS):
+                return f"{part}.{name}={value} {_ADVICE}".replace(".kind", "")
+    return None

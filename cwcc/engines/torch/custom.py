@@ -77,7 +77,7 @@ class CustomEngine(TorchEngine):
         """Return whether the logits at any earlier position change with the last of these tokens."""
         earlier, logits = torch.arange(len(tokens) - 1, device=self._spec.device), []
         for last in (tokens[-1], (tokens[-1] + 1) % self._vocabulary):
-            with self._without_trace(Stream.EVALUATIONS):
+            with self._without_trace():
                 self._model.eval()
                 logits.append(self._logits(earlier.new_tensor([[*tokens[:-1], last]] * 2), earlier))
         return bool((logits[0] - logits[1]).abs().max() > 1e-4 * logits[0].abs().max())

@@ -43,8 +43,9 @@ class TorchEngine:
         # The fused kernel assumes dense, real parameters that are laid out as their moments are.
         parameters = Parameters(every, decayed, hidden, fused=isinstance(spec.model, ModelSpec))
         with numerics():
-            self._reseed(Stream.UPDATES)
+            self._reseed(Stream.OPTIMIZER)
             self._updater = Updater(spec, parameters, self.watch)
+            self._optimizer_may_draw = bool(self.watch.files)  # if any of a user's modules has run so far
             self._function = None
             if isinstance(spec.intervention, CustomIntervention):
                 self._reseed(Stream.INTERVENTIONS)
@@ -87,7 +88,8 @@ class TorchEngine:
     def _logits(self, inputs: Tensor, scored: Tensor, prompts: Tensor | None = None) -> Tensor:
         return self._model(inputs, scored, prompts)
 
-    def _backward(self, batch: Batches) -> None:
+    def _backward(self, step: int, batch: Batches) -> None:
+        self._reseed(Stream.UPDATES, step)
         loss = F.cross_entropy(*self._predict(batch.stand_ins or self._train.take(batch.indices[0])))
         self._model.zero_grad()
         loss.backward()
@@ -100,14 +102,15 @@ class TorchEngine:
             spared = {self._parameters[name] for name in levels}
         with numerics():
             for index, (rate, strength) in enumerate(zip(rates, strengths, strict=True)):
-                self._reseed(Stream.UPDATES, step + index)
-                self._backward(batches.at(index))
+                self._backward(step + index, batches.at(index))
                 with torch.no_grad(), self._intervention(step + index, levels):
                     self._updater.step(rate, strength, spared)
 
     @contextmanager
     def _intervention(self, step: int, levels: Levels) -> Iterator[None]:
         if levels is None:
+            if self._optimizer_may_draw:
+                self._reseed(Stream.OPTIMIZER, step)
             yield
             return
         self._reseed(Stream.INTERVENTIONS, step)
@@ -115,12 +118,12 @@ class TorchEngine:
         yield from self._spec.intervention.around(update)
 
     @contextmanager
-    def _without_trace(self, stream: Stream, *key: int) -> Iterator[None]:
+    def _without_trace(self) -> Iterator[None]:
         """Put the model's buffers and attributes back afterwards: measuring must not change the run."""
         buffers = module_state.buffers(self._model)
         attributes = [(vars(module), vars(module).copy()) for module in self._model.modules()]
         with numerics():
-            self._reseed(stream, *key)
+            self._reseed(Stream.EVALUATIONS)
             yield
         module_state.load_buffers(self._model, buffers)
         for present, held in attributes:
@@ -128,14 +131,14 @@ class TorchEngine:
             present.update(held)
 
     def gradients(self, step: int, batch: Batches) -> Arrays:
-        with self._without_trace(Stream.UPDATES, step):
-            self._backward(batch)
+        with self._without_trace():
+            self._backward(step, batch)
         return {
             name: as_array(p.grad.to_dense()) for name, p in self._parameters.items() if p.grad is not None
         }
 
     def score(self, examples: Examples) -> Scores:
-        with self._without_trace(Stream.EVALUATIONS), self._updater.scored_weights():
+        with self._without_trace(), self._updater.scored_weights():
             return self._score(examples)
 
     def _score(self, examples: Examples) -> Scores:

@@ -2,51 +2,52 @@
 
 The optimizer's `moments` are named `moment1.<parameter>` and so on, as on the native engine. Whatever else it
 keeps is named `KIND:KEY:OWNER`. The owner is a parameter, a group or the optimizer. The kind is `tensor`,
-`number` or `tree`: JSON for lists, deques and the like, whose arrays are named `leaf N:KEY:OWNER`.
+`number` or `tree`: JSON for lists, deques and the like, whose tensors are named `leaf N:KEY:OWNER`.
 """
 
 import json
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
+from torch.utils._pytree import tree_flatten, tree_unflatten, treespec_dumps, treespec_loads
 
 from cwcc.engines.torch.exactness import as_array
 from cwcc.errors import InputError
 from cwcc.spec.weights import Arrays
 
-_SEQUENCES = {kind.__name__: kind for kind in (list, tuple, torch.Size)}
 _SIMPLE = Tensor | int | float
 
 
-def _encode(value: Any, leaves: list[Any]) -> Any:
-    """Return `value` as JSON, and append its arrays to `leaves`. Raises `TypeError` for other objects."""
-    if isinstance(value, Tensor | np.ndarray):
-        leaves.append(as_array(value) if isinstance(value, Tensor) else value.copy())
-        return ["tensor" if isinstance(value, Tensor) else "array", len(leaves) - 1]
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if type(value) is dict:
-        return ["dict", [_encode(item, leaves) for item in value.items()]]
-    if type(value) is deque:
-        return ["deque", [_encode(item, leaves) for item in value], value.maxlen]
-    if type(value) in _SEQUENCES.values():
-        return [type(value).__name__, [_encode(item, leaves) for item in value]]
-    raise TypeError(type(value).__name__)
+def _pack(value: Any) -> dict[str, Any]:
+    """Return the arrays that hold `value`, by their kind."""
+    if isinstance(value, _SIMPLE):
+        return {"tensor": as_array(value)} if isinstance(value, Tensor) else {"number": np.array(value)}
+    leaves, structure = tree_flatten(value)
+    arrays = {f"leaf {n}": as_array(leaf) for n, leaf in enumerate(leaves) if isinstance(leaf, Tensor)}
+    others = [None if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+    text = json.dumps([treespec_dumps(structure), others])
+    return {"tree": np.frombuffer(text.encode(), np.uint8), **arrays}
 
 
-def _decode(node: Any, leaf: Callable[[int], Any], as_tensor: Callable[[Any], Tensor]) -> Any:
-    if not isinstance(node, list):
-        return node
-    kind, content, *more = node
-    if kind in ("tensor", "array"):
-        return as_tensor(leaf(content)) if kind == "tensor" else leaf(content).copy()
-    items = [_decode(item, leaf, as_tensor) for item in content]
-    return (_SEQUENCES | {"dict": dict, "deque": deque})[kind](items, *more)
+def _unpack(arrays: Arrays, kind: str, place: str, like: Tensor, fused: bool) -> Any:
+    """Return what `_pack` turned into `KIND:PLACE`, with its tensors where torch keeps those of `like`."""
+    array = arrays[f"{kind}:{place}"]
+    if kind == "number":
+        return array.item()
+    if kind == "tree":
+        structure, leaves = json.loads(array.tobytes())
+        for n in range(len(leaves)):
+            if f"leaf {n}:{place}" in arrays:
+                leaves[n] = _unpack(arrays, f"leaf {n}", place, like, fused)
+        return tree_unflatten(leaves, treespec_loads(structure))
+    if not array.ndim and not fused:
+        return torch.tensor(array)
+    narrow = like.dtype == torch.bfloat16 and array.dtype == np.float32
+    return torch.tensor(array, device=like.device, dtype=like.dtype if narrow else None)
 
 
 class OptimizerState:
@@ -55,89 +56,61 @@ class OptimizerState:
     def __init__(
         self, optimizers: list[Optimizer], parameters: Mapping[str, Tensor], moments: Mapping[str, str]
     ) -> None:
-        self._optimizers, self._moments = optimizers, moments
+        self._optimizers = optimizers
         self._names = {parameter: name for name, parameter in parameters.items()}
+        self._aliases = {
+            f"tensor:{key}:{name}": f"{moment}.{name}"
+            for moment, key in moments.items()
+            for name in parameters
+        }
 
     def save(self) -> Arrays:
         """Return the state. Raises `InputError`, with the key, for a value that cannot be saved."""
-        arrays: Arrays = {}
+        owners: dict[str, Any] = {}
         for number, optimizer in enumerate(self._optimizers):
+            state = optimizer.state
+            owners |= {self._names[key]: state[key] for key in state if key in self._names}
+            owners[f"optimizer {number}"] = {key: state[key] for key in state if isinstance(key, str)}
             for index, group in enumerate(optimizer.param_groups):
-                for key, value in group.items():
-                    if isinstance(value, _SIMPLE):
-                        arrays |= self._arrays(key, f"group {number}.{index}", value)
-            for holder, content in optimizer.state.items():
-                if isinstance(holder, str):
-                    arrays |= self._arrays(holder, f"optimizer {number}", content)
-                elif holder in self._names:
-                    for key, value in content.items():
-                        arrays |= self._arrays(key, self._names[holder], value)
-        return arrays
-
-    def _arrays(self, key: str, owner: str, value: Any) -> Arrays:
-        for moment, torch_name in self._moments.items():
-            if key == torch_name:
-                return {} if value is None else {f"{moment}.{owner}": as_array(value)}
-        try:
-            if not isinstance(key, str):
-                raise TypeError(f"{type(key).__name__} as a key")
-            if isinstance(value, Tensor):
-                return {f"tensor:{key}:{owner}": as_array(value)}
-            if isinstance(value, _SIMPLE):
-                return {f"number:{key}:{owner}": np.array(value)}
-            leaves: list[Any] = []
-            tree = np.frombuffer(json.dumps(_encode(value, leaves)).encode(), np.uint8)
-        except TypeError as error:
-            raise InputError(
-                f"a checkpoint cannot hold the optimizer's state[{key!r}] ({error}): "
-                "keep dense tensors, numbers and text, alone or in lists, tuples, deques and dicts"
-            ) from None
-        named: dict[str, Any] = {f"leaf {index}": leaf for index, leaf in enumerate(leaves)} | {"tree": tree}
-        return {f"{kind}:{key}:{owner}": array for kind, array in named.items()}
+                owners[f"group {number}.{index}"] = {k: v for k, v in group.items() if isinstance(v, _SIMPLE)}
+        arrays = {}
+        for owner, content in owners.items():
+            for key, value in content.items():
+                try:
+                    arrays |= {f"{kind}:{key}:{owner}": array for kind, array in _pack(value).items()}
+                except (TypeError, NotImplementedError):
+                    raise InputError(
+                        f"a checkpoint cannot hold the optimizer's state[{key!r}]: "
+                        "keep dense tensors, numbers and text, alone or in lists, tuples, deques and dicts"
+                    ) from None
+        return {self._aliases.get(name, name): array for name, array in arrays.items()}
 
     def load(self, arrays: Arrays, step: int) -> None:
         """Take back the `arrays` that `save` returned after `step` updates.
 
         Torch's `load_state_dict` is of no use here, since it casts every tensor and rebuilds every container.
         """
+        arrays = arrays | {name: arrays[alias] for name, alias in self._aliases.items() if alias in arrays}
+
+        def content(owner: str, like: Tensor, fused: bool = False) -> dict[Any, Any]:
+            found = {}
+            for name in arrays:
+                kind, _, place = name.partition(":")
+                if kind in ("tensor", "number", "tree") and place.endswith(f":{owner}"):
+                    found[place.rpartition(":")[0]] = _unpack(arrays, kind, place, like, fused)
+            return found
+
         for number, optimizer in enumerate(self._optimizers):
             optimizer.state.clear()
+            optimizer.state.update(content(f"optimizer {number}", optimizer.param_groups[0]["params"][0]))
             for index, group in enumerate(optimizer.param_groups):
-                first = group["params"][0]
-                group.update(self._content(arrays, f"group {number}.{index}", first, group))
+                group.update(content(f"group {number}.{index}", group["params"][0]))
                 for parameter in self._names.keys() & group["params"]:
-                    content = self._content(arrays, self._names[parameter], parameter, group)
-                    if self._moments and "exp_avg" in content:  # the native engine keeps no count
-                        content.setdefault("step", torch.tensor(float(step)))
-                    if content:
-                        optimizer.state[parameter] = content
-            shared: dict[Any, Any] = self._content(arrays, f"optimizer {number}", first, group)
-            optimizer.state.update(shared)
-
-    def _content(self, arrays: Arrays, owner: str, like: Tensor, group: Mapping[str, Any]) -> dict[str, Any]:
-        """Return what `arrays` hold for `owner`, with its tensors where torch keeps those of `like`."""
-
-        def as_tensor(array: Any) -> Tensor:
-            if not array.ndim and not (group.get("fused") or group.get("capturable")):
-                return torch.tensor(array)
-            narrow = like.dtype == torch.bfloat16 and array.dtype == np.float32
-            return torch.tensor(array, device=like.device, dtype=like.dtype if narrow else None)
-
-        content: dict[str, Any] = {}
-        for moment, key in self._moments.items():
-            if f"{moment}.{owner}" in arrays:
-                content[key] = as_tensor(arrays[f"{moment}.{owner}"])
-        for name in [name for name in arrays if name.endswith(f":{owner}")]:
-            kind, _, place = name.partition(":")
-            key = place.rpartition(":")[0]
-            if kind == "tensor":
-                content[key] = as_tensor(arrays[name])
-            elif kind == "number":
-                content[key] = arrays[name].item()
-            elif kind == "tree":
-                tree = json.loads(arrays[name].tobytes())
-                content[key] = _decode(tree, lambda n: arrays[f"leaf {n}:{place}"], as_tensor)  # noqa: B023
-        return content
+                    state = content(self._names[parameter], parameter, bool(group.get("fused")))
+                    if self._aliases and "exp_avg" in state:  # the native engine keeps no count
+                        state.setdefault("step", torch.tensor(float(step)))
+                    if state:
+                        optimizer.state[parameter] = state
 
     def unsaved(self) -> dict[str, Any]:
         """Return, by name, all that the optimizers hold and `save` leaves out."""

@@ -4,13 +4,12 @@ The trial turns its faults into bad input, and finds what a run depends on besid
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch.utils._pytree import tree_leaves
 
 from cwcc.custom.execution import blamed
 from cwcc.custom.parts import CustomCode, CustomModel
@@ -30,22 +29,19 @@ from cwcc.tasks import Dataset
 
 _BATCH = 8
 # Columns of the frames that are not metrics.
-_TAKEN = {
-    *("step", "lambda", "run_id", "experiment", "arm", "sweep", "name", "tags", "status", "outcome"),
-    *("seed", "steps", "batch_size", "eval_every", "engine", "device", "numerics", "budget", "cpu_seconds"),
-    *("chance", "onset", "error", "steps_trained", "split", "group", "seeds", "grokked", "grok_step"),
-    *("since_onset", "reasoning", "memorising", "unfitted", "diverged", "unfinished"),
-    *("init_seed", "batch_seed", "revised"),
-}
+_TAKEN = """
+    step lambda run_id experiment arm sweep name tags status outcome seed init_seed batch_seed steps
+    batch_size eval_every engine device numerics revised budget cpu_seconds chance onset error steps_trained
+    split group seeds grokked grok_step since_onset reasoning memorising unfitted diverged unfinished
+"""
 
 
-def try_code(spec: RunSpec, dataset: Dataset, notices: Any = None) -> dict[CustomCode, CustomCode]:
+def try_code(spec: RunSpec, dataset: Dataset, notices: dict[str, None]) -> dict[CustomCode, CustomCode]:
     """Try each piece of a user's code in `spec`, and return it with what it reads added to its digest.
 
     The pieces are added one at a time, so that an `InputError` names the one at fault. Lines for the user
     go into `notices`.
     """
-    notices = {} if notices is None else notices
     size = min(spec.examples_per_step(_BATCH), _BATCH)
     trial = replace(spec, batch_size=size, engine="torch", schedule=NoDecay(), metrics=Metrics())
     trial = replace(trial, optimizer=AdamW(), intervention=Intervention())
@@ -59,7 +55,7 @@ def try_code(spec: RunSpec, dataset: Dataset, notices: Any = None) -> dict[Custo
         if not isinstance(code, CustomCode):
             Trainer(trial, dataset)
             continue
-        with _blaming(key, code):
+        with blamed(key, code.target, code.source):
             if isinstance(part, CustomModel):
                 _try_model(trial, dataset)
             if isinstance(part, CustomOptimizer) and rate_varies(spec):
@@ -82,26 +78,14 @@ def _was_lost(name: str) -> bool:
     return name.startswith("tree:") or ":optimizer " in name
 
 
-def _blaming(key: str, code: CustomCode) -> AbstractContextManager[None]:
-    return blamed(key, code.target, code.source) if code.source else nullcontext()
-
-
 def _noted(code: CustomCode, files: Files, remarks: list[str]) -> CustomCode:
     """Return `code` with the files that it read, or that its arguments name, in its digest."""
     for path in files.written.intersection(files.inputs()):
         raise InputError(f"it keeps state in the file {path}, which forks would share: use a variable")
-    named = {Path(text).absolute() for text in _texts(code.node) if os.path.isfile(text)}  # noqa: PTH113
+    named = {Path(str(text)).absolute() for text in tree_leaves(code.node) if os.path.isfile(str(text))}  # noqa: PTH113
     assert code.source
     source = code.source.noting([*files.inputs(), *(named - files.written)], remarks)
     return replace(code, source_digest=source.digest, source=source)
-
-
-def _texts(node: Any) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, list | dict):
-        for item in node.values() if isinstance(node, dict) else node:
-            yield from _texts(item)
 
 
 def _try_model(spec: RunSpec, dataset: Dataset) -> None:
@@ -111,7 +95,7 @@ def _try_model(spec: RunSpec, dataset: Dataset) -> None:
         raise InputError("it starts from other weights each time: draw them from torch's own generator")
     if any(map(np.iscomplexobj, trainer.engine.weights().values())):
         raise InputError("keep its complex parameters as real ones, and use torch.view_as_complex")
-    if "metrics" in trainer.state():
+    if "metrics" in trainer.engine.weights():
         raise InputError("checkpoints keep the name `metrics` for themselves: rename that parameter")
     longest = max(dataset.train, dataset.test, key=lambda examples: examples.lengths.max())
     longest = longest.take(longest.lengths.argmax(0, keepdims=True))
@@ -162,11 +146,11 @@ def _try_resuming(spec: RunSpec, dataset: Dataset, may_retrain: bool) -> tuple[T
 
 
 def _try_metrics(metrics: Metrics, trainer: Trainer) -> dict[CustomCode, CustomCode]:
-    taken, first = _TAKEN | trainer.metrics().keys(), trainer.state()
+    taken, first = {*_TAKEN.split(), *trainer.metrics()}, trainer.state()
     trainer.advance(1)
     tried = {}
     for name, metric in metrics.named:
-        with _blaming(f"metrics.{name}", metric.code):
+        with blamed(f"metrics.{name}", metric.code.target, metric.code.source):
             columns, watch = _try_metric(name, metric, trainer, first)
             for column in taken & columns:
                 raise InputError(f"there is a column {column} already: give the metric another name")

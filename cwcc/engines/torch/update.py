@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import torch
@@ -36,17 +37,15 @@ class Updater:
         """Update at this η and λ. Parameters that are `spared`, or have no gradient, are not decayed."""
         if self._spec.optimizer.clip:
             nn.utils.clip_grad_norm_(self._parameters.every, self._spec.optimizer.clip)
-        decay, before = dose(self._spec, strength, rate), {}
-        for parameter in self._parameters.decayed:
-            if parameter.grad is None or parameter in spared:
-                continue
-            if decay.penalty:
-                parameter.grad.add_(parameter, alpha=decay.penalty)
-            if decay.shrinkage:
-                for copy in self._copies(parameter):
-                    copy.mul_(1 - decay.shrinkage)
-            if decay.cautious:
-                before[parameter] = parameter.clone()
+        decay = dose(self._spec, strength, rate)
+        decayed = [each for each in self._parameters.decayed if each.grad is not None and each not in spared]
+        if decay.penalty and decayed:
+            gradients: Any = [each.grad for each in decayed]
+            torch._foreach_add_(gradients, decayed, alpha=decay.penalty)
+        if decay.shrinkage:
+            for copy in chain.from_iterable(map(self._copies, decayed)):
+                copy.mul_(1 - decay.shrinkage)
+        before = {each: each.clone() for each in decayed if decay.cautious}
         for (_, group), relative in zip(self._groups, self._relative_rates, strict=True):
             group["lr"] = rate * relative
         for optimizer in self.optimizers:
