@@ -116,7 +116,7 @@ class HybridEngine(TorchEngine):
             super()._backward(step, batch)
             return
         self._native.run(batch)
-        copies = torch._foreach_mul(self._gradients, 1)  # new tensors, since an optimizer may keep them
+        copies = [each.clone() for each in self._gradients]  # since an optimizer may keep them
         torch._foreach_zero_(self._gradients)
         parameters = self._parameters.values()
         for parameter, gradient in zip(parameters, _reshaped(copies, parameters), strict=True):
