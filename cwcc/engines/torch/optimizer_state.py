@@ -73,7 +73,7 @@ class OptimizerState:
             owners[f"optimizer {number}"] = {key: state[key] for key in state if isinstance(key, str)}
             for index, group in enumerate(optimizer.param_groups):
                 owners[f"group {number}.{index}"] = {k: v for k, v in group.items() if isinstance(v, _SIMPLE)}
-        arrays = {}
+        arrays: Arrays = {}
         for owner, content in owners.items():
             for key, value in content.items():
                 try:
