@@ -3,8 +3,6 @@
 import io
 import json
 import re
-import textwrap
-from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cwcc.analysis.columns import config_columns
-from cwcc.analysis.settings import essential, identify, require
+from cwcc.analysis.settings import essential, identify
 from cwcc.errors import InputError
 from cwcc.store.files import write_atomically
 from cwcc.sweep.sweep import Sweep
@@ -27,20 +25,12 @@ def require_tensorboard() -> None:
 
 
 def run_names(frame: pd.DataFrame) -> dict[str, str]:
-    """Return a name for each `run_id` in a frame: the settings that tell the runs apart, then the id.
-
-    The names are safe as names of folders.
-    """
+    """Return a folder's name for each `run_id`: the settings that tell the runs apart, then the id."""
     runs, keys = identify(frame.drop_duplicates("run_id"))
-    shown = runs.set_index("run_id")[[*essential(runs, keys), "seed"]]
     names = {}
-    for run_id, row in shown.to_dict("index").items():
-        text = ",".join(
-            f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in row.items()
-            if pd.notna(value)
-        )
-        names[run_id] = re.sub(r"[^\w.=,+-]", "_", f"{text[:200]},{run_id}", flags=re.ASCII)
+    for run_id, row in runs.set_index("run_id")[[*essential(runs, keys), "seed"]].to_dict("index").items():
+        text = ",".join(f"{key}={value}".removesuffix(".0") for key, value in row.items() if pd.notna(value))
+        names[run_id] = re.sub(r"(?a)[^\w.=,+-]", "_", f"{text[:200]},{run_id}")
     return names
 
 
@@ -53,10 +43,8 @@ def member_names(sweep: Sweep) -> dict[str, str]:
     return run_names(pd.DataFrame(rows))
 
 
-def write_events(
-    directory: Path, curve: Mapping[int, Mapping[str, float]], config: Mapping[str, Any] | None = None
-) -> None:
-    """Write one run's metrics at each step in `directory`. A `config` goes to the Text and HParams tabs."""
+def write_events(directory: Path, curve: pd.DataFrame, config: dict[str, Any]) -> None:
+    """Write one run's `curve`, indexed by step, in `directory`. A `config` goes to the Text and HParams tabs."""
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
     from tensorboard.plugins.hparams.summary_v2 import hparams_pb
@@ -65,15 +53,15 @@ def write_events(
 
     events = [Event(file_version="brain.Event:2")]
     if config:
-        text = textwrap.indent(json.dumps(config, indent=2), " " * 4)  # Markdown shows this as it is
+        text = "    " + json.dumps(config)  # Markdown shows an indented line as it is
         columns = config_columns(config).items()
         settings = {key: value for key, value in columns if pd.isna(value) is False}  # so no list either
         events += [
             Event(summary=text_pb("config", text)),
             Event(summary=hparams_pb(settings, directory.name)),
         ]
-    for step, row in curve.items():
-        scalars = [Summary.Value(tag=name, simple_value=value) for name, value in row.items()]
+    for step, row in curve.iterrows():
+        scalars = [Summary.Value(tag=name, simple_value=value) for name, value in row.dropna().items()]
         events.append(Event(step=step, summary=Summary(value=scalars)))
     content = io.BytesIO()
     for event in events:
@@ -90,15 +78,13 @@ def export_tensorboard(curves: pd.DataFrame, logdir: str | Path) -> list[Path]:
         logdir: The local folder to write in. A run that was exported there before is replaced.
     """
     require_tensorboard()
-    require(curves, "run_id", "step")
     if ":/" in str(logdir):
         raise InputError(f"the TensorBoard export goes to a local folder, not to {logdir}")
     logdir, names = Path(logdir).expanduser(), run_names(curves)
     for old in logdir.glob(f"*/{_EVENTS}"):
-        run_id = old.parent.name.rpartition(",")[2]
-        if run_id in names:  # its name changes as more settings vary
+        if old.parent.name[-16:] in names:  # the rest of its name changes as more settings vary
             old.unlink()
     for run_id, rows in curves.groupby("run_id", sort=False):
         table = rows.drop_duplicates("step").loc[:, "step":].select_dtypes("number").set_index("step")
-        write_events(logdir / names[run_id], {step: row.dropna() for step, row in table.iterrows()})
+        write_events(logdir / names[run_id], table, {})
     return [logdir / name for name in names.values()]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from cwcc.errors import InputError
+from cwcc.store.files import write_atomically
 from cwcc.tasks.formats.marked_lines import marked_line
 from cwcc.tasks.sequences import as_words
 
@@ -40,43 +41,21 @@ def run(arguments: argparse.Namespace) -> int:
     if dataset.text:
         raise InputError("task=text has no inputs and outputs to write: its files are its text")
     named = {"train": dataset.train, "test": dataset.test, **dataset.tests}
-    sets = {directory / f"{name}.txt": examples for name, examples in named.items()}
     contents = {
-        path: "".join(map(marked_line, as_words(dataset, examples))).encode()
-        for path, examples in sets.items()
+        directory / f"{name}.txt": "".join(map(marked_line, as_words(dataset, examples))).encode()
+        for name, examples in named.items()
     }
+    force = arguments.force or "--force" in arguments.overrides
     try:
-        written = _write(contents, force=arguments.force or "--force" in arguments.overrides)
+        for path, content in contents.items():
+            if path.exists() and not (path.is_file() and (force or path.read_bytes() == content)):
+                raise InputError(
+                    f"{path} exists and holds something else; give another directory, or --force"
+                )
+        directory.mkdir(parents=True, exist_ok=True)
+        for path, content in contents.items():
+            write_atomically(path, content)
+            print(f"{path}: {len(named[path.stem]):,} examples")
     except OSError as error:
         raise InputError(f"cannot write to {directory}: {error.strerror}") from error
-    for path, examples in sets.items():
-        print(f"{path}: {len(examples):,} examples{'' if path in written else ', unchanged'}")
     return 0
-
-
-def _write(contents: dict[Path, bytes], force: bool) -> list[Path]:
-    """Write the files and return those that changed. Both change or neither, so sets are never mixed."""
-    for path in contents:
-        if path.parent.exists() and not path.parent.is_dir():
-            raise InputError(f"{path.parent} is a file, not a directory")
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} exists and is not an ordinary file")
-    changed = [path for path in contents if not _holds(path, contents[path])]
-    for path in changed:
-        if path.exists() and not force:
-            raise InputError(f"{path} exists and holds something else; give another directory, or --force")
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in changed}
-    try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(contents[path])
-        for path, draft in drafts.items():
-            draft.replace(path)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-    return changed
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    return path.exists() and path.stat().st_size == len(content) and path.read_bytes() == content

@@ -31,17 +31,14 @@ class Additive(Task):
 
     def __post_init__(self) -> None:
         self._set(
-            length=whole("task.length", self.length, least=3),
+            length=whole("task.length", self.length, least=3, most=MAX_EXAMPLE_TOKENS - 1),
             train_examples=whole("task.train_examples", self.train_examples, least=len(_TRAINED)),
             test_examples=whole("task.test_examples", self.test_examples, least=len(HELD_OUT)),
             seed=whole("task.seed", self.seed),
         )
-        if self.length >= MAX_EXAMPLE_TOKENS:
-            raise InputError(f"task.length must be below {MAX_EXAMPLE_TOKENS}, not {self.length}")
         if (self.train_examples + self.test_examples) * (self.length + 1) > MAX_GENERATED_TOKENS:
             raise InputError(
-                f"task.train_examples and task.test_examples at task.length={self.length} "
-                f"pass the limit of {MAX_GENERATED_TOKENS:,} tokens"
+                f"task.train_examples and task.test_examples pass {MAX_GENERATED_TOKENS:,} tokens"
             )
 
     def _rows(self, pairs: NDArray[np.int64], stream: int) -> Examples:
@@ -60,10 +57,9 @@ class Additive(Task):
         """Return the examples, each labelled with its pair of anchors."""
         train = np.resize(_TRAINED, (self.train_examples, 2))  # the pairs take turns
         test = np.resize(HELD_OUT, (self.test_examples, 2))
-        labels = {(i, j): f"a{i + 1} a{j + 1}" for i, j in _TRAINED + HELD_OUT}
         return Dataset(
             (*map(str, _NUMBERS), *(f"a{i + 1}" for i in range(len(SHIFTS)))),
             self._rows(train, stream=0),
             self._rows(test, stream=1),
-            groups=tuple(labels[i, j] for i, j in np.concatenate([train, test]).tolist()),
+            groups=tuple(f"a{i + 1} a{j + 1}" for i, j in np.concatenate([train, test]).tolist()),
         )

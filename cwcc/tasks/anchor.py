@@ -28,24 +28,19 @@ class Anchor(Task):
 
     def __post_init__(self) -> None:
         self._set(
-            keys=whole("task.keys", self.keys, least=2),
+            keys=whole("task.keys", self.keys, least=2, most=MAX_VOCABULARY),
             anchors=whole("task.anchors", self.anchors, least=2),
             train_share=number("task.train_share", self.train_share, positive=True, below=1),
             seed=whole("task.seed", self.seed),
         )
-        if self.keys + self.anchors > MAX_VOCABULARY:
-            raise InputError(f"task.keys and task.anchors must add up to at most {MAX_VOCABULARY:,} tokens")
         # The length is checked first: a huge power would take long to compute.
         if self._length > 64 or self._chains * self.keys * (self._length + 2) > MAX_GENERATED_TOKENS:
-            length = f" at task.length={self._length}" if self._length > 2 else ""
             raise InputError(
-                f"task.anchors={self.anchors} with task.keys={self.keys}{length} passes the limit of "
-                f"{MAX_GENERATED_TOKENS:,} tokens: every combination of anchors is listed with every key"
+                f"task.keys, task.anchors and task.length give over {MAX_GENERATED_TOKENS:,} tokens"
             )
         if not self.anchors <= self._train_chains < self._chains:
             raise InputError(
-                f"task.train_share={self.train_share:g} trains on {self._train_chains} of {self._chains} "
-                f"combinations of anchors; it must train on at least {self.anchors} and hold one out"
+                f"task.train_share must train on {self.anchors} to {self._chains - 1} combinations"
             )
 
     @property

@@ -5,7 +5,6 @@ import json
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -15,11 +14,11 @@ from cwcc.tasks.base import Dataset, Examples
 _ARRAYS = ("tokens", "offsets", "prompts")
 
 
-def _as_bytes(content: Any) -> NDArray[np.uint8]:
+def _as_bytes(content: Any) -> np.ndarray:
     return np.frombuffer(json.dumps(content).encode(), np.uint8)
 
 
-def _hashed(dataset: Dataset) -> dict[str, NDArray[Any]]:
+def _hashed(dataset: Dataset) -> dict[str, np.ndarray]:
     """The arrays that the digest covers. Run ids depend on every name here, and on their order."""
     rest = {
         "vocabulary": dataset.vocabulary,
@@ -53,18 +52,13 @@ def load_dataset(content: bytes) -> Dataset:
     try:
         arrays = load(content)
         rest = json.loads(arrays["json"].tobytes())
-        parts = ["train", "test", *rest.get("tests", ())]
+        if "groups" in arrays:
+            rest.update(groups=json.loads(arrays["groups"].tobytes()), groups_hashed=False)
+        parts = ["train", "test", *rest.pop("tests", ())]
         sets = {part: Examples(*(arrays[f"{part}.{name}"] for name in _ARRAYS)) for part in parts}
-        return Dataset(
-            tuple(rest["vocabulary"]),
-            sets.pop("train"),
-            sets.pop("test"),
-            rest["sequences"],
-            groups=tuple(json.loads(arrays["groups"].tobytes()) if "groups" in arrays else rest["groups"]),
-            groups_hashed="groups" not in arrays,
-            tests=sets,
-            text=rest.get("text", ""),
-            uniform=rest["chance"],
+        rest.update(
+            vocabulary=tuple(rest["vocabulary"]), groups=tuple(rest["groups"]), uniform=rest.pop("chance")
         )
-    except (SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"the stored copy of the task's examples is damaged: {error}") from error
+        return Dataset(train=sets.pop("train"), test=sets.pop("test"), tests=sets, **rest)
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"the stored examples are damaged: {error}") from error

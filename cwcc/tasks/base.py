@@ -1,11 +1,9 @@
 """The base class of tasks, and the token arrays that the engines read without knowing the task."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
@@ -62,13 +60,6 @@ class Examples:
         """The number of tokens in each answer."""
         return self.lengths - self.prompts
 
-    @cached_property
-    def chance(self) -> float:
-        """The accuracy of always giving the most common answer."""
-        starts, ends = (self.offsets[:-1] + self.prompts).tolist(), self.offsets[1:].tolist()
-        answers = Counter(self.tokens[start:end].tobytes() for start, end in zip(starts, ends, strict=True))
-        return max(answers.values()) / len(self)
-
     def take(self, indices: NDArray[np.integer]) -> "Examples":
         """Return the examples at `indices`, in that order."""
         lengths = self.offsets[indices + 1] - self.offsets[indices]
@@ -98,11 +89,10 @@ class Dataset:
 
     @property
     def chance(self) -> float:
-        """The accuracy that a model can reach on the test set without reading its input."""
-        if self.text:
-            answers = np.delete(self.test.tokens, self.test.offsets[:-1])
-            return float(np.bincount(answers).max() / len(answers))
-        return self.test.chance
+        """The accuracy of always giving the most common test answer, or in text its most common token."""
+        answers = [tuple(self.test.pair(index)[1]) for index in range(len(self.test))]
+        counts = Counter(chain(*answers) if self.text else answers)
+        return max(counts.values()) / counts.total()
 
     @property
     def positions(self) -> int:
@@ -132,15 +122,12 @@ class StoredTask(Task):
     external: ClassVar[bool] = True
     digest: str
     _dataset: Dataset | None = field(default=None, compare=False, repr=False)
-    _notices: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    _notices: Sequence[str] = field(default=(), compare=False, repr=False)
 
     def build(self) -> Dataset:
         """Return the examples. A task loaded from a saved config has none, and raises an `InputError`."""
         if self._dataset is None:
-            raise InputError(
-                "a saved config does not hold its task's examples: "
-                f"they are in the outputs directory, as data/{self.digest}.safetensors"
-            )
+            raise InputError(f"a saved config has no examples: they are in data/{self.digest}.safetensors")
         return self._dataset
 
     def notices(self) -> list[str]:
@@ -169,11 +156,17 @@ class ReadTask(StoredTask):
         return {"kind": self.kind, "digest": self.digest}
 
 
-def further_tests(tests: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Return the value of `task.tests` in the order of its names, or raise `InputError` for a bad name."""
+def named_files(train: Source, test: Source | None, tests: Any, most: int) -> dict[str, list[Path]]:
+    """Return the paths in `task.train`, `task.test` and `task.tests` by name. Each may list `most` files."""
     if not isinstance(tests, Mapping | None):
         raise InputError("task.tests needs a name for each file: +task.tests.NAME=file")
     for name in tests or ():
-        if name in ("train", "test", "ood", "ood_token") or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
-            raise InputError(f"task.tests.{name}: that name is taken, or is no plain word; choose another")
-    return {name: file for name, file in sorted((tests or {}).items()) if file is not None}
+        if name in ("train", "test", "ood", "ood_token") or not name.isidentifier():
+            raise InputError(f"task.tests.{name}: that name is taken, or is no plain word")
+    files = {}
+    for name, source in [("train", train), ("test", test), *sorted((tests or {}).items())]:
+        if source is not None:
+            files[name] = [Path(source)] if isinstance(source, Path | str) else list(map(Path, source))
+            if not 1 <= len(files[name]) <= most:
+                raise InputError(f"task.{name} lists {len(files[name])} files, and can take {most} at most")
+    return files

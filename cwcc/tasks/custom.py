@@ -16,7 +16,6 @@ from cwcc.tasks.base import StoredTask
 from cwcc.tasks.files import compare_sets
 from cwcc.tasks.sequences import sequence_dataset
 from cwcc.tasks.tokens import Example, Tokenizer
-from cwcc.tasks.wording import excerpt
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,12 @@ class CustomTask(CustomPart, StoredTask):
         part = CustomPart(text, source.digest)
         seed = node["seed"] if isinstance(node.get("seed"), int) else 0
         with blamed("task", part.target, source), seeded(seed), _torch_seeded(source, seed):
-            train, test = _sets(bind(source, part.node)())
+            sets, tokenizer = bind(source, part.node)(), Tokenizer()
+            if not isinstance(sets, tuple | list) or len(sets) != 2:
+                raise InputError("it must return (train, test)")
+            train, test = _examples("train", sets[0], tokenizer), _examples("test", sets[1], tokenizer)
         dataset = sequence_dataset([each.pair for each in train], [each.pair for each in test])
-        notices = tuple(f"warning: {part.target}: {line}" for line in compare_sets(train, test))
+        notices = compare_sets(train, test)
         return cls(text, source.digest, digest=dataset_digest(dataset), _dataset=dataset, _notices=notices)
 
     @classmethod
@@ -58,33 +60,20 @@ def _torch_seeded(source: Source, seed: int) -> ExitStack:
     return stack
 
 
-def _sets(result: Any) -> list[list[Example]]:
-    if isinstance(result, Mapping) and result.keys() == {"train", "test"}:
-        result = result["train"], result["test"]
-    if not isinstance(result, Sequence) or len(result) != 2 or not all(map(_is_collection, result)):
-        raise InputError(f"it must return (train, test), each a list of pairs, not {excerpt(repr(result))}")
-    tokenizer = Tokenizer()
-    return [_examples("train", result[0], tokenizer), _examples("test", result[1], tokenizer)]
-
-
 def _examples(name: str, pairs: Iterable[Any], tokenizer: Tokenizer) -> list[Example]:
+    if isinstance(pairs, str | Mapping | set | frozenset):  # a set's order differs from process to process
+        raise InputError("(train, test) must each be a list of pairs")
     examples = []
     for number, pair in enumerate(pairs, start=1):
         try:
-            if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
-                raise InputError(f"expected (input, output), not {excerpt(repr(pair))}")
-            examples.append(tokenizer.example(number, [_text(pair[0])], [_text(pair[1])]))
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise InputError("expected (input, output)")
+            examples.append(Example(number, tokenizer.pair(number, [_text(pair[0])], [_text(pair[1])])))
         except InputError as error:
             raise InputError(f"{name}, line {number}: {error}") from error
     if not examples:
         raise InputError(f"{name} has no examples")
-    if isinstance(pairs, set | frozenset):  # its order differs from one process to the next
-        examples.sort(key=lambda each: each.pair)
     return examples
-
-
-def _is_collection(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
 def _text(side: Any) -> str:
@@ -92,8 +81,8 @@ def _text(side: Any) -> str:
     side = side.tolist() if hasattr(side, "tolist") else side
     if isinstance(side, str):
         return side
-    tokens = list(side) if _is_collection(side) else [side]
+    tokens = list(side) if isinstance(side, Iterable) else [side]
     for token in tokens:
         if not isinstance(token, str | Integral) or len(str(token).split()) != 1:
-            raise InputError(f"a token is a word or a whole number, not {excerpt(repr(token))}")
+            raise InputError(f"a token is a word or a whole number, not {token!r:.40}")
     return " ".join(map(str, tokens))

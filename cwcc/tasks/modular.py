@@ -28,21 +28,13 @@ class Modular(Task):
 
     def __post_init__(self) -> None:
         self._set(
-            modulus=whole("task.modulus", self.modulus, least=2),
+            modulus=whole("task.modulus", self.modulus, least=2, most=MAX_MODULUS),
             operation=choice("task.operation", self.operation, OPERATIONS),
             train_share=number("task.train_share", self.train_share, positive=True, below=1),
             seed=whole("task.seed", self.seed),
         )
-        if self.modulus > MAX_MODULUS:
-            raise InputError(
-                f"task.modulus must be at most {MAX_MODULUS}, not {self.modulus}: "
-                "the task has an example for every pair of residues"
-            )
         if not 0 < self._train_pairs < self._pairs:
-            raise InputError(
-                f"task.train_share={self.train_share:g} trains on {self._train_pairs} of {self._pairs} "
-                "pairs; it must train on at least one, and hold one out"
-            )
+            raise InputError(f"task.train_share must train on 1 to {self._pairs - 1} pairs")
 
     @property
     def _right_operands(self) -> NDArray[np.int32]:

@@ -3,20 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from cwcc.errors import InputError, whole
 from cwcc.tasks.archive import dataset_digest
-from cwcc.tasks.base import Dataset, Examples, ReadTask, Source, further_tests
+from cwcc.tasks.base import Dataset, Examples, ReadTask, Source, named_files
+from cwcc.tasks.encoding import read_text
 from cwcc.tasks.limits import MAX_EXAMPLE_TOKENS, MAX_VOCABULARY
-from cwcc.tasks.opening import read_text
 from cwcc.tasks.tokens import token_pattern
-from cwcc.tasks.wording import excerpt, printable
+from cwcc.tasks.wording import printable
 
 _TEST_TOKENS = 2**18  # a longer test text is scored on evenly spaced windows with at most this many
 
@@ -45,44 +42,46 @@ class TextTask(ReadTask):
     ) -> "TextTask":
         """Read the files and return the task. The arguments are the keys in `conf/task/text.yaml`."""
         context = whole("task.context", context, least=1, most=MAX_EXAMPLE_TOKENS)
-        pattern = None if tokens == "characters" else token_pattern(r"\S+" if tokens is None else tokens)
-        paths = {"train": train, **({"test": test} if test else {}), **further_tests(tests)}
-        texts = {name: _text(name, path) for name, path in paths.items()}
-        words = {*_split(texts["train"], pattern), *_split(texts.get("test", ""), pattern)}
-        if len(words) > MAX_VOCABULARY:
-            raise InputError(
-                f"task.tokens gives {len(words):,} different tokens; the limit is {MAX_VOCABULARY:,}"
-            )
-        ids = {word: index for index, word in enumerate(sorted(words))}
-        streams = {name: _encode(name, _split(text, pattern), ids) for name, text in texts.items()}
-        if not test:
-            paths["test"] = f"the last tenth of {train}"
+        pattern = None if tokens == "characters" else token_pattern(tokens or r"\S+")
+        paths = {name: path for name, [path] in named_files(train, test, tests, most=1).items()}
+        labels = {name: printable(path.name) for name, path in paths.items()}
+        vocabulary, streams = _encode({name: read_text(path) for name, path in paths.items()}, pattern)
+        if test is None:
+            labels["test"] = f"last tenth of {labels['train']}"
             streams["train"], streams["test"] = np.split(streams["train"], [len(streams["train"]) * 9 // 10])
         sets = {}
         for name, stream in streams.items():
             if len(stream) <= context:
                 raise InputError(
-                    f"{printable(paths[name])} has {len(stream)} tokens, too few for task.context={context}"
+                    f"{labels[name]} has {len(stream)} tokens, too few for task.context={context}"
                 )
             stride = context if name == "train" else context * (len(stream) // _TEST_TOKENS + 1)
-            rows = sliding_window_view(stream, context + 1)[::stride]
-            offsets = np.arange(len(rows) + 1) * (context + 1)
-            sets[name] = Examples(rows.flatten(), offsets, np.ones(len(rows), np.int32))
+            rows = np.lib.stride_tricks.sliding_window_view(stream, context + 1)[::stride]
+            sets[name] = Examples(
+                rows.flatten(), np.arange(len(rows) + 1) * (context + 1), np.ones(len(rows), np.int32)
+            )
         unit = "words" if pattern else "characters"
-        dataset = Dataset(tuple(ids), sets.pop("train"), sets.pop("test"), tests=sets, text=unit)
-        notice = (
-            f"Training on {len(streams['train']):,} tokens of {printable(train)}, and testing on "
-            f"{printable(paths['test'])}. The vocabulary has {len(ids):,} tokens"
-        )
-        digest = dataset_digest(dataset)
-        labels = printable(Path(str(train)).name), printable(Path(str(test)).name) if test else "last tenth"
-        return cls(*labels, list(sets), context, tokens, digest=digest, _dataset=dataset, _notices=(notice,))
+        dataset = Dataset(vocabulary, sets.pop("train"), sets.pop("test"), tests=sets, text=unit)
+        described = labels["train"], labels["test"], list(sets), context, tokens
+        return cls(*described, digest=dataset_digest(dataset), _dataset=dataset)
 
 
-def _text(name: str, source: Source) -> str:
-    if not isinstance(source, Path | str):
-        raise InputError(f"task.{name} is one file under task=text, not a list; join the files into one")
-    return read_text(Path(source))[0]
+def _encode(
+    texts: dict[str, str], pattern: re.Pattern[str] | None
+) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+    """Return the vocabulary, and each text's token ids in the narrowest type that holds them."""
+    words = {*_split(texts["train"], pattern), *_split(texts.get("test", ""), pattern)}
+    if len(words) > MAX_VOCABULARY:
+        raise InputError(f"the vocabulary passes the limit of {MAX_VOCABULARY:,}; use shorter task.tokens")
+    ids, streams = {word: index for index, word in enumerate(sorted(words))}, {}
+    for name, text in texts.items():
+        try:
+            streams[name] = np.fromiter(
+                map(ids.__getitem__, _split(text, pattern)), np.min_scalar_type(len(ids))
+            )
+        except KeyError as error:
+            raise InputError(f"task.tests.{name} has {error}, which task.train and task.test lack") from None
+    return tuple(ids), streams
 
 
 def _split(text: str, pattern: re.Pattern[str] | None) -> Iterable[str]:
@@ -90,15 +89,5 @@ def _split(text: str, pattern: re.Pattern[str] | None) -> Iterable[str]:
     if pattern is None:
         return text
     if rest := pattern.sub("", text).strip():
-        raise InputError(f"task.tokens does not match {excerpt(rest[0])}; end it with |\\S")
+        raise InputError(f"task.tokens does not match {rest[0]!r}; try adding |\\S")
     return filter(None, (match[0] for match in pattern.finditer(text)))
-
-
-def _encode(name: str, words: Iterable[str], ids: dict[str, int]) -> NDArray[np.integer]:
-    """Return the ids of `words` in the narrowest type that holds them, since a text can be long."""
-    try:
-        return np.fromiter(map(ids.__getitem__, words), np.min_scalar_type(len(ids)))
-    except KeyError as error:
-        raise InputError(
-            f"task.tests.{name} has the token {error}, which task.train and task.test lack"
-        ) from None

@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from cwcc.errors import InputError
 from cwcc.tasks.limits import MAX_EXAMPLE_TOKENS, MAX_VOCABULARY
 from cwcc.tasks.sequences import Pair, Words
-from cwcc.tasks.wording import excerpt
+from cwcc.tasks.wording import excerpts
 
 # Joiners are not here: they carry meaning in emoji and in several scripts.
 _ZERO_WIDTH = re.compile("[\u200b\u2060\ufeff]")
@@ -24,71 +23,62 @@ class Example(NamedTuple):
     group: str = ""
 
 
-def token_pattern(tokens: object) -> re.Pattern[str]:
+def token_pattern(tokens: str) -> re.Pattern[str]:
     """Return the pattern of one token for a value of `task.tokens`."""
-    advice = f"task.tokens must be `characters` or a regular expression for one token, not {tokens!r}"
-    if not isinstance(tokens, str) or not tokens:
-        raise InputError(advice)
     try:
         return re.compile(r"\S" if tokens == "characters" else tokens)
-    except (re.error, OverflowError) as error:
-        raise InputError(f"{advice}: {error}") from error
+    except (re.error, OverflowError, TypeError) as error:
+        raise InputError(f"task.tokens must be `characters` or a regular expression: {error}") from error
 
 
 class Tokenizer:
     """Makes the examples of one task. `tokens` is the value of `task.tokens`."""
 
-    def __init__(self, tokens: object = None) -> None:
+    def __init__(self, tokens: str | None = None) -> None:
         self.pattern = None if tokens is None else token_pattern(tokens)
         self._vocabulary: dict[str, str] = {}  # each token maps to itself, and so is in memory once
-        self._spellings: dict[tuple[str, Words], tuple[str, int]] = {}
+        self._spellings: dict[tuple[str, Words], tuple[list[list[str]], int]] = {}
 
-    def example(self, line: int, inputs: Sequence[str], outputs: Sequence[str], group: str = "") -> Example:
+    def pair(self, line: int, inputs: list[str], outputs: list[str]) -> Pair:
         """Return the example on `line`, whose input and output are these cells, joined with spaces."""
-        pair = self._words(line, inputs, "input"), self._words(line, outputs, "output")
-        if sum(map(len, pair)) > MAX_EXAMPLE_TOKENS:
-            raise InputError(f"the example is longer than the limit of {MAX_EXAMPLE_TOKENS:,} tokens")
-        return Example(line, pair, group)
+        prompt, answer = self._words(line, inputs, "input"), self._words(line, outputs, "output")
+        if len(prompt + answer) > MAX_EXAMPLE_TOKENS:
+            raise InputError(f"the example passes the limit of {MAX_EXAMPLE_TOKENS:,} tokens")
+        return prompt, answer
 
-    def _words(self, line: int, cells: Sequence[str], role: str) -> Words:
-        cells = [cell if cell.isascii() else _normalised(cell) for cell in cells]
-        words = self._split(" ".join(cells))
+    def _words(self, line: int, cells: list[str], role: str) -> Words:
+        # Words that look the same become the same.
+        cells = [unicodedata.normalize("NFC", _ZERO_WIDTH.sub("", cell)) for cell in cells]
+        words = tuple(
+            [self._vocabulary.get(word) or self._learn(word) for word in self._split(" ".join(cells))]
+        )
         if not words:
             raise InputError(f"the {role} is empty")
-        tokens = tuple([self._vocabulary.get(word) or self._learn(word) for word in words])
         if self.pattern or len(cells) > 1:
             # Where cells end and where spaces stood is lost, which must not make two examples alike.
-            spelling = "\t".join(" ".join(re.findall(r"\w+|\S", cell)) for cell in cells)
-            other, other_line = self._spellings.setdefault((role, tokens), (spelling, line))
+            spelling = [re.findall(r"\w+|\S", cell) for cell in cells]
+            other, other_line = self._spellings.setdefault((role, words), (spelling, line))
             if other != spelling:
                 raise InputError(
-                    f"joining makes the {role} {excerpt(spelling)} the same as {excerpt(other)} on line "
-                    f"{other_line}; put a token such as / between the parts"
+                    f"joining makes its {role} the same as line {other_line}'s; put a token between"
                 )
-        return tokens
+        return words
 
     def _split(self, text: str) -> list[str]:
         """Return the words of `text`, but at most one more than the limit."""
         if self.pattern is None:
             return text.split(maxsplit=MAX_EXAMPLE_TOKENS)
-        matches = (match[0] for match in self.pattern.finditer(text))
-        words = list(islice(filter(None, map(str.strip, matches)), MAX_EXAMPLE_TOKENS + 1))
+        matches = (match[0].strip() for match in self.pattern.finditer(text))
+        words = list(islice(filter(None, matches), MAX_EXAMPLE_TOKENS + 1))
         if len(words) <= MAX_EXAMPLE_TOKENS and "".join(words) != "".join(text.split()):
             raise InputError(
-                f"task.tokens must match all of {excerpt(text)} but its spaces; "
-                "end it with |\\S to make any other character a token"
+                f"task.tokens must match all of {excerpts([text])} but its spaces; try adding |\\S"
             )
         return words
 
     def _learn(self, word: str) -> str:
-        if found := _NOT_TEXT.search(word):
-            raise InputError(f"the token {excerpt(word)} holds U+{ord(found[0]):04X}, which is not text")
+        if _NOT_TEXT.search(word):
+            raise InputError(f"the token {excerpts([word])} holds a control character")
         if len(self._vocabulary) >= MAX_VOCABULARY:
             raise InputError(f"the vocabulary passes the limit of {MAX_VOCABULARY:,}; use shorter tokens")
-        self._vocabulary[word] = word
-        return word
-
-
-def _normalised(text: str) -> str:
-    """Return `text` in a form where words that look the same are the same."""
-    return unicodedata.normalize("NFC", _ZERO_WIDTH.sub("", text))
+        return self._vocabulary.setdefault(word, word)

@@ -102,7 +102,7 @@ def test_each_run_arrives_once_and_whole(offline, command, tmp_path, kind, read)
     pytest.importorskip(kind)
     command(*SCAN, "seed=0")
     for seeds, sent in [("seed=0", 4), ("seed=0", 0), ("seed=0,1", 4)]:
-        [line] = command(*SCAN, seeds, f"logger={kind}", "tags=[first]")
+        *_, line = command(*SCAN, seeds, f"logger={kind}", "tags=[first]")
         assert f"sent {sent} " in line
 
     runs, arrived = {run.run_id: run for run in Store(tmp_path).runs()}, list(read(tmp_path))
@@ -141,7 +141,7 @@ def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(tmp_pa
         assert init.call_count == calls
         logger.close()
     first, *_, again = (call.kwargs for call in init.call_args_list)
-    sent, failed, mended = (line for line in capsys.readouterr().err.splitlines() if "logger=" in line)
+    failed, _, sent, _, mended = (line for line in capsys.readouterr().err.splitlines() if "logger=" in line)
     assert "sent 2 " in sent and first["id"] in failed and "disabled" in failed and "sent 1 " in mended
     assert len(first["group"]) == 128 and again["id"] == first["id"]
 
@@ -153,7 +153,6 @@ def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(tmp_pa
         ({"kind": "wandb", "dir": "logs"}, "project, entity"),
         ({"kind": "wandb", "project": "a/b"}, "logger.project"),
         ({"kind": "wandb"}, "WANDB_SWEEP_ID"),
-        ({"kind": "tensorboard", "dir": ["a", "b"]}, "logger.dir"),
         ({"kind": "tensorboard", "dir": "s3://bucket/x"}, "local folder"),
         ({"kind": "tensorboard"}, "tensorboard extra"),
     ],

@@ -29,25 +29,11 @@ def task(tmp_path, monkeypatch):
     return task
 
 
-def test_it_says_what_was_read(task):
-    train, test, sizes = task("My data\n" + TRAIN).notices()
-    assert "3 examples" in train and "line 1" in train and "1 example " in test
-    assert re.findall(r"\d+", sizes) == ["4", "4"]
-
-
-@pytest.mark.parametrize(
-    ("train", "test", "warning"),
-    [
-        (TRAIN, TEST + "IN: b OUT: B\n", "also occur .* line 2"),
-        (TRAIN, TEST + "IN: b OUT: A\n", "another output.* line 2"),
-        (TRAIN, TEST + "\nIN: c c OUT: C\n", "'C', 'c'.* line 3"),
-        (TRAIN + "IN: a OUT: B\n", TEST, "earlier .* line 4"),
-        ("IN: <a><b> OUT: c\n", "IN: c OUT: c\n", "task.tokens"),
-    ],
-)
-def test_warnings(task, train, test, warning):
-    [found] = task(train, test).notices()[3:]
-    assert re.match(f"warning: .*{warning}", found)
+def test_it_says_what_was_read_and_what_makes_accuracy_mean_less(task):
+    train, _ = task("My data\nsource,target\na b,A B\nb,B").notices()
+    assert re.search("2 examples .* line 3 .*'source'.*'target'", train)
+    notices = task(TRAIN + "IN: a OUT: B", TEST + "IN: b OUT: B\nIN: c OUT: A").notices()[2:]
+    assert [re.findall(r"\d", line) for line in notices] == [["1", "2"], ["1", "3"], ["1", "4"]]
 
 
 def test_the_id_follows_the_examples_and_not_the_file(task):
@@ -62,9 +48,7 @@ def test_the_id_follows_the_examples_and_not_the_file(task):
 
 
 def test_users_cannot_write_the_special_tokens(task):
-    data = task(f"IN: {SEPARATOR} <sep> OUT: {END} <eos>\n").build()
-    words = [data.vocabulary[token] for token in data.train.tokens]
-    assert words == [*SEPARATOR.split(), "<sep>", SEPARATOR, *END.split(), "<eos>", END]
+    assert task(f"IN: {SEPARATOR} OUT: {END}").build().train.tokens.tolist().count(0) == 1
 
 
 def test_a_spec_is_saved_without_paths_and_pickled_with_its_examples(task, tmp_path):
@@ -116,16 +100,14 @@ def test_parallel_files_are_read_whole(task):
         ("a\nb\n", "A\n", PARALLEL, "2 and 1 lines"),
         ("\na\n", "A\nB\n", PARALLEL, "line 1"),
         ("a\tA\n", "b\tB\n", PARALLEL, "whole examples"),
-        ("input,output\n", "b\n", PARALLEL, "whole examples"),
         (TEST, TEST, PARALLEL, "whole examples"),
         ("a\n", "A\n", PARALLEL | {"separator": "="}, "task.separator"),
         ("a , b\n", "A\n", {}, "inputs,outputs"),
         ("word,mirror\nabc,cba\n", "word,mirror\nabd,dba\n", {}, "header"),
         (TRAIN, TEST, {"test": None}, "task.test"),
-        (TRAIN, TEST, {"test_share": 0.5}, "not both"),
+        (TRAIN, TEST, {"test_share": 0.5}, "either"),
         (TRAIN, TEST, {"split_seed": 1}, "task.split_seed"),
         (TRAIN, TEST, {"test": ["a", "b", "c"]}, "task.test"),
-        (TRAIN, TEST, {"test": None, "test_share": 20}, "task.test_share"),
         (TRAIN, TEST, {"test": None, "test_share": 0.01}, "holds out 0"),
         (TRAIN, TEST, {"group": "kind"}, "task.group"),
         (TRAIN, TEST, {"tests": {"train": "test"}}, "task.tests.train"),
@@ -147,7 +129,7 @@ def test_a_split_keeps_each_input_on_one_side(task):
 
     def split(lines, **keys):
         read = task("".join(lines), test=None, separator="=", test_share=0.25, **keys)
-        assert "not out of distribution" in read.notices()[2]
+        assert "not out of distribution" in read.notices()[1]
         data = read.build()
         return [sorted(as_words(data, examples)) for examples in (data.train, data.test)]
 

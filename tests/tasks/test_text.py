@@ -43,7 +43,7 @@ def test_longer_tokens(read, tokens, words):
     [
         ("empty", {}, "empty has 0 tokens"),
         ("binary", {}, "binary is not text"),
-        ("a", {}, "last tenth .* task.context=64"),
+        ("a", {}, "last tenth .*task.context=64"),
         (["a", "a"], {}, "task.train"),
         ("a", {"context": 0}, "task.context"),
         ("a", {"tokens": r"\w+"}, "task.tokens"),

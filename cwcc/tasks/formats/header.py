@@ -1,19 +1,21 @@
 """Tell a table's header and titles from its examples. Where a line could be either, it is refused."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from unicodedata import category
 
-from cwcc.tasks.formats.columns import INPUT, OUTPUT, canonical, positions_of
-from cwcc.tasks.formats.options import ReadOptions
+from cwcc.tasks.formats.columns import INPUT, OUTPUT, ReadOptions, canonical, positions_of
 from cwcc.tasks.formats.rows import SAMPLE_ROWS, Row
 from cwcc.tasks.formats.table import DELIMITERS, split_line
-from cwcc.tasks.wording import LineError, excerpts
+from cwcc.tasks.wording import LineError
 
 _MOST_TITLES = 3  # of the rows that could be examples by their width
 _NAME = re.compile(r"(#\s*)?[^\W\d][\w.:-]*( [\w()]+){0,2}")
+_MARKDOWN_RULE = re.compile(r"( *:?---+:? *){2,}")
+_IN_DOUBT = (
+    "this could be a header or an example; put a header on the first line, name its columns with task.input "
+    "and task.output, and start any title with #"
+)
 
 
 def header_delimiter(line: str, options: ReadOptions) -> str | None:
@@ -35,83 +37,52 @@ def header_delimiter(line: str, options: ReadOptions) -> str | None:
     return None
 
 
-def named_rows(rows: Iterator[Row], options: ReadOptions, titles: list[Row] | None = None) -> Iterator[Row]:
-    """Yield a table's `rows` with the names of their columns.
-
-    With `titles`, the first of `rows` is known to be the header, and those are the rows above it.
-    """
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not sample:
-        return
-    has_header, titles = titles is not None, titles or []
-    while len(sample) > 1 and sample[0].width < 2:
-        titles.append(sample.pop(0))
-    _check_titles(titles, sample, has_header)
-    yield from titles
-    first, *below = sample
-    if has_header or is_header(first, below):
-        sample, names = below, tuple(first.cells[: first.width])
-        # `x` and `y` are short enough to be an example's own tokens.
-        keys = set(map(canonical, names)) & (INPUT | OUTPUT)
-        if keys == {"x", "y"} and not options.names and any({"x", "y"} & {*row.words} for row in sample):
-            raise in_doubt(first)
-        if sample and re.fullmatch(r"( *:?---+:? *){2,}", " ".join(sample[0].cells)):  # Markdown's rule
-            del sample[0]
-    else:
-        [(width, _)] = Counter(max(row.width, 2) for row in sample).most_common(1)
-        names = ("",) * width
-    for row in chain(sample, rows):
-        repeated = tuple(row.cells[: len(names)]) == names
-        yield row if repeated else Row(row.line, row.cells, names, first.line)
+def below_titles(titles: list[Row], rows: list[Row], options: ReadOptions) -> list[Row]:
+    """Return `rows`, of which the first seems to be a header, unless it or the `titles` may be examples."""
+    header, *below = rows[:SAMPLE_ROWS]
+    wide = [row for row in titles if row.width >= header.width and not row.cells[0].startswith("#")]
+    # `x` and `y` are short enough to be an example's own tokens.
+    short = set(map(canonical, header.cells)) & (INPUT | OUTPUT) == {"x", "y"} and not options.names
+    recurs = short and any({"x", "y"} & set(row.words) for row in below)
+    if recurs or (wide and below and _could_be_examples(wide, header, below)):
+        raise LineError(header.line, _IN_DOUBT)
+    names = header.cells[: header.width]
+    if below and _MARKDOWN_RULE.fullmatch(" ".join(below[0].cells)):
+        del rows[1]
+    # Files that were joined end to end repeat their header.
+    return [Row(header.line, names), *(row for row in rows if row.cells[: len(names)] != names)]
 
 
-def in_doubt(row: Row) -> LineError:
-    """Return the error for a `row` that could be a header or an example."""
-    return LineError(
-        row.line,
-        f"{excerpts(row.cells)} could be a header or an example; if a header, name its columns with "
-        "task.input and task.output; if not, put a header such as `input` and `output` on the first line",
-    )
-
-
-def _check_titles(titles: list[Row], sample: list[Row], has_header: bool) -> None:
-    first, *below = sample
-    titles = [row for row in titles if row.width and not row.cells[0].startswith("#")]
-    if has_header:
-        wide = [row for row in titles if row.width >= first.width]
-        if wide and below and _could_be_examples(wide, first, below):
-            raise LineError(
-                first.line,
-                f"this could be a header or an example, as line {wide[0].line} could be a title or an "
-                "example; start a title with #, or put a header on the first line",
-            )
-        return
-    # A lone cell at the top is an example that lost its output if its words are the examples' words.
-    words = {word for row in sample for word in row.words}
-    for row in titles:
-        if len(titles) > _MOST_TITLES or 2 * sum(word in words for word in row.words) > len(row.words):
-            raise LineError(row.line, "1 column; give task.separator, or start a title with #")
-
-
-def _could_be_examples(rows: list[Row], header: Row, below: list[Row]) -> bool:
-    """Whether `rows` above a seeming `header` could be examples, like those `below` it."""
-    if len(rows) > _MOST_TITLES or max(map(len, header.cells)) <= 3:  # `in,out` is weak evidence
+def _could_be_examples(titles: list[Row], header: Row, below: list[Row]) -> bool:
+    if len(titles) > _MOST_TITLES or max(map(len, header.cells)) <= 3:  # `in,out` is weak evidence
         return True
-    if header.line - rows[-1].line > below[0].line - header.line:  # set apart by a blank line
+    if header.line - titles[-1].line > below[0].line - header.line:  # set apart by a blank line
         return False
     # A title shows by a kind of character that its column lacks, such as capitals or digits.
-    kinds = [set(map(unicodedata.category, _column(below, i) + " ")) for i in range(header.width)]
     return any(
-        all(
-            known.issuperset(map(unicodedata.category, cell))
-            for known, cell in zip(kinds, row.cells, strict=False)
-        )
-        for row in rows
+        all({*map(category, cell)} <= {*map(category, _column(below, i))} for i, cell in enumerate(row.cells))
+        for row in titles
     )
 
 
-def _column(rows: Sequence[Row], index: int) -> str:
-    return " ".join(row.cells[index] for row in rows if index < len(row.cells))
+def with_header(rows: list[Row], options: ReadOptions) -> list[Row]:
+    """Return `rows`, which have no usual header, without their titles and under a row of names."""
+    start = next((i for i, row in enumerate(rows) if row.width > 1), len(rows))
+    titles, rows = [row for row in rows[:start] if row.width and row.cells[0][0] != "#"], rows[start:]
+    # A lone cell at the top is an example that lost its output if its words are the examples' words.
+    words = {word for row in rows[:SAMPLE_ROWS] for word in row.words}
+    for row in titles:
+        known = [word for word in row.words if word in words]
+        if not rows or len(titles) > _MOST_TITLES or 2 * len(known) > len(row.words):
+            raise LineError(row.line, "1 column; give task.separator, or start a title with #")
+    if rows and is_header(rows):
+        return below_titles([], rows, options)
+    widths = [row.width for row in rows[:SAMPLE_ROWS] if row.width > 1]
+    return [Row(0, [""] * max(widths, key=widths.count, default=0)), *rows]
+
+
+def _column(rows: list[Row], index: int) -> str:
+    return "".join(f"{row.cells[index]} " for row in rows if index < len(row.cells))
 
 
 def _could_be_names(row: Row) -> bool:
@@ -120,39 +91,33 @@ def _could_be_names(row: Row) -> bool:
     return len(set(cells)) == len(cells) and all(map(_NAME.fullmatch, cells))
 
 
-def is_header(row: Row, below: list[Row]) -> bool:
-    """Whether `row` is surely a header: it has a usual name that never recurs, or a word above numbers."""
-    if row.words == [str(i) for i in range(len(row.words))] and row.width >= len(row.words) > 1:
+def is_header(rows: list[Row]) -> bool:
+    """Return whether the first row is surely a header: it has a usual name, or a word above numbers."""
+    first, *below = rows[:SAMPLE_ROWS]
+    if list(filter(None, first.cells)) == list(map(str, range(max(len(first.words), 2)))):
         # These are the names that pandas gives to unnamed columns.
-        if not all(re.search(r"[^\W\d]", "".join(other.cells)) for other in below):
-            raise in_doubt(row)
+        if not all(re.search(r"[^\W\d]", "".join(row.cells)) for row in below):
+            raise LineError(first.line, _IN_DOUBT)
         return True
-    if not below or not _could_be_names(row):
-        return False
-    for i, name in enumerate(row.cells):
+    for i, name in enumerate(first.cells if below and _could_be_names(first) else ()):
         column, key = _column(below, i), canonical(name)
         usual = len(key) > 3 and key in INPUT | OUTPUT and name not in column.split()
-        numbers = any(map(str.isdigit, column)) and not any(map(str.isalpha, column))
+        numbers = re.search(r"\d", column) and not any(map(str.isalpha, column))
         if key and (usual or numbers):
             return True
     return False
 
 
-def check_first_row(sample: Sequence[Row], others: Sequence[Sequence[Row]]) -> None:
-    """Refuse a file whose first line may have been mistaken, given its first examples and those of all files.
+def check_first_example(first: Row, samples: list[list[Row]]) -> None:
+    """Refuse the `first` example of a file without a header if it may be one. `samples` are of all files.
 
-    Without a header, the first example may be one if its words never recur while other words do, or if every
-    file begins with it.
+    It may be if its words never recur while other words do, or if files that then differ all begin with it.
     """
-    first = sample[0]
-    if any(first.names) or not _could_be_names(first):
-        return
-    bodies = [other[1:] if other[0].words == first.words else other for other in others]
-    rows = {tuple(row.words) for row in chain(*bodies)}
+    begins = [sample[0].words == first.words for sample in samples]
+    bodies = [sample[1:] if sample[0].words == first.words else sample for sample in samples]
+    rows = {tuple(row.words) for body in bodies for row in body}
     uses = Counter(word for words in rows for word in set(words))
-    unseen = [word not in uses for word in first.words]
     words_recur = 2 * sum(any(uses[word] > 1 for word in words) for words in rows) > len(rows)
-    beginnings = [[row.words for row in other[:2]] for other in others]
-    shared = all(each[0] == first.words for each in beginnings) and beginnings[0] != beginnings[-1]
-    if (all(unseen) and words_recur) or (any(unseen) and shared):
-        raise in_doubt(first)
+    shared = all(begins) and bodies[0] != bodies[-1]
+    if _could_be_names(first) and not uses.keys() & first.words and (words_recur or shared):
+        raise LineError(first.line, _IN_DOUBT)

@@ -1,22 +1,19 @@
-"""What the reader of every format yields: rows of cells."""
+"""What the reader of every format gives: rows of cells, of which the first names the columns.
 
-from collections.abc import Iterator, Sequence
+Where a file has no header, those names are empty.
+"""
+
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 SAMPLE_ROWS = 1000  # a file's layout is judged from this many rows
 
 
 class Row(NamedTuple):
-    """The cells that start on one line of a file.
-
-    `names` are those of its columns, and empty strings where the file has no header. A row with no `names` at
-    all is no example, but a title, a comment or a repeat of the header.
-    """
+    """The cells that start on one line of a file."""
 
     line: int
     cells: list[Any]
-    names: tuple[str, ...] = ()
-    header: int = 0  # the line of the names, if that is not the row's own
 
     @property
     def width(self) -> int:
@@ -29,6 +26,6 @@ class Row(NamedTuple):
         return " ".join(map(str, self.cells)).split()
 
 
-def numbered(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+def numbered(lines: list[str]) -> Iterator[tuple[int, str]]:
     """Yield each of `lines` that is not blank, with the number that an editor would show for it."""
     return ((number, line) for number, line in enumerate(lines, start=1) if line.strip())

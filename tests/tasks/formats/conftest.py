@@ -1,7 +1,7 @@
 import pytest
 
 from cwcc.tasks.formats import read_files
-from cwcc.tasks.formats.options import ReadOptions
+from cwcc.tasks.formats.columns import ReadOptions
 from cwcc.tasks.tokens import Tokenizer
 
 
@@ -12,7 +12,7 @@ def read(tmp_path_factory):
 
     def read(content, name="data.txt", tokens=None, **options):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        file = read_files({"train": [folder / name]}, ReadOptions(**options), Tokenizer(tokens))["train"]
-        return [tuple(map(" ".join, each.pair)) for each in file.examples]
+        sets, _ = read_files({"train": [folder / name]}, ReadOptions(**options), Tokenizer(tokens))
+        return [tuple(map(" ".join, each.pair)) for each in sets["train"]]
 
     return read

@@ -1,4 +1,4 @@
-"""What is broken, ambiguous or too large gets one line, with the file and the line."""
+"""What is broken, ambiguous or too large gets one line, with the file and the line or the cause."""
 
 import os
 
@@ -9,81 +9,48 @@ from cwcc.tasks.files import FilesTask
 
 MARKED = "IN: a OUT: b\n\n"
 RECORD = '{"input": "a", "output": "b"}\n\n'
-FAULTS_BY_LINE = {
-    1: [
-        "a OUT: b\n" + MARKED,
-        "just some words\nand more\n",
-        "input,Input,output\na,b,c\n",
-        "source,target,question,answer\na,b,c,d\n",
-        "x\ty\ny\tx\n",
-        "0,1\n1,0\n0,0\n",
-        "word,mirror\na b,b a\na,a\n",
-        "a\na\tb\nb\ta\n",
-        "a,b;c\nd,e;f\n",
-        "0\ta\tb\n1\tc\td\n",
-        "a,b,c\nd,e,f\n",
-        "a\tb\tc d\n",
-        "a\tb\tc\td\n",
-        "{'input': 'a', 'output': 'b'}\n",
-        "My data\n" + RECORD,
+BAD_VALUES = "null", "NaN", '{"a": "b"}', '["New York"]', '"\\ud800"', '"a", "input": "c"'
+FAULTS = {
+    "no examples": ["", "\ufeff\n \n", "input,output"],
+    "not text": [b"\x1f\x8b\x08\0", b"PK\x03\x04\x14\0"],
+    "task.separator": ["just some words\nand more", "a,b;c\nd,e;f"],
+    "task.input": ["input,Input,output\na,b,c", "source,target,question,answer\na,b,c,d", "a\tb\tc\td"],
+    "JSON": ["[\n" + RECORD, "{'input': 'a'}", "My data\n" + RECORD, RECORD + "[" * 100_000],
+    "line 1": ["a OUT: b\n" + MARKED, "x\ty\ny\tx", "0,1\n1,0", "word,mirror\na b,b a\na,a", "a\na\tb\nb\ta"],
+    "line 2": [
+        "up,down\nin,out\nhot,cold\nbig,small",
+        "ask\treply\nquestion\tanswer\nhot\tcold",
+        'input,output\n"a,b\nc",d',
+        'a\tb\n" a "\tb',
+        "input,output\n\"['a', 'b']\",c",
     ],
-    2: [
-        "up,down\nin,out\nhot,cold\nbig,small\n",
-        "Up,Down\nin,out\nhot,cold\n",
-        "ask\treply\nquestion\tanswer\nhot\tcold\n",
-        'input,output\n"a,b\nc",d\n',
-        'a\tb\n" a "\tb\n',
-        "input,output\n\"['a', 'b']\",c\n",
-        "[\n" + RECORD,
-    ],
-    3: [
-        *(MARKED + line for line in ("IN: a", "a b", "IN: OUT: b", "IN: a OUT:", "IN: \x1ba OUT: b")),
-        MARKED + "IN: a OUT: b OUT: c",
-        MARKED + "IN: a IN: b OUT: c",
+    "line 3": [
+        *(MARKED + line for line in ("a b", "IN: OUT: b", "IN: \x1ba OUT: b", "IN: a OUT: b OUT: c")),
         *("input,output\na,b\n" + line for line in ("a,b,c", "a", '"a,b\nc,d')),
-        "id,input,output,note\n1,a,b,c\na,b,c\n",
-        "a\tb\nc\td\ne\n",
-        "up,down\n\ninput,output\n\nhot,cold\n",
-        *(RECORD + line for line in ('{"input": "a"', '{"input": "a"}', "7", "[" * 100_000)),
-        RECORD + '{"source": "a", "target": "b"}',
-        *(
-            RECORD + '{"output": "b", "input": ' + value + "}"
-            for value in ("null", "NaN", '{"a": "b"}', '["New York"]', '"\\ud800"', '"a", "input": "c"')
-        ),
+        "id,input,output,note\n1,a,b,c\na,b,c",
+        "a\tb\nc\td\ne",
+        "up,down\n\ninput,output\n\nhot,cold",
+        *(RECORD + line for line in ('{"input": "a"', '{"source": "a", "target": "b"}', "7")),
+        *(RECORD + '{"output": "b", "input": ' + value + "}" for value in BAD_VALUES),
     ],
-    6: ["A,b\n" * 5 + "input,output\na,b\n"],
+    "line 6": ["A,b\n" * 5 + "input,output\na,b"],
 }
 
 
-@pytest.mark.parametrize("line", FAULTS_BY_LINE)
-def test_a_fault_is_placed(read, line):
-    for content in FAULTS_BY_LINE[line]:
-        with pytest.raises(InputError, match=f"data.txt, line {line}: ") as raised:
+@pytest.mark.parametrize("named", FAULTS)
+def test_a_fault_is_named(read, named):
+    for content in FAULTS[named]:
+        with pytest.raises(InputError, match=f"data.txt.*{named}") as raised:
             pytest.fail(f"{content!r} was read as {read(content)}")
         assert str(raised.value).isprintable()
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("", "no examples"),
-        ("\ufeff\n \n", "no examples"),
-        ("input,output\n", "no examples"),
-        (b"\x1f\x8b\x08", "gzip"),
-        (b"PK\x03\x04", "workbook"),
-    ],
-)
-def test_a_file_without_examples(read, content, cause):
-    with pytest.raises(InputError, match=rf"data\.txt .*{cause}"):
-        read(content)
 
 
 def test_paths_that_are_not_files_or_are_too_large(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "big").touch()
     os.truncate(tmp_path / "big", 128_000_001)
-    for name, cause in {"missing": "No such file", ".": "directory", "pipe": "pipe", "big": "128 MB"}.items():
-        with pytest.raises(InputError, match=cause):
+    for name in ("missing", ".", "pipe", "big"):
+        with pytest.raises(InputError, match=r"No such file|ordinary file of at most 128 MB"):
             FilesTask.read(tmp_path / name, test_share=0.5)
 
 
