@@ -44,7 +44,7 @@ def member_names(sweep: Sweep) -> dict[str, str]:
 
 
 def write_events(directory: Path, curve: pd.DataFrame, config: dict[str, Any]) -> None:
-    """Write one run's `curve`, indexed by step, in `directory`. A `config` goes to the Text and HParams tabs."""
+    """Write one run's `curve`, indexed by step, in `directory`, and any `config` as text and HParams."""
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
     from tensorboard.plugins.hparams.summary_v2 import hparams_pb
@@ -79,7 +79,7 @@ def export_tensorboard(curves: pd.DataFrame, logdir: str | Path) -> list[Path]:
     """
     require_tensorboard()
     if ":/" in str(logdir):
-        raise InputError(f"the TensorBoard export goes to a local folder, not to {logdir}")
+        raise InputError(f"{logdir} is no local folder")
     logdir, names = Path(logdir).expanduser(), run_names(curves)
     for old in logdir.glob(f"*/{_EVENTS}"):
         if old.parent.name[-16:] in names:  # the rest of its name changes as more settings vary

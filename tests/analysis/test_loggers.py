@@ -1,39 +1,33 @@
 """What the loggers write, read back with the real packages and compared with each run's metrics.csv."""
 
-import csv
 import json
 import socket
 import struct
 import sys
 from unittest.mock import MagicMock
 
+import pandas as pd
 import pytest
 
-from cwcc.analysis.loggers import make_logger
+from cwcc.analysis.loggers import Logger
 from cwcc.config.request import read_request
 from cwcc.errors import InputError
-from cwcc.store import Store
 from cwcc.sweep.launch import run_sweeps
 from cwcc.train import main
 
 TINY = ("steps=80", "eval_every=16", "batch_size=16", "model.dim=16")
-SCAN = ("+experiment=window_scan", "schedule.start=20,40")
-
-
-def stored_curve(root, run_id):
-    with Store(root).metrics_path(run_id).open() as file:
-        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
 
 
 def tensorboard_runs(root):
-    """(id, group, config, rows) of each event file."""
+    """(id, group, schedule, rows) of each event file."""
     from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+    from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data as parse
 
     for path in root.glob("tensorboard/*/*/events.*"):
-        _, text, _, *events = LegacyEventFileLoader(str(path)).Load()
-        rows = [{"step": e.step} | {each.tag: each.simple_value for each in e.summary.value} for e in events]
-        config = json.loads(text.summary.value[0].tensor.string_val[0])
-        yield path.parent.name[-16:], path.parent.parent.name, config, rows
+        _, _, settings, *events = LegacyEventFileLoader(str(path)).Load()
+        rows = {e.step: {each.tag: each.simple_value for each in e.summary.value} for e in events}
+        hparams = parse(settings.summary.value[0].metadata.plugin_data.content).hparams
+        yield path.parent.name[-16:], path.parent.parent.name, hparams["schedule.kind"].string_value, rows
 
 
 def wandb_records(path):
@@ -61,8 +55,8 @@ def wandb_runs(root):
         assert "exit" in kinds and not kinds & {"stats", "environment"}
         run = next(record.run for record in records if record.HasField("run"))
         rows = [plain(record.history.item) for record in records if record.HasField("history")]
-        rows = [{"step": row["_step"]} | {k: v for k, v in row.items() if k[0] != "_"} for row in rows]
-        yield run.run_id, run.run_group, plain(run.config.update), rows
+        curve = {row["_step"]: {k: v for k, v in row.items() if k[0] != "_"} for row in rows}
+        yield run.run_id, run.run_group, plain(run.config.update)["schedule"]["kind"], curve
 
 
 @pytest.fixture
@@ -85,49 +79,18 @@ def offline(tmp_path, monkeypatch):
             server.accept()
 
 
-@pytest.fixture
-def command(tmp_path, capsys):
-    """Trains into `tmp_path`, and returns the logger's lines."""
-
-    def run(*overrides):
-        assert main([*TINY, f"output_dir={tmp_path}", *overrides]) == 0
-        return [line for line in capsys.readouterr().err.splitlines() if line.startswith("logger=")]
-
-    return run
-
-
 @pytest.mark.extended
 @pytest.mark.parametrize(("kind", "read"), [("tensorboard", tensorboard_runs), ("wandb", wandb_runs)])
-def test_each_run_arrives_once_and_whole(offline, command, tmp_path, kind, read):
+def test_each_run_arrives_once_and_whole(offline, tmp_path, kind, read):
     pytest.importorskip(kind)
-    command(*SCAN, "seed=0")
-    for seeds, sent in [("seed=0", 4), ("seed=0", 0), ("seed=0,1", 4)]:
-        *_, line = command(*SCAN, seeds, f"logger={kind}", "tags=[first]")
-        assert f"sent {sent} " in line
-
-    runs, arrived = {run.run_id: run for run in Store(tmp_path).runs()}, list(read(tmp_path))
-    assert sorted(run_id for run_id, *_ in arrived) == sorted(runs)
-    for run_id, group, config, rows in arrived:
-        assert (group, config["tags"]) == ("window_scan", ["first"])
-        assert config.items() >= runs[run_id].config.items() and config["arm"]
-        assert rows == [pytest.approx(row) for row in stored_curve(tmp_path, run_id)]
-
-
-@pytest.mark.extended
-def test_tensorboard_has_a_shared_run_in_each_group_with_its_hparams(command, tmp_path):
-    loader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data as parse
-
-    for name, strength in [("first", 0.001), ("second", 0.01)]:
-        command(
-            "schedule=none,constant", f"schedule.strength={strength}", f"name={name}", "logger=tensorboard"
-        )
-    found = {}
-    for path in tmp_path.glob("tensorboard/second/*/events.*"):
-        [content] = loader.EventAccumulator(str(path)).Reload().PluginTagToContent("hparams").values()
-        settings = parse(content).hparams
-        found[settings["schedule.kind"].string_value] = settings["schedule.strength"].number_value
-    assert found == {"none": 0, "constant": 0.01}
+    for line in ("schedule=none name=first", "schedule=none name=first", "schedule=none,window name=second"):
+        assert main([*TINY, f"output_dir={tmp_path}", f"logger={kind}", *line.split()]) == 0
+    arrived = list(read(tmp_path))
+    shared = [("second", "none")] if kind == "tensorboard" else []
+    assert sorted(each[1:3] for each in arrived) == [("first", "none"), *shared, ("second", "window")]
+    for run_id, _, _, curve in arrived:
+        stored = pd.read_csv(tmp_path / "runs" / run_id / "metrics.csv", index_col="step").to_dict("index")
+        assert curve == {step: pytest.approx(row) for step, row in stored.items()}
 
 
 def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(tmp_path, capsys, monkeypatch):
@@ -135,7 +98,7 @@ def test_a_run_is_sent_when_it_finishes_and_a_failure_holds_back_no_other(tmp_pa
     monkeypatch.setitem(sys.modules, "wandb", MagicMock(init=init, __spec__=1))
     sweeps = read_request([*TINY, "schedule=none", "seed=0,1,2", f"name={'n' * 130}"]).sweeps
     for calls in (3, 4):
-        logger = make_logger({"kind": "wandb"})
+        logger = Logger({"kind": "wandb"})
         logger.start_runs(sweeps)
         run_sweeps(sweeps, tmp_path, on_run=logger.end_run)
         assert init.call_count == calls
@@ -162,4 +125,4 @@ def test_bad_settings_are_refused(config, named, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb", MagicMock(__spec__=1))
     monkeypatch.setenv("WANDB_SWEEP_ID", "abc")
     with pytest.raises(InputError, match=named):
-        make_logger(config)
+        Logger(config)

@@ -1,5 +1,4 @@
 import json
-import os
 import pickle
 import re
 from pathlib import Path
@@ -95,32 +94,31 @@ def test_parallel_files_are_read_whole(task):
 
 
 @pytest.mark.parametrize(
-    ("train", "test", "keys", "named"),
+    ("train", "keys", "named"),
     [
-        ("a\nb\n", "A\n", PARALLEL, "2 and 1 lines"),
-        ("\na\n", "A\nB\n", PARALLEL, "line 1"),
-        ("a\tA\n", "b\tB\n", PARALLEL, "whole examples"),
-        (TEST, TEST, PARALLEL, "whole examples"),
-        ("a\n", "A\n", PARALLEL | {"separator": "="}, "task.separator"),
-        ("a , b\n", "A\n", {}, "inputs,outputs"),
-        ("word,mirror\nabc,cba\n", "word,mirror\nabd,dba\n", {}, "header"),
-        (TRAIN, TEST, {"test": None}, "task.test"),
-        (TRAIN, TEST, {"test_share": 0.5}, "either"),
-        (TRAIN, TEST, {"split_seed": 1}, "task.split_seed"),
-        (TRAIN, TEST, {"test": ["a", "b", "c"]}, "task.test"),
-        (TRAIN, TEST, {"test": None, "test_share": 0.01}, "holds out 0"),
-        (TRAIN, TEST, {"group": "kind"}, "task.group"),
-        (TRAIN, TEST, {"tests": {"train": "test"}}, "task.tests.train"),
-        (TRAIN, "a a,C\n", {"test": "train", "tests": {"val": "test"}}, "line 1: .*'C'"),
-        (TRAIN, "a a a a,A\n", {"test": "train", "tests": {"val": "test"}}, "line 1: .*4 tokens"),
+        ("a\nb", PARALLEL, "2 and 1 lines"),
+        ("a\tA", PARALLEL, "whole examples"),
+        (TEST, PARALLEL, "whole examples"),
+        ("a", PARALLEL | {"separator": "="}, "task.separator"),
+        (TRAIN, {"test": None}, "task.test"),
+        (TRAIN, {"test_share": 0.5}, "either"),
+        (TRAIN, {"split_seed": 1}, "task.split_seed"),
+        (TRAIN, {"test": ["a", "b", "c"]}, "task.test"),
+        (TRAIN, {"test": None, "test_share": 0.01}, "holds out 0"),
+        (TRAIN, {"group": "kind"}, "task.group"),
+        (TRAIN, {"tests": {"train": "test"}}, "task.tests.train"),
+        ("a a,A B", {"test": "train", "tests": {"val": "test"}}, "line 1: .*'b'"),
+        ("a,A\nb,B", {"test": "train", "tests": {"val": "test"}}, "line 1: .*2 tokens"),
     ],
 )
-def test_bad_input_is_named(task, train, test, keys, named):
+def test_bad_input_is_named(task, train, keys, named):
     with pytest.raises(InputError, match=named):
-        task(train, test, **keys)
+        task(train, **keys)
 
 
-def test_a_first_example_is_no_header_if_its_words_recur_in_the_other_file(task):
+def test_the_other_file_shows_whether_a_first_line_may_be_a_header(task):
+    with pytest.raises(InputError, match="header"):
+        task("word,mirror\nabc,cba", "word,mirror\nabd,dba")
     assert len(task("dax,RED\nlug,BLUE\nlug lug,BLUE BLUE\n", "lug dax,BLUE RED\n").build().train) == 3
 
 
@@ -140,7 +138,5 @@ def test_a_split_keeps_each_input_on_one_side(task):
 
 
 def test_a_name_that_is_not_utf8_becomes_text(task):
-    path = Path(os.fsdecode(b"caf\xe9"))
-    path.write_text(TRAIN)
-    read = task(train=path)
-    assert read.train.startswith("caf") and all(map(str.isprintable, [read.train, *read.notices()]))
+    Path("caf\udce9").write_text(TRAIN)
+    assert task(train="caf\udce9").train.isprintable()

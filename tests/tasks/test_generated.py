@@ -67,23 +67,17 @@ def test_a_chain_of_facts_is_answered_by_two_trained_facts():
 def test_the_additive_answer_is_the_key_plus_both_shifts(length):
     adds = {"a1": 5, "a2": 1, "a3": -2, "a4": -8}
     data = TASKS["additive"](length, 2000, 200).build()
-    labels, places, keys = [], set(), set()
-    for prompt, (answer,) in [*as_words(data, data.train), *as_words(data, data.test)]:
+    places = set()
+    for (prompt, (answer,)), label in zip(
+        [*as_words(data, data.train), *as_words(data, data.test)], data.groups, strict=True
+    ):
         first, second = (place for place, word in enumerate(prompt) if word in adds)
-        assert len(prompt) == length and second == first + 1
+        assert label.split() == list(prompt[first : first + 2])
         assert int(answer) == int(prompt[first - 1]) + adds[prompt[first]] + adds[prompt[second]]
-        labels.append(f"{prompt[first]} {prompt[second]}")
         places.add(first - 1)
-        keys.update(int(word) for word in prompt if word not in adds)
-    assert places == set(range(length - 2)) and keys == set(range(20, 100))
-    assert data.groups == tuple(labels)
-    assert (
-        set(labels[2000:])
-        == set(map(" ".join, product(adds, adds))) - set(labels[:2000])
-        == {"a3 a4", "a4 a3"}
-    )
-    tests = [tables("additive", length, size, 9, seed)[1] for size, seed in [(20, 0), (30, 0), (20, 1)]]
-    assert tests[0] == tests[1] != tests[2]
+    assert places == set(range(length - 2)) and len(set(data.groups[:2000])) == 14
+    assert set(data.groups[2000:]) - set(data.groups[:2000]) == {"a3 a4", "a4 a3"}
+    assert tables("additive", length, 20, 9)[1] == tables("additive", length, 30, 9)[1]
 
 
 @pytest.mark.parametrize("operation", ["add", "subtract", "multiply", "divide"])

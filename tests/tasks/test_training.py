@@ -78,5 +78,7 @@ def test_weights_and_scores_are_those_of_a_plain_loop(tmp_path, monkeypatch, eng
         assert {key: scores["metrics"][key] for key in expected} == pytest.approx(expected, abs=1e-4)
     assert any(accuracies["train"]) and ("val" in accuracies) == (kind != "facts")
     if kind == "files":
+        tokens = [logits.argmax(-1) == targets for logits, targets in predict(model, data.test, range(3))]
+        assert scores["metrics"]["ood_token_acc"] == pytest.approx(np.concatenate(tokens).mean())
         old, new = np.mean(accuracies["ood"][:2]), accuracies["ood"][2]
         assert scores["groups"] == {"train": {}, "ood": {"old": old, "new": new}}

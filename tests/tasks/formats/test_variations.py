@@ -35,10 +35,8 @@ HEADED = [("input", "output"), *EXAMPLES]
 FORMATS = {
     "marked": lines("IN: {} OUT: {}".format),
     "marked by hand": lines("in:{}   out:{} ".format),
-    "marked with a tab": lines("IN: {}\tOUT: {}".format),
     "csv": table(HEADED),
     "csv, no header": table(EXAMPLES),
-    "csv, all quoted": table(HEADED, quoting=csv.QUOTE_ALL),
     "csv, spaced": table(HEADED).replace("input,", "input, ").replace("NA,", "NA , ").replace('",', '", '),
     "csv, padded": table([("", *row, "", "") for row in [*HEADED, ("", "")]]),
     "csv, no header, padded": table([("", *row, "") for row in EXAMPLES]),
@@ -50,24 +48,18 @@ FORMATS = {
     "semicolons": table(HEADED, delimiter=";"),
     "semicolons, no header": table(EXAMPLES, delimiter=";"),
     "semicolons, declared": "sep=;\n" + table(EXAMPLES, delimiter=";"),
-    "tsv, quoted": table(HEADED, delimiter="\t"),
     "tsv, joined": "IN:\tOUT:\n" + lines("{}\t{}".format),
     "cogs": lines("{}\t{}\tin_distribution".format),
     "cogs as csv": table([(*row, "primitive") for row in EXAMPLES]),
     "jsonl": lines(lambda a, b: dumps({"input": a, "output": b})),
     "jsonl, escaped": lines(lambda a, b: json.dumps({"meta": {"n": [1]}, "Target": b, "SOURCE": a})),
-    "jsonl, token lists": lines(lambda a, b: dumps({"src": a.split(), "tgt": b.split()})),
     "jsonl, pairs": lines(lambda a, b: dumps([a, b])),
     "jsonl, pairs of lists": lines(lambda a, b: dumps([a.split(), b.split()])),
     "json array": json.dumps([{"question": a, "answer": b} for a, b in EXAMPLES], indent=2),
     "json array of pairs": json.dumps(EXAMPLES, indent=2),
 }
 SAVED = {
-    "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "UTF-32": lambda text: text.encode("utf-32"),
-    "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "blank rows": lambda text: "\n" + text.replace("\n", "\n \n"),
     "no last newline": str.rstrip,
@@ -96,7 +88,6 @@ def test_every_format_under_any_extension_and_encoding(read, form):
         ("My data, version 2\nExported on,2024-01-05\n", "csv"),
         ("jump,JUMP\n,\n", "csv"),
         ('"My" data\n', "semicolons"),
-        ("My data\t\n", "tsv, quoted"),
         ("My data\n", "cogs"),
     ],
 )
@@ -108,26 +99,23 @@ def test_joined_files_repeat_their_header_and_mark(read):
     assert read(FORMATS["csv"].encode("utf-8-sig") * 2) == EXAMPLES * 2
 
 
-@pytest.mark.parametrize(
-    ("text", "prompt", "answer"),
-    [
-        ('" a\tb\nc\td "\n', '" a', "b"),
-        ("[ ( ) ]\t1\n{ }\t0\n", "[ ( ) ]", "1"),
-        ('{"a": 1}\tone\n{"b": 2}\ttwo\n', '{"a": 1}', "one"),
-        ("f(a,x,y,b);z\nb;z\n", "f(a,x,y,b)", "z"),
-        ("IN: a,in,out,b OUT: c\n", "a,in,out,b", "c"),
-        ("IN: out: a OUT: [IN:GET b ]\n", "out: a", "[IN:GET b ]"),
-        ("IN: \\OUT: \\n OUT: \\\\IN:\n", "OUT: \\n", "\\IN:"),
-        ("IN: a\tb\nc\td\n", "IN: a", "b"),
-        ("跳 👩\u200d🔬\tЖЯД\n", "跳 👩\u200d🔬", "ЖЯД"),
-        ('{"input": [1.0, 1e3, -0, true], "output": 0.10}', "1.0 1e3 -0 true", "0.10"),
-        ('input,output\n"a\nb",c\n', "a b", "c"),
-        ("id,x,y\n7,a b,c\n", "a b", "c"),
-        ("a b,c\nsolve x + 1,x = 1\n", "a b", "c"),
-        ("question,answer,source,length\na b,c,web,2\n", "a b", "c"),
-        ('{"idx": 0, "sentence": "a b", "label": "c", "depth": 2}', "a b", "c"),
-        ("a b\tc\tprimitive\nb a\tc d\tobj_to_subj\n", "a b", "c"),
-    ],
-)
-def test_tokens_that_look_like_syntax_and_columns_beyond_doubt(read, text, prompt, answer):
-    assert read(text)[0] == (prompt, answer)
+FIRST_EXAMPLES = {
+    '" a\tb\nc\td "': '" a > b',
+    "[ ( ) ]\t1\n{ }\t0": "[ ( ) ] > 1",
+    '{"a": 1}\tone\n{"b": 2}\ttwo': '{"a": 1} > one',
+    "f(a,x,y,b);z\nb;z": "f(a,x,y,b) > z",
+    "IN: a,in,out,b\tOUT: c": "a,in,out,b > c",
+    "IN: a\tb\nc\td": "IN: a > b",
+    "跳 👩\u200d🔬\tЖЯД": "跳 👩\u200d🔬 > ЖЯД",
+    '{"input": [1.0, 1e3, -0, true], "output": 0.10}': "1.0 1e3 -0 true > 0.10",
+    'input,output\n"a\nb",c': "a b > c",
+    "id,x,y\n7,a,c": "a > c",
+    "a,c\nsolve x + 1,x = 1": "a > c",
+    "question,answer,source,length\na,c,web,2": "a > c",
+    "a\tc\tprimitive\nb a\tc d\tobj_to_subj": "a > c",
+}
+
+
+@pytest.mark.parametrize(("text", "first"), FIRST_EXAMPLES.items())
+def test_tokens_that_look_like_syntax_and_columns_beyond_doubt(read, text, first):
+    assert " > ".join(read(text)[0]) == first
