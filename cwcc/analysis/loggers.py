@@ -146,11 +146,8 @@ class Logger:
                 remote.log(row.dropna().to_dict(), step=step, commit=True)
             remote.summary.update(run.metrics | {"status": run.status})
             if not self._sent:
-                self._say(
-                    f"upload with: wandb sync {remote.settings.wandb_dir}"
-                    if remote.offline
-                    else remote.project_url
-                )
+                offline = f"upload with: wandb sync {remote.settings.wandb_dir!r}"
+                self._say(offline if remote.offline else f"see {remote.project_url}")
         finally:
             remote.finish()
 
