@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 import safetensors.numpy
@@ -125,12 +125,13 @@ def _reading(path: Path) -> Iterator[None]:
         raise Unreadable(path, "it is not a checkpoint") from None
 
 
-def _metadata(path: Path, file: BinaryIO) -> dict[str, Any]:
+def _metadata(path: Path, file: IO[Any]) -> dict[str, Any]:
     """Return our part of a safetensors file, which is the length of a JSON index, the index, and tensors."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     index = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), size)))
-    ours = {"sparse": {}, "builds": []} | check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
+    ours: dict[str, Any] = {"sparse": {}, "builds": []}
+    ours |= check_format(path, json.loads(index.pop("__metadata__")["cwcc"]))
     expected = file.tell() + max(tensor["data_offsets"][1] for tensor in index.values())
     if size != expected:
         raise Unreadable(path, f"it has {size:,} bytes, not {expected:,}")

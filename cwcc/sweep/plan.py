@@ -55,7 +55,7 @@ class Plan:
     def from_dict(cls, content: dict[str, Any]) -> "Plan":
         """Return the plan whose fields are in `content`, with each job as a dict."""
         del content["format"]
-        return cls(**content | {"jobs": [Job(**job) for job in content["jobs"]]})
+        return cls([Job(**job) for job in content.pop("jobs")], **content)
 
     def forks_on(self, path: list[Segment], after: int) -> dict[int, list[int]]:
         """Return the forks along a run's segments `path`, later than the step `after`, by step."""

@@ -32,6 +32,8 @@ def test_cluster_settings_arrive_resolved(ask, write):
         "cwcc",
     )
     assert ask("hydra/launcher=ray +hydra.launcher.ray.init.num_cpus=2").launcher.name == "ray"
+    with pytest.raises(InputError, match="timeout_min"):
+        ask("hydra/launcher=submitit_local hydra.launcher.timeout_min=0")
     write("hydra/launcher/cluster.yaml", "defaults: [submitit_slurm]\npartition: long\n")
     own = ask("--config-dir my hydra/launcher=cluster").launcher
     assert (own.name, own.settings["partition"]) == ("submitit_slurm", "long")

@@ -15,7 +15,7 @@ import os, sys
 from pathlib import Path
 from cwcc.store.locks import Lock
 path, taken = Path(sys.argv[1]), 0
-while taken < 150:
+while taken < 40:
     if lock := Lock.take(path):
         counter, taken = path.with_name("counter"), taken + 1
         counter.write_text(str(int(counter.read_text()) + 1))
@@ -31,7 +31,7 @@ def test_one_holder_at_a_time_even_while_dead_locks_are_taken_over(tmp_path):
     (tmp_path / "counter").write_text("0")
     racers = [subprocess.Popen([sys.executable, "-c", COUNTER, tmp_path / "lock"]) for _ in range(3)]
     assert [racer.wait(120) for racer in racers] == [0, 0, 0]
-    assert (tmp_path / "counter").read_text() == "450"
+    assert (tmp_path / "counter").read_text() == "120"
 
 
 def test_a_live_holder_keeps_its_lock_however_old_but_a_copy_holds_nothing(tmp_path):

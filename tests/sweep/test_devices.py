@@ -5,7 +5,10 @@ import torch
 
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
+from cwcc.store.launches import Launch
 from cwcc.sweep.devices import use_device
+from cwcc.sweep.jobs.driver import _submit
+from cwcc.sweep.jobs.job import JobTask
 from cwcc.sweep.launcher import Launcher
 
 ON_GPU = RunSpec(engine="torch", device="cuda")
@@ -26,6 +29,15 @@ def test_workers_are_few_and_spread_evenly(monkeypatch):
         use_device(ON_GPU, slot)
     assert sorted(chosen) == [0, 0, 1, 1, 2, 2]
     assert (Launcher().workers([RunSpec()]), Launcher(settings={"n_jobs": 9}).workers([ON_GPU])) == (64, 9)
+
+
+def test_workers_are_numbered_across_jobs(lab, monkeypatch):
+    slots, launch = [], Launch(lab.root, "any")
+    launch.directory.mkdir(parents=True)
+    monkeypatch.setattr(JobTask, "_work", lambda self, slot, signals: slots.append(slot))
+    task = JobTask(launch, Launcher("basic", {"cpus_per_task": 2}), {})
+    _submit({"_target_": "hydra._internal.core_plugins.basic_launcher.BasicLauncher"}, task, jobs=3)
+    assert sorted(slots) == list(range(6))
 
 
 def test_a_device_is_looked_for_where_the_run_trains(lab, monkeypatch):

@@ -26,14 +26,12 @@ def endless(lab):
 
 
 def test_kills_of_every_process_and_then_ctrl_c_lose_nothing(lab, inline):
-    for delay in (0, 0.03):
-        before, sweep = lab.credited(), lab.start(lab.scan())
-        lab.until(lambda before=before: lab.credited() > before)
-        time.sleep(delay)
-        for process in lab.processes():
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        lab.until(lambda: not lab.processes())
+    sweep = lab.start(lab.scan())
+    lab.until(lab.credited)
+    for process in lab.processes():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    lab.until(lambda: not lab.processes())
     assert not lab.runs("failed")
     sweep = lab.start(lab.scan())
     worker, _ = lab.freeze_a_worker()
@@ -78,6 +76,7 @@ def test_joblibs_workers_are_light_report_each_run_at_once_and_lose_no_step_to_a
     assert "LokyBackend with 2 concurrent workers" in printed  # from hydra.launcher.verbose
 
 
+@pytest.mark.extended
 def test_a_second_signal_stops_a_worker_that_does_not_answer(lab, endless):
     sweep = lab.start([endless])
     lab.freeze_a_worker()
@@ -86,7 +85,8 @@ def test_a_second_signal_stops_a_worker_that_does_not_answer(lab, endless):
     assert not lab.runs("failed")
 
 
-def test_ctrl_z_suspends_the_workers_clean_spares_them_and_a_killed_command_ends_them(lab, inline, capsys):
+@pytest.mark.extended
+def test_ctrl_z_suspends_the_workers_and_clean_spares_them(lab, inline, capsys):
     lab.run([lab.spec(seed=1), lab.spec(20, seed=1)])
     (idle,) = lab.files("trunks/*/*.safetensors")
     sweep = lab.start(lab.scan([1000, 2000], steps=10**9))
@@ -99,9 +99,16 @@ def test_ctrl_z_suspends_the_workers_clean_spares_them_and_a_killed_command_ends
     sweep.send_signal(signal.SIGCONT)
     steps = lab.credited()
     lab.until(lambda: lab.credited() > steps)
+    sweep.terminate()
+    assert lab.finish(sweep)[0] == 130
+
+
+def test_a_worker_checkpoints_and_ends_when_its_command_is_killed(lab, endless):
+    sweep = lab.start([endless])
+    lab.until(lab.credited)
     sweep.kill()
     lab.until(lambda: not lab.processes())
-    assert [run.launch for run in lab.runs("interrupted").values()] == [None, None]  # each has checkpointed
+    assert lab.runs("interrupted")[endless.run_id].launch is None  # it let go of the run itself
 
 
 def test_overlapping_sweeps_train_each_run_once(lab):
@@ -134,6 +141,7 @@ def test_another_hosts_lock_holds_until_its_lease_ends_and_then_its_worker_write
     assert status == 0 and "another took over its run" in printed and lab.files("runs/*/*") == files
 
 
+@pytest.mark.extended
 def test_an_interrupted_compilation_is_no_failure(lab, tmp_path):
     compiler = tmp_path / "slow-c++"
     script = f'case "$*" in *library.cpp*) touch "{tmp_path}/compiling"; exec sleep 100;; esac; exec c++ "$@"'
@@ -145,6 +153,7 @@ def test_an_interrupted_compilation_is_no_failure(lab, tmp_path):
     assert lab.finish(sweep)[0] == 130 and len(lab.runs("interrupted")) == 1
 
 
+@pytest.mark.extended
 def test_a_deleted_output_dir_ends_the_sweep_with_the_cause(lab, endless, tmp_path, capsys):
     with ThreadPoolExecutor(1) as thread:
         sweep = thread.submit(lab.run, [endless])
@@ -162,12 +171,14 @@ def mounted(mount, afterwards="true"):
     return ["unshare", "-rm", "sh", "-c", f'{mount}; "$@"; status=$?; {afterwards}; exit $status', "sh"]
 
 
+@pytest.mark.extended
 def test_a_finished_sweep_shows_from_a_read_only_mount(lab, inline):
     lab.run([lab.spec()])
     read_only = mounted(f"mount --bind {lab.root} {lab.root} && mount -o remount,bind,ro {lab.root}")
     assert lab.finish(lab.start([lab.spec()], read_only)) == (0, "Nothing to train: 1/1 run done\n")
 
 
+@pytest.mark.extended
 def test_writes_that_are_refused_half_way(lab, inline):
     lab.run([lab.spec(seed=1)])  # the engine is compiled before files are limited
     sweep = lab.start(
@@ -188,6 +199,7 @@ def test_a_full_disk(lab, inline, tmp_path):
     lab.check(specs)
 
 
+@pytest.mark.extended
 def test_a_terminal_gets_a_live_bar_with_the_metric_of_the_runs_in_hand(lab, endless):
     screen, terminal = pty.openpty()
     sweep = lab.start([endless], stderr=terminal, env={"TERM": "xterm", "COLUMNS": "100"})

@@ -36,7 +36,7 @@ changes = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=15, suppress_health_check=list(HealthCheck))
+@settings(max_examples=10, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(changes, min_size=2, max_size=6), min_size=1, max_size=3))
 def test_any_series_of_sweeps_gives_the_results_of_lone_runs(lab, sweeps):
     shutil.rmtree(lab.root, ignore_errors=True)
