@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BRIDGE_RANK = 10
+Weights = Mapping[str, NDArray[np.float32]]
 
 
 def _matrix(values: Any) -> NDArray[np.float64]:
@@ -53,26 +54,24 @@ def bridge_alignment(writer: Any, reader: Any, rank: int = BRIDGE_RANK) -> float
     return float(((outputs.T @ inputs) ** 2).sum() / rank)
 
 
-def squared_norm(weights: Mapping[str, NDArray[np.float32]]) -> float:
+def squared_norm(weights: Weights) -> float:
     """Return the sum of the squares of all entries of `weights`."""
     return sum(float(np.square(weights[name], dtype=np.float64).sum()) for name in sorted(weights))
 
 
-def module_order_parameters(
-    weights: Mapping[str, NDArray[np.float32]], matrices: Sequence[str]
-) -> dict[str, float]:
+@np.errstate(all="ignore")
+def module_order_parameters(weights: Weights, matrices: Sequence[str]) -> dict[str, float]:
     """Return the diagnostics of any model, given its `weights` by name.
 
     `condensation` is the mean participation ratio of the named `matrices`, and `bridge` is NaN.
     """
-    with np.errstate(all="ignore"):
-        ratios = [participation_ratio(weights[name].reshape(len(weights[name]), -1)) for name in matrices]
-        norm = squared_norm(weights)
+    ratios = [participation_ratio(weights[name].reshape(len(weights[name]), -1)) for name in matrices]
     condensation = sum(ratios) / len(ratios) if ratios else math.nan
-    return {"condensation": condensation, "bridge": math.nan, "weight_norm_sq": norm}
+    return {"condensation": condensation, "bridge": math.nan, "weight_norm_sq": squared_norm(weights)}
 
 
-def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> dict[str, float]:
+@np.errstate(all="ignore")
+def order_parameters(weights: Weights, depth: int) -> dict[str, float]:
     """Return the diagnostics of the built-in Transformer of `depth` layers, given its `weights` by name.
 
     They are the participation ratio of each layer's value matrix (`condensation_1` and so on), their mean
@@ -82,15 +81,13 @@ def order_parameters(weights: Mapping[str, NDArray[np.float32]], depth: int) -> 
     def matrix(layer: int, name: str) -> NDArray[np.float64]:
         return _matrix(weights[f"blocks.{layer}.{name}.weight"])
 
-    with np.errstate(all="ignore"):
-        layers = [participation_ratio(matrix(layer, "v")) for layer in range(depth)]
-        bridge = math.nan
-        if depth > 1:
-            bridge = bridge_alignment(matrix(0, "o") @ matrix(0, "v"), matrix(1, "q").T @ matrix(1, "k"))
-        norm = squared_norm(weights)
+    layers = [participation_ratio(matrix(layer, "v")) for layer in range(depth)]
+    bridge = math.nan
+    if depth > 1:
+        bridge = bridge_alignment(matrix(0, "o") @ matrix(0, "v"), matrix(1, "q").T @ matrix(1, "k"))
     return {
         "condensation": sum(layers) / depth,
         **{f"condensation_{layer}": value for layer, value in enumerate(layers, start=1)},
         "bridge": bridge,
-        "weight_norm_sq": norm,
+        "weight_norm_sq": squared_norm(weights),
     }

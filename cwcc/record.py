@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
 from typing import Any
 
 
@@ -32,29 +32,33 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
+@cache
+def _originals(record: Any) -> dict[str, Any]:
+    """Return the settings of a class of records, each with the value at which it stays out of ids."""
+    kind = {"kind": ...} if hasattr(record, "kind") else {}
+    return kind | {item.name: item.metadata.get("original", ...) for item in fields(record) if item.init}
+
+
 @dataclass(frozen=True)
 class Record:
     """A frozen dataclass of settings, which may hold other records."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain data, led by `kind` where the record has one."""
-        return {name: _plain(value) for name, value, _ in self._settings()}
+        return {name: _plain(getattr(self, name)) for name in _originals(type(self))}
 
     def identity(self) -> dict[str, Any]:
         """Return what goes into a run id: `to_dict`, without the `added` fields that are not in use."""
-        return {
-            name: value.identity() if isinstance(value, Record) else _plain(value)
-            for name, value, original in self._settings()
-            if value != original
-        }
+        return dict(self._identity)
 
-    def _settings(self) -> Iterator[tuple[str, Any, Any]]:
-        """Yield the name of each setting, its value, and the value at which it stays out of ids."""
-        if hasattr(self, "kind"):
-            yield "kind", self.kind, ...
-        for item in fields(self):
-            if item.init:
-                yield item.name, getattr(self, item.name), item.metadata.get("original", ...)
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        content = {}
+        for name, original in _originals(type(self)).items():
+            value = getattr(self, name)
+            if value != original:
+                content[name] = value.identity() if isinstance(value, Record) else _plain(value)
+        return content
 
     def _set(self, **checked: Any) -> None:
         """Store validated values from `__post_init__`, so that 1, 1.0 and 1e0 make one record."""

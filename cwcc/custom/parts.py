@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from operator import is_
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -116,7 +117,7 @@ def map_code(value: Any, change: Callable[[CustomCode], CustomCode]) -> Any:
         return change(value)
     if isinstance(value, tuple):
         items = tuple(map_code(item, change) for item in value)
-        return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+        return value if all(map(is_, items, value)) else items
     if not isinstance(value, Record):
         return value
     inner = {item.name: map_code(getattr(value, item.name), change) for item in fields(value)}

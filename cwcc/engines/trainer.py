@@ -74,7 +74,7 @@ class Trainer:
             if spec.schedule.reacts:
                 end = min(end, start - start % spec.eval_every + spec.eval_every)
             self._memory = self.schedule_memory()
-            rates = self._intervention().rates(spec.optimizer.rates(start, end))
+            rates = spec.optimizer.rates(start, end) * self._intervention().rate_factor
             strengths = spec.schedule.realised(self._memory).values(start, end)
             self.engine.train(start, self.batches(end), rates.tolist(), strengths.tolist(), self._aim())
             self.step, self._latest = end, None

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cwcc.errors import InputError
 from cwcc.spec.decay import dose, split_strength
-from cwcc.spec.interventions import Intervention, ScaleRate
+from cwcc.spec.interventions import Intervention
 from cwcc.spec.optimizers import SGD, Optimizer
 from cwcc.spec.run import RunSpec
 from cwcc.spec.schedules import Constant, Schedule, Triggered
@@ -24,7 +24,7 @@ _NEGLIGIBLE_SHRINKAGE = 0.1
 def rate_varies(spec: RunSpec) -> bool:
     """Return whether any update of `spec` can have another rate than `optimizer.lr`."""
     optimizer = spec.optimizer
-    return optimizer.warmup > 1 or bool(optimizer.lr_steps) or isinstance(spec.intervention, ScaleRate)
+    return optimizer.warmup > 1 or bool(optimizer.lr_steps) or spec.intervention.rate_factor != 1
 
 
 def _evenly_weighted(spec: RunSpec) -> bool:
@@ -34,8 +34,7 @@ def _evenly_weighted(spec: RunSpec) -> bool:
 @lru_cache(maxsize=64)
 def _relative_rates(optimizer: Optimizer, intervention: Intervention, stop: int) -> NDArray[np.float64]:
     rates = optimizer.rates(0, stop) / optimizer.lr
-    window = slice(intervention.window.start, intervention.window.stop)
-    rates[window] = intervention.rates(rates[window])
+    rates[intervention.window.start : intervention.window.stop] *= intervention.rate_factor
     return rates
 
 
@@ -88,7 +87,7 @@ def _share_taken(spec: RunSpec, strength: Any, rate: Any) -> Any:
         shrinkage = shrinkage + rate * penalty
     if optimizer.decay_mode is None:
         shrinkage = shrinkage + rate * optimizer.weight_decay
-    return np.maximum(shrinkage, cautious)
+    return shrinkage + cautious
 
 
 def require_partial_decay(spec: RunSpec) -> None:
@@ -97,9 +96,8 @@ def require_partial_decay(spec: RunSpec) -> None:
     if isinstance(schedule, Triggered):
         schedule = Constant(schedule.strength)
     # Most runs are cleared by their largest λ at their largest rate, without a look at each step.
-    ends = [piece.start for piece in schedule.pieces(spec.steps)] + [spec.steps]
-    strongest = max(schedule(end - before) for end in ends for before in (0, 1) if end >= before)
-    if _share_taken(spec, strongest, max(lr, *spec.intervention.rates(np.array([lr])))) < 1:
+    strongest = max(piece.strength for piece in schedule.pieces())
+    if _share_taken(spec, strongest, lr * max(1, spec.intervention.rate_factor)) < 1:
         return
     rates = lr * _relative_rates(spec.optimizer, spec.intervention, spec.steps)
     shares = _share_taken(spec, schedule.values(0, spec.steps), rates)

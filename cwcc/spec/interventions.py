@@ -6,7 +6,7 @@ only if it also has a kernel in `engines/native/src/interventions.hpp`.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
@@ -50,12 +50,8 @@ class Update(NamedTuple):
     step: int
     model: "torch.nn.Module"
     optimizers: list["torch.optim.Optimizer"]
-    levels: Mapping[str, float]  # `Intervention.level` of each targeted parameter, by name
+    targets: list[tuple[str, "torch.Tensor", float]]  # the name, the value and the `level` of each
     function: Callable[..., Any] | None  # this run's copy of a user's own intervention
-
-    def targeted(self) -> Iterator[tuple[str, "torch.Tensor", float]]:
-        """Yield the name, the value and the level of each targeted parameter."""
-        return ((name, self.model.get_parameter(name), level) for name, level in self.levels.items())
 
 
 @dataclass(frozen=True)
@@ -74,9 +70,10 @@ class Intervention(Part):
         """Return None: outside its window it does nothing."""
         return None
 
-    def rates(self, rates: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the learning rates to use in place of `rates`."""
-        return rates
+    @property
+    def rate_factor(self) -> float:
+        """What the learning rate is multiplied by."""
+        return 1.0
 
     def batches(self, spec: "RunSpec", data: Dataset, start: int, stop: int) -> Batches:
         """Return the batches of the updates [start, stop) of the run `spec`."""
@@ -128,8 +125,9 @@ class ScaleRate(Windowed):
     kind: ClassVar[str] = "lr"
     strength: float = 3.0
 
-    def rates(self, rates: NDArray[np.float64]) -> NDArray[np.float64]:
-        return rates * self.strength
+    @property
+    def rate_factor(self) -> float:
+        return self.strength
 
 
 @dataclass(frozen=True)
@@ -141,7 +139,7 @@ class Freeze(Windowed):
     targets: str = "matrices"
 
     def around(self, update: Update) -> Iterator[None]:
-        frozen = [parameter for _, parameter, _ in update.targeted() if parameter.grad is not None]
+        frozen = [parameter for _, parameter, _ in update.targets if parameter.grad is not None]
         values = [parameter.clone() for parameter in frozen]
         states = [each.state[key] for each in update.optimizers for key in frozen if key in each.state]
         held = [{key: deepcopy(state[key]) for key in state if key != "step"} for state in states]
@@ -184,7 +182,7 @@ class WeightNoise(Windowed):
 
     def around(self, update: Update) -> Iterator[None]:
         yield
-        for name, parameter, deviation in update.targeted():
+        for name, parameter, deviation in update.targets:
             noise = weight_noise(update.seed, update.step, name, parameter.numel())
             parameter.add_(parameter.new_tensor(noise).view_as(parameter), alpha=deviation)
 
@@ -295,7 +293,7 @@ class NormCap(Windowed):
 
     def around(self, update: Update) -> Iterator[None]:
         yield
-        for _, parameter, cap in update.targeted():
+        for _, parameter, cap in update.targets:
             norm = float(parameter.norm())
             if norm > cap:
                 parameter.mul_(cap / norm)

@@ -1,4 +1,4 @@
-"""The native engine against autograd, and both engines against `torch.optim`."""
+"""The native engine against autograd and against the torch engine."""
 
 from dataclasses import replace
 

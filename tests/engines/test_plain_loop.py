@@ -10,6 +10,7 @@ from scipy import stats
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, SequentialLR
 
 from cwcc import Constant, NoDecay, Window
+from cwcc.custom.parts import CustomModel
 from cwcc.engines.selection import EngineChooser
 from cwcc.engines.torch.model import Transformer
 from cwcc.engines.trainer import Trainer
@@ -199,6 +200,20 @@ def test_any_optimizer_by_its_target(engine, name, strength):
     loop = Loop(engine=engine, optimizer=CustomOptimizer.read(node, []))
     assert EngineChooser().choose(loop.spec, engine) == loop.spec  # which also resumes it from a checkpoint
     optimizer = getattr(torch.optim, name)(loop.groups(loop.matrices, strength), 1e-3, eps=1e-4)
+    loop.run(lambda _: optimizer.step())
+
+
+def test_a_custom_model_is_decayed_on_its_matrices(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from cwcc.engines.torch.custom import module_at\nfrom cwcc.spec import *\n"
+        "from cwcc.tasks.anchor import Anchor\n"
+        "def net(**sizes):\n"
+        "    return module_at(RunSpec(model=ModelSpec(dim=16, causal=False)), Anchor(4, 3).build(), None)"
+    )
+    loop = Loop(schedule=Constant(2), decay=DecaySpec("decoupled"))
+    model = CustomModel.read({"_target_": "mine.net"}, [tmp_path])
+    loop.trainer = Trainer(replace(loop.spec, engine="torch", model=model))
+    optimizer = torch.optim.AdamW(loop.groups(loop.matrices, 2), 3e-3, (0.9, 0.98))
     loop.run(lambda _: optimizer.step())
 
 

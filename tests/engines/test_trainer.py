@@ -36,22 +36,13 @@ def test_a_fork_that_is_resumed_has_the_bits_of_a_run_alone(task, engine, optimi
     alone.advance(11)
 
     trainer = Trainer(replace(spec, schedule=NoDecay(), decay=DecaySpec("shrink", "all")), alone.dataset)
-    for step in (4, 7):
+    for step in (0, 4, 7):
         trainer.advance(step)
-        state, trainer = trainer.state(), Trainer(spec, alone.dataset)
+        state, trainer = trainer.state(), Trainer(spec if step else trainer.spec, alone.dataset)
         trainer.restore(state, step)
     trainer.engine.score(alone.dataset.test.take(np.arange(2)))
     trainer.advance(11)
     assert bits(trainer) == bits(alone)
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-def test_the_state_at_step_zero_restores(engine):
-    first, second = (Trainer(replace(SMALL, engine=engine)) for _ in range(2))
-    second.restore(first.state(), 0)
-    first.advance(3)
-    second.advance(3)
-    assert bits(first) == bits(second) and first.metrics() == second.metrics()
 
 
 @pytest.mark.parametrize("engine", ENGINES)

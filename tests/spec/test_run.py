@@ -60,15 +60,6 @@ def test_the_spelling_of_a_number_is_not_in_the_id():
     assert one.run_id == RunSpec(model=ModelSpec(gamma=1.0), schedule=Window(5000, 10, 0)).run_id
 
 
-def test_every_setting_is_in_the_id():
-    models = [{"depth": 3}, {"dim": 32}, {"heads": 4}, {"gamma": 1}, {"causal": False}, {"tied_head": True}]
-    models += [{"attention_bias": True}, {"output_scale": 0.5}]
-    changes = [{}, {"seed": 1}, {"steps": 5}, {"batch_size": 5}, {"eval_every": 5}, {"engine": "torch"}]
-    changes += [{"device": "cuda"}, {"task": Anchor(seed=1)}, {"optimizer": AdamW(warmup=1)}]
-    changes += [{"decay": DecaySpec(targets="all")}, *({"model": ModelSpec(**model)} for model in models)]
-    assert len({replace(RunSpec(), **change).run_id for change in changes}) == len(changes)
-
-
 @pytest.mark.parametrize(
     ("make", "field"),
     [

@@ -1,6 +1,6 @@
 """Two runs have the same trunk at a step exactly where they have the same weights there."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from itertools import pairwise
 
 import pytest
@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 from cwcc.engines.native.support import unsupported
 from cwcc.engines.trainer import Trainer
-from cwcc.record import Record, added
+from cwcc.record import Record
 from cwcc.spec import OPTIMIZERS, SGD, AdamW, ModelSpec, RunSpec
 from cwcc.spec.decay import DecaySpec
-from cwcc.spec.interventions import INTERVENTIONS
-from cwcc.spec.part import Effect, Part
+from cwcc.spec.interventions import INTERVENTIONS, Freeze
 from cwcc.spec.schedules import SCHEDULES, Constant, NoDecay, Piecewise, Triggered, Window
 from cwcc.spec.trajectory import segments, segments_taken, trunk_at
 from cwcc.tasks.anchor import Anchor
@@ -87,7 +86,7 @@ def _settings():
         kinds = {"optimizer": OPTIMIZERS, "schedule": SCHEDULES, "intervention": INTERVENTIONS}.get(item.name)
         for part in [EXAMPLES.get(name) or kind() for name, kind in kinds.items()] if kinds else [value]:
             for setting in fields(part):
-                if setting.name in ("init", "given"):  # test_initial_weights.py
+                if setting.name in ("init", "given"):  # see test_starting_points.py
                     continue
                 key, spec = f"{item.name}.{setting.name}", replace(BASE, **{item.name: part})
                 yield pytest.param(spec, key, id=f"{type(part).__name__}-{key}")
@@ -107,12 +106,12 @@ def test_every_setting_is_accounted_for(spec, key):
     spec = replace(spec, engine="torch") if key in NEEDS_A_BUILD or unsupported(spec) else spec
     part, _, name = key.partition(".")
     value = (
-        2
-        if (spec.intervention.kind, name) == ("reshuffle", "strength") and part == "intervention"
-        else OTHER_VALUES[key]
+        2 if (key, spec.intervention.kind) == ("intervention.strength", "reshuffle") else OTHER_VALUES[key]
     )
     value = replace(getattr(spec, part), **{name: value}) if name else value
-    steps = zip(_history(spec), _history(replace(spec, **{part: value})), strict=True)
+    other = replace(spec, **{part: value})
+    assert other.run_id != spec.run_id or other == spec  # a constant rate has no end
+    steps = zip(_history(spec), _history(other), strict=True)
     same = [(first[0] == second[0], first[1] == second[1]) for first, second in steps]
     assert (True, False) not in same, "runs with different weights would share a trunk"
     if not spec.schedule.reacts:  # two rules may happen to decide alike
@@ -121,54 +120,31 @@ def test_every_setting_is_accounted_for(spec, key):
 
 @pytest.mark.parametrize(("key", "value"), LAST_BITS.items())
 def test_what_moves_only_the_last_bits_has_trunks_of_its_own(key, value):
-    assert segments(replace(BASE, **{key: value}))[0].trunk != segments(BASE)[0].trunk
+    other = replace(BASE, **{key: value})
+    assert other.run_id != BASE.run_id and segments(other)[0].trunk != segments(BASE)[0].trunk
 
 
-@dataclass(frozen=True)
-class Nudge(Part):
-    """A second timed part, beside the schedule."""
-
-    start: int = 0
-    width: int = 0
-
-    def throughout(self, spec):
-        return None
-
-    def effects(self, spec):
-        return [Effect(self.start, "nudge"), Effect(self.start + self.width, None)]
-
-
-@dataclass(frozen=True)
-class Nudged(RunSpec):
-    nudge: Nudge = added(Nudge())  # noqa: RUF009
-
-
-nudged = st.builds(
-    Nudged,
-    steps=st.integers(1, 8),
-    schedule=st.builds(Window, st.integers(0, 4), st.integers(1, 4), st.sampled_from([0.0, 0.1])),
-    nudge=st.builds(Nudge, st.integers(0, 4), st.integers(0, 4)),
+starts, widths = st.integers(0, 4), st.integers(1, 4)
+windows = st.builds(Window, starts, widths, st.sampled_from([0.0, 0.1]))
+frozen = st.builds(
+    RunSpec, steps=st.integers(1, 8), schedule=windows, intervention=st.builds(Freeze, starts, widths)
 )
 
 
-@given(st.lists(nudged, min_size=2, max_size=8))
+@given(st.lists(frozen, min_size=2, max_size=8))
 def test_the_effects_of_several_parts_merge(specs):
     pairs = set()
     for spec in specs:
-        path, (start, width) = segments(spec), (spec.nudge.start, spec.nudge.width)
+        path = segments(spec)
         assert all(first.end == second.start for first, second in pairwise(path))
-        updates = [(spec.schedule(step), start <= step < start + width) for step in range(spec.steps)]
+        updates = [(spec.schedule(step), step in spec.intervention.window) for step in range(spec.steps)]
         pairs |= {((trunk_at(path, stop), stop), tuple(updates[:stop])) for stop in range(1, spec.steps + 1)}
     assert len(pairs) == len({name for name, _ in pairs}) == len({history for _, history in pairs})
 
 
-def test_a_part_that_is_not_in_use_changes_no_id():
-    assert (Nudged().run_id, segments(Nudged())) == (RunSpec().run_id, segments(RunSpec()))
-
-
 def test_a_reacting_schedule_follows_every_segment_without_decay_until_it_reacts():
-    spec = Nudged(steps=9, schedule=Triggered(), nudge=Nudge(2, 3))
+    spec = RunSpec(steps=9, schedule=Triggered(), intervention=Freeze(2, 3))
     undecayed, path = segments(replace(spec, schedule=NoDecay())), segments_taken(spec, (4, 9, 0))
     shared = [trunk_at(path, step) == trunk_at(undecayed, step) for step in range(1, 10)]
     assert shared == [True] * 4 + [False] * 5
-    assert trunk_at(path, 9) != trunk_at(segments(replace(spec, nudge=Nudge(2, 4))), 9)
+    assert trunk_at(path, 9) != trunk_at(segments(replace(spec, intervention=Freeze(2, 4))), 9)

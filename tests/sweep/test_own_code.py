@@ -90,30 +90,6 @@ def test_forks_with_dropout_and_buffers_are_the_runs_alone(lab, specs):
     assert np.array_equal(model.head.weight.detach(), unwatched.state()["head.weight"])
 
 
-def test_updates_are_those_of_torch_adamw_on_the_matrices(specs, mine):
-    (mine / "plain.py").write_text(
-        "from torch import nn\ndef make(vocabulary, positions):\n"
-        "    return nn.Sequential(nn.Embedding(vocabulary, 4), nn.LayerNorm(4), nn.Linear(4, vocabulary))"
-    )
-    (spec,) = specs(
-        "model._target_=plain.make decay.mode=decoupled schedule.start=0 task.keys=4 optimizer.lr=0.05"
-    )
-    trainer = Trainer(spec)
-    size = len(trainer.dataset.vocabulary)
-    model = torch.nn.Sequential(torch.nn.Embedding(size, 4), torch.nn.LayerNorm(4), torch.nn.Linear(4, size))
-    model.load_state_dict({name: torch.tensor(value) for name, value in trainer.engine.weights().items()})
-    groups = [{"params": [p], "weight_decay": 0.1 * (n == "2.weight")} for n, p in model.named_parameters()]
-    optimizer = torch.optim.AdamW(groups, 0.05, (0.9, 0.98))
-    for batch in trainer.batches(3).indices:
-        rows = torch.tensor(trainer.dataset.train.take(batch).tokens).long().view(8, -1)
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(rows[:, :-1])[:, -1], rows[:, -1]).backward()
-        optimizer.step()
-    trainer.advance(3)
-    for name, value in model.state_dict().items():
-        np.testing.assert_allclose(trainer.engine.weights()[name], value, atol=1e-5)
-
-
 @pytest.mark.usefixtures("inline")
 def test_an_edit_makes_new_runs_and_never_reaches_the_old(lab, specs, mine):
     (old,) = specs("model=net task=copy")

@@ -8,21 +8,10 @@ from pathlib import Path
 import numpy as np
 
 # The members of `struct Update`, in order.
-UPDATE_FIELDS = (
-    "penalty", "keep", "step_size",
-    "beta1", "beta2", "one_minus_beta1", "one_minus_beta2", "correction", "eps",
-    "cautious", "clip",
-)  # fmt: skip
-UPDATE = np.dtype([*((name, np.float32) for name in UPDATE_FIELDS), ("noise_keys", np.uint32, 2)])
+_COEFFICIENTS = "penalty keep step_size beta1 beta2 1-beta1 1-beta2 correction eps cautious clip"
+UPDATE = np.dtype([*((name, np.float32) for name in _COEFFICIENTS.split()), ("noise_keys", np.uint32, 2)])
 KERNELS = {"freeze": 1, "weight_noise": 2, "norm_cap": 3}  # `enum Kernel`, by the kind of intervention
 ARRAYS = ("value", "gradient", "moment1", "moment2")
-
-
-class Settings(ctypes.Structure):
-    _fields_ = tuple(
-        (name, c_int32)
-        for name in ("depth", "vocabulary", "positions", "causal", "attention_bias", "tied_head", "adam")
-    )
 
 
 class Action(ctypes.Structure):
@@ -45,7 +34,7 @@ def load(path: Path) -> ctypes.CDLL:
     network, examples = c_void_p, POINTER(ExamplesView)
     signatures: dict[str, tuple[type | None, list[type]]] = {
         "cwcc_lanes": (c_int32, []),
-        "cwcc_create": (network, [POINTER(Settings)]),
+        "cwcc_create": (network, [ints]),  # `struct Settings` is int32 alone
         "cwcc_destroy": (None, [network]),
         "cwcc_bind": (None, [network, c_int32, c_int32, POINTER(ParameterView)]),
         "cwcc_intervene": (None, [network, c_int32, POINTER(Action)]),

@@ -40,13 +40,7 @@ class BuildError(RuntimeError):
 
 def prepare(model: ModelSpec) -> Path:
     """Return the shared library for this model's width and heads. Raises `BuildError` if there is none."""
-    try:
-        return shared_library(SOURCES / "library.cpp", *shape_flags(model))
-    except BuildError:
-        library = _cached(SOURCES / "library.cpp", shape_flags(model))
-        if library is None:
-            raise
-        return library
+    return shared_library(SOURCES / "library.cpp", *shape_flags(model))
 
 
 def describe(model: ModelSpec) -> str:
@@ -82,7 +76,10 @@ def shared_library(source: Path, *defines: str) -> Path:
             return _compile(source, defines, compiler)
         except BuildError as error:
             failures.append(error)
-    raise failures[0]
+    library = _cached(source, defines)
+    if library is None:
+        raise failures[0] if failures else BuildError("no C++ compiler was found")
+    return library
 
 
 def _flags(defines: tuple[str, ...]) -> list[str]:
@@ -95,7 +92,10 @@ def _file_name(source: Path, defines: tuple[str, ...], compiler: list[str] | Non
     stem = f"{source.stem}-{digest([_source_digest(source), _flags(defines), machine])}"
     if compiler is None:
         return f"{stem}-*.so"
-    program = Path(compiler[0]).resolve().stat()
+    try:
+        program = Path(compiler[0]).resolve().stat()
+    except OSError:
+        return f"{stem}-absent.so"
     return f"{stem}-{digest([compiler, program.st_size, program.st_mtime])}.so"
 
 
@@ -156,16 +156,11 @@ def _source_digest(source: Path) -> str:
 def _compilers() -> list[list[str]]:
     chosen = shlex.split(os.environ.get("CXX", ""))
     if chosen:
-        path = shutil.which(chosen[0])
-        if path is None:
-            raise BuildError(f"CXX names {chosen[0]}, which is not a program here")
-        return [[path, *chosen[1:]]]
+        return [[shutil.which(chosen[0]) or chosen[0], *chosen[1:]]]
     found = [[path] for path in map(shutil.which, ("c++", "g++", "clang++")) if path]
     zig = find_spec("ziglang")
     if zig and zig.origin:
         found.append([str(Path(zig.origin).with_name("zig")), "cc"])  # `zig c++` would first build libc++
-    if not found:
-        raise BuildError("no C++ compiler was found")
     return found
 
 

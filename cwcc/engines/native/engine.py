@@ -21,51 +21,42 @@ from cwcc.tasks import Dataset, Examples
 
 
 class _Viewed:
-    """Examples as C++ reads them."""
+    """Examples as C++ reads them. If `sort`, their `order` makes neighbours of those that share a prefix."""
 
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples, sort: bool) -> None:
         self._arrays = (
             np.ascontiguousarray(examples.tokens, np.int32),
             np.ascontiguousarray(examples.offsets, np.int64),
             np.ascontiguousarray(examples.prompts, np.int32),
         )
         self.view = binding.ExamplesView(*(array.ctypes.data for array in self._arrays))
-
-
-class _Sorted(_Viewed):
-    """Examples with the `order` that makes neighbours of those that share a prefix, and each one's `rank`."""
-
-    def __init__(self, examples: Examples, sort: bool) -> None:
-        super().__init__(examples)
         self.order = np.arange(len(examples), dtype=np.int32)
         if sort:
             text, ends = self._arrays[0].tobytes(), (4 * examples.offsets).tolist()
             self.order[:] = sorted(range(len(examples)), key=lambda i: text[ends[i] : ends[i + 1]])
-        self.rank = np.argsort(self.order).astype(np.int32)
 
 
 class NativeEngine:
     """The built-in Transformer of `spec`. See `Engine` for its methods."""
 
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
-        model, adam = spec.transformer, isinstance(spec.optimizer, AdamW)
+        model = spec.transformer
         self._spec, self._vocabulary, self._positions = spec, len(dataset.vocabulary), dataset.positions
         self._library = binding.load(prepare(model))
         sizes = model.depth, self._vocabulary, self._positions
-        self._network = self._library.cwcc_create(
-            binding.Settings(*sizes, model.causal, model.attention_bias, model.tied_head, adam)
-        )
+        choices = model.causal, model.attention_bias, model.tied_head, isinstance(spec.optimizer, AdamW)
+        self._network = self._library.cwcc_create(np.array([*sizes, *choices], np.int32))
         if not self._network:
             raise MemoryError(f"no room for a model of depth {model.depth} and width {model.dim}")
         weakref.finalize(self, self._library.cwcc_destroy, self._network)
 
-        self._moments = tuple(spec.optimizer.moments)
         self._shapes = parameter_shapes(model, self._vocabulary, self._positions)
         self._entries: dict[str, NDArray[np.uint32]] = {}  # C++ reads them for as long as the engine lives
         self.views = {name: self._bind(index, name) for index, name in enumerate(self._shapes)}
-        self._known: weakref.WeakKeyDictionary[Examples, _Sorted] = weakref.WeakKeyDictionary()
+        self._known: weakref.WeakKeyDictionary[Examples, _Viewed] = weakref.WeakKeyDictionary()
         self._sort = not dataset.text  # windows of text share few prefixes, and there can be millions
         self._train = self._sorted(dataset.train)
+        self._rank = np.argsort(self._train.order).astype(np.int32)
         self._write("value", initial_weights(model, dataset, spec.seed_of("init_seed")))
 
     def refresh(self) -> None:
@@ -105,14 +96,14 @@ class NativeEngine:
             view[array][...] = values[prefix + name].reshape(view[array].shape)
         self.refresh()
 
-    def _sorted(self, examples: Examples) -> _Sorted:
+    def _sorted(self, examples: Examples) -> _Viewed:
         if examples not in self._known:
             tokens, longest = examples.tokens, examples.lengths.max()
             if tokens.min() < 0 or tokens.max() >= self._vocabulary or longest > self._positions + 1:
                 raise ValueError("the examples have tokens or positions that the model lacks")
             if examples.prompts.min() < 1 or examples.answer_lengths.min() < 1:
                 raise ValueError("every example needs a prompt and an answer")
-            self._known[examples] = _Sorted(examples, self._sort)
+            self._known[examples] = _Viewed(examples, self._sort)
         return self._known[examples]
 
     def _updates(self, step: int, rates: list[float], strengths: list[float]) -> NDArray[np.void]:
@@ -134,11 +125,10 @@ class NativeEngine:
 
     def run(self, batches: Batches, updates: NDArray[np.void] | None = None) -> None:
         """Make the `updates`, one for each batch. Without them, add the gradients to those in `views`."""
-        ranks, (steps, size) = self._train.rank[batches.indices], batches.indices.shape
-        examples: _Viewed
+        ranks, (steps, size) = self._rank[batches.indices], batches.indices.shape
         if batches.stand_ins:
             places = np.argsort(ranks, kind="stable") + size * np.arange(steps)[:, None]
-            examples, arranged = _Viewed(batches.stand_ins), places.astype(np.int32)
+            examples, arranged = _Viewed(batches.stand_ins, sort=False), places.astype(np.int32)
         else:
             examples, arranged = self._train, self._train.order[np.sort(ranks)]
         address = None if updates is None else updates.ctypes.data
@@ -179,11 +169,11 @@ class NativeEngine:
 
     def state(self) -> Arrays:
         state = self.weights()
-        for moment in self._moments:
+        for moment in self._spec.optimizer.moments:
             state |= self._read(moment, f"{moment}.")
         return state
 
     def restore(self, state: Arrays, step: int) -> None:
         self._write("value", state)
-        for moment in self._moments:
+        for moment in self._spec.optimizer.moments:
             self._write(moment, state, f"{moment}.")

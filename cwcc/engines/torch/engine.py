@@ -114,7 +114,8 @@ class TorchEngine:
             yield
             return
         self._reseed(Stream.INTERVENTIONS, step)
-        update = Update(self._spec.seed, step, self._model, self._updater.optimizers, levels, self._function)
+        targets = [(name, self._parameters[name], level) for name, level in levels.items()]
+        update = Update(self._spec.seed, step, self._model, self._updater.optimizers, targets, self._function)
         yield from self._spec.intervention.around(update)
 
     @contextmanager
