@@ -89,7 +89,7 @@ def to_dict(answer: Answer, first: Answer, words: Sequence[str]) -> dict[str, An
     """Return the object that `--json` prints, given the `first` answer and the command's `words`."""
     probes, (gains, edges), (runs, references), fresh = answer
     search, found = probes.search, edges.verdict == "window"
-    record = probes.to_dict() | {
+    record: dict[str, Any] = probes.to_dict() | {
         "seeds": gains.index.tolist(),
         "found": found,
         "verdict": edges.verdict,

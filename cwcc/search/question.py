@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from cwcc.analysis.load import runs_frame
-from cwcc.analysis.loggers import make_logger
+from cwcc.analysis.loggers import Logger
 from cwcc.analysis.selection import Found, read_runs
 from cwcc.config.callbacks import Callbacks
 from cwcc.config.request import Request
@@ -95,7 +95,7 @@ class _Trainer:
 
     def __init__(self, request: Request, question: Question) -> None:
         self.request, self.question = request, question
-        self.logger, self.callbacks = make_logger(request.logger), Callbacks(request.config)
+        self.logger, self.callbacks = Logger(request.logger), Callbacks(request.config)
         self.directories: dict[str, Path] = {}  # the latest of each sweep
         self.steps_trained = 0
 

@@ -74,6 +74,15 @@ def test_real_runs_are_logged_saved_and_never_trained_twice(tmp_path, capsys, mo
     assert record["opens"] == [6, 9] and saved.with_suffix(".png").is_file()
 
 
+def test_callbacks_hear_of_each_run_and_an_answer_with_no_window_is_saved(tmp_path, capsys):
+    pickle = "+hydra.callbacks.p._target_=hydra.experimental.callbacks.PickleJobInfoCallback"
+    words = ["seed=0", "--resolution=30", pickle, "hydra.output_subdir=.hydra", f"output_dir={tmp_path}"]
+    (result,) = found(capsys, *TINY, *words)
+    assert result["verdict"] == "unfitted"
+    assert len(list(tmp_path.glob("runs/*/.hydra/job_return.pickle"))) == 4
+    assert len(list(tmp_path.glob("sweeps/*/window.*"))) == 3
+
+
 def test_a_sweep_gets_an_answer_for_each_setting_and_their_edges_are_compared(planted):
     answers, specs = planted(lambda runs: opens_at(runs, 18 * runs["model.gamma"]), "model.gamma=0.5,1")
     assert [(each["setting"], each["opens"]) for each in answers] == [

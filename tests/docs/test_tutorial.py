@@ -24,7 +24,7 @@ def test_the_tutorial_goes_from_its_data_to_a_window_and_a_picture(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     script, *cells = blocks("python")
-    exec(script)
+    exec(script, {})
     assert Path("train.csv").read_text().startswith(blocks("text")[0])
     seen, held_out = (set(pd.read_csv(f"{name}.csv")["input"].str[4:]) for name in ("train", "test"))
     assert (len(seen), len(held_out), len(seen & held_out)) == (48, 16, 0)
