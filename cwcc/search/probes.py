@@ -81,7 +81,9 @@ def _settings(sweeps: Sequence[Sweep]) -> Iterator[Sequence[Member]]:
             but_onset = repr({**member.settings, f"{moved}.start": 0})
             by_seed[member.spec.seed][but_onset] = member
         elif not sweeps[0].experiment:  # a preset's baselines are passed over
-            raise InputError(f"find-window moves a window; leave out schedule={member.spec.schedule.kind}")
+            raise InputError(
+                "find-window moves a window; leave out each schedule or intervention without one"
+            )
     if len(set(map(len, by_seed.values()))) > 1:
         raise InputError("find-window needs the same settings on every seed; give them all one seed=")
     yield from zip(*(members.values() for members in by_seed.values()), strict=True)
