@@ -45,6 +45,8 @@ schedule:
     mode: ${oc.select:decay.mode,coupled}
     warmup: ${oc.select:optimizer.warmup,0}
     lr_schedule: ${oc.select:optimizer.lr_schedule,constant}
+    min_lr: ${oc.select:optimizer.min_lr,0}
+    lr: ${oc.select:optimizer.lr,3e-3}
     lr_steps: ${oc.select:optimizer.lr_steps,null}
 
 # Runs are stored by id under output_dir. Setting hydra.run.dir or hydra.sweep.dir moves it.

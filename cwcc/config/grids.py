@@ -48,12 +48,11 @@ class Grid:
         """Whether it is a baseline that takes its budgets from the windows."""
         return self.axes.get(BUDGET) == MATCHED
 
-    def points(self, axes: Mapping[str, Axis] | None = None) -> Iterator[dict[str, Any]]:
-        """Yield each run's flat config, resolved, with the seed varying fastest. `axes` replace its own."""
-        axes = self.axes | dict(axes or {})
-        keys = sorted(axes, key=lambda key: key == "seed")
-        pending = [key for key, value in (self.defaults | axes).items() if "${" in str(value)]
-        for values in product(*(axes[key] for key in keys)):
+    def points(self) -> Iterator[dict[str, Any]]:
+        """Yield each run's flat config, resolved, with the seed varying fastest."""
+        keys = sorted(self.axes, key=lambda key: key == "seed")
+        pending = [key for key, value in (self.defaults | self.axes).items() if "${" in str(value)]
+        for values in product(*(self.axes[key] for key in keys)):
             point = self.defaults | dict(zip(keys, values, strict=True))
             yield point | {key: self.resolver.value(point, key) for key in pending}
 
@@ -99,12 +98,11 @@ def _defaults(catalog: Catalog, choices: Mapping[str, str], settings: Settings) 
     flat = _declared(stated)
     # A key of the user's own is allowed where a value refers to it: +onset=0,100 schedule.start=${onset}.
     variables = {key for key in referenced(str([stated, settings])) if part_of(key) not in PARTS}
-    named = (
-        ("metrics.", TESTS) if "task.tests" in flat else ("metrics.",)
-    )  # the user names what is under these
-    flat |= {
-        key: None for key in (*stated, *settings) if key.startswith(named) or key in variables - flat.keys()
-    }
+    # The user names the metrics and the further test sets.
+    named = ("metrics.", TESTS) if "task.tests" in flat else "metrics."
+    for key in (*stated, *settings):
+        if key.startswith(named) or key in variables:
+            flat.setdefault(key, None)
     for key in stated:
         if not (key in flat or is_users(key, stated) or key.startswith((RECIPE, "logger."))):
             raise stray_key(key, "in the config files: ")

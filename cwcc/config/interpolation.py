@@ -62,11 +62,11 @@ class Resolver:
         if text.startswith("${") and text[2:-1] in flat:
             return self.value(flat, text[2:-1], (*waiting, key))
         needed = {other: self.value(flat, other, (*waiting, key)) for other in self._needs(key, text)}
-        if isinstance(value, str):
+        if "${hydra" in text and isinstance(value, str):
             # Hydra's node is the same for a whole sweep, but each run has its own choice of groups.
             value = _CHOICE.sub(lambda found: self._choices.get(found[1], found[0]), value)
             value = value.replace("${hydra.", "${hydra:")
-        computed_key = re.search(r"[{:]\s*\$\{", text)  # as in ${${name}}, which may refer to anything
+        computed_key = "{${" in text or ":${" in text  # as in ${${name}}, which may refer to anything
         name = repr([key, value, flat if computed_key else needed])
         if name not in self._resolved:
             self._resolved[name] = _resolve(key, {**flat, **escaped(needed), key: value})

@@ -45,6 +45,8 @@ def read_layout(arguments: argparse.Namespace, fallbacks: Mapping[str, Any] | No
         return [grid for arm in arms for grid in grids_of(arm, catalog, fallbacks or {}, resolved)]
 
     grids = {preset.name: lay_out(preset, typed) for preset in presets}
+    if len(grids) < len({preset.path for preset in presets}):
+        raise InputError("two presets have the same name: rename one of their files")
     for preset in presets:
         try:
             check_preset(preset, grids[preset.name])

@@ -191,9 +191,8 @@ def read_overrides(lines: Sequence[str], catalog: Catalog) -> CommandLine:
             names = [] if text in ("", "null") else _options(key, text, catalog)
             result.experiments = result.experiments + names if names else []
         elif line.startswith("~"):
-            result.settings[key] = (
-                ("none",) if key in catalog.groups and "none" in catalog.options(key) else ()
-            )
+            can_be_none = key in catalog.groups and "none" in catalog.options(key)
+            result.settings[key] = ("none",) if can_be_none else ()
         else:
             result.settings |= read_setting(key, text, COMMAND, catalog)
     return result

@@ -90,14 +90,14 @@ def _expand(layout: Layout, builder: SpecBuilder) -> tuple[dict[str | None, list
     return {name: runs for name, runs in experiments.items() if runs}, auto
 
 
-def _writable(directory: Any) -> Path:
+def _writable(directory: Path) -> Path:
     """Try a real write, since permission bits miss read-only mounts. Nothing is left behind."""
     try:
         if not (directory / "sweeps").is_dir():  # or it may hold every run already, and need no writing
             nearest = next(filter(os.path.lexists, (directory, *directory.parents)))
             tempfile.TemporaryFile(dir=nearest).close()
-    except (OSError, TypeError) as error:
-        raise InputError(f"output_dir={directory} cannot be written: {error}") from None
+    except OSError as error:
+        raise InputError(f"output_dir={directory} cannot be written: {error.strerror}") from None
     return directory.absolute()
 
 

@@ -30,7 +30,6 @@ from cwcc.config.keys import (
     takes_path,
     takes_text,
 )
-from cwcc.custom.parts import TARGET
 from cwcc.engines.selection import EngineChooser
 from cwcc.errors import InputError, number, whole
 from cwcc.spec import AdamW, RunSpec
@@ -81,10 +80,10 @@ def read_value(key: str, value: Any, steps: int = 1) -> Any:
         if key == "schedule.points" and len(value) == 2 and not isinstance(value[0], list):
             return [in_steps(key, scalar(value[0]), steps), scalar(value[1])]
         return [read_value(key, item, steps) for item in value]
-    if value is None:
+    if value is None and key != "output_dir":
         return None
     if takes_path(key):
-        if value == "":
+        if value in ("", None):
             raise InputError(f"{key} must be a path")
         return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if part_of(key) in TIMED and key_type(key) in (int, int | None):
@@ -123,16 +122,15 @@ def _spending(spec: RunSpec, flat: Mapping[str, Any]) -> RunSpec:
 
 def _make(part: str, flat: Mapping[str, Any], steps: int, directories: Sequence[Path]) -> Any:
     """Return the part that has the keys in `flat`. The user's own code gets its values as they stand."""
-    declared = (
-        {} if part == "metrics" or f"{part}.{TARGET}" in flat else keys_of(part, flat.get(f"{part}.kind"))
-    )
+    own = part == "metrics" or f"{part}._target_" in flat
+    declared = {} if own else keys_of(part, flat.get(f"{part}.kind"))
     settings = {}
     for key, value in flat.items():
         if REQUIRED in (value, declared.get(key)) and value in (REQUIRED, None):
             raise InputError(f"this {part} needs {key}")
         settings[key] = value if is_users(key, flat) else read_value(key, value, steps)
     node = nest(settings).get(part, {})
-    if not declared:
+    if own:
         return CUSTOM.get(part, Metrics).read(node, directories)
     if node.pop("budget", None) is not None:
         node["strength"] = 0  # until `_spending` knows the run's rates
@@ -154,9 +152,8 @@ def make_schedule(steps: Any = None, rate: Any = (), **settings: Any) -> Schedul
         return schedule
     shape = {name: read_value(f"optimizer.{name}", rate[name], steps) for name in rate}
     decay = DecaySpec(shape.pop("mode", "coupled"))
-    return _spending(
-        RunSpec(steps=steps, schedule=schedule, decay=decay, optimizer=AdamW(**shape)), flat
-    ).schedule
+    spec = RunSpec(steps=steps, schedule=schedule, decay=decay, optimizer=AdamW(**shape))
+    return _spending(spec, flat).schedule
 
 
 @cache

@@ -85,7 +85,7 @@ def composed(line):
         "task=scan schedule=constant schedule.budget=60",
         "schedule=piecewise schedule.points=[[50%,1],[75%,0]]",
         "schedule=none",
-        "steps=400 schedule.budget=5 optimizer.warmup=30% optimizer.lr_schedule=cosine",
+        "steps=400 schedule.budget=5 optimizer.warmup=30% optimizer.lr_schedule=cosine optimizer.min_lr=1e-3",
     ],
 )
 def test_instantiate_gives_the_schedule_that_training_would_use(line):
