@@ -11,8 +11,8 @@ defaults:
   - override hydra/job_logging: none
 
 seed: 0  # or auto, which adds seeds until each question is settled
-init_seed: ${seed}  # of the initial weights
-batch_seed: ${seed}  # of the order of batches
+init_seed: null  # of the initial weights; null follows seed
+batch_seed: null  # of the order of batches; likewise
 steps: ${task.recipe.steps}
 batch_size: 128  # or full
 eval_every: 100

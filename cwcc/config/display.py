@@ -38,8 +38,7 @@ def _flat(grid: Grid, resolve: bool) -> dict[str, Any]:
     flat = grid.defaults | {key: axis[0] for key, axis in grid.axes.items()} | swept
     shown = {}
     for key, value in flat.items():
-        follows_sweep = any(f"${{{other}}}" in str(value) for other in swept)
-        if not follows_sweep and (resolve or RECIPE in str(value)):
+        if (resolve or RECIPE in str(value)) and not grid.resolver.follows(flat, key, swept):
             value = grid.resolver.value(flat, key)
         if not key.startswith(RECIPE):
             shown[key] = value

@@ -50,11 +50,13 @@ class Grid:
 
     def points(self) -> Iterator[dict[str, Any]]:
         """Yield each run's flat config, resolved, with the seed varying fastest."""
-        keys = sorted(self.axes, key=lambda key: key == "seed")
-        pending = [key for key, value in (self.defaults | self.axes).items() if "${" in str(value)]
-        for values in product(*(self.axes[key] for key in keys)):
-            point = self.defaults | dict(zip(keys, values, strict=True))
-            yield point | {key: self.resolver.value(point, key) for key in pending}
+        first = self.defaults | {key: axis[0] for key, axis in self.axes.items()}
+        swept = sorted((key for key in self.axes if len(self.axes[key]) > 1), key=lambda key: key == "seed")
+        fixed = {key: self.resolver.value(first, key) for key in first}
+        varying = [key for key in first if self.resolver.follows(first, key, swept)]
+        for values in product(*(self.axes[key] for key in swept)):
+            point = first | dict(zip(swept, values, strict=True))
+            yield fixed | {key: self.resolver.value(point, key) for key in varying}
 
     def stated(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """Return the choices and values that the preset and the command line give the run `point`."""

@@ -5,7 +5,7 @@ every run would cost far more than all the rest of a sweep's expansion.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from cwcc.config.catalog import one_line_errors
 from cwcc.config.keys import nest
 from cwcc.errors import InputError
 
+_COMPUTED_KEY = re.compile(r"[{:]\s*\$\{")  # as in ${${name}}, which may refer to anything
 _CHOICE = re.compile(r"\$\{hydra[:.]runtime\.choices\.(\w+)\}")
 
 
@@ -51,6 +52,13 @@ class Resolver:
         names = tuple(f"{name}." for name in referenced(text, key))
         return [other for other in self._keys if other != key and f"{other}.".startswith(names)]
 
+    def follows(self, flat: Mapping[str, Any], key: str, swept: Collection[str]) -> bool:
+        """Return whether the value of `key` in the config `flat` may change with the keys `swept`."""
+        text = str(flat[key])
+        if key in swept or _COMPUTED_KEY.search(text):
+            return True
+        return any(self.follows(flat, other, swept) for other in self._needs(key, text))
+
     def value(self, flat: Mapping[str, Any], key: str, waiting: tuple[str, ...] = ()) -> Any:
         """Return the value of `key` in the config `flat`, for which the keys `waiting` wait."""
         value = flat[key]
@@ -66,8 +74,7 @@ class Resolver:
             # Hydra's node is the same for a whole sweep, but each run has its own choice of groups.
             value = _CHOICE.sub(lambda found: self._choices.get(found[1], found[0]), value)
             value = value.replace("${hydra.", "${hydra:")
-        computed_key = "{${" in text or ":${" in text  # as in ${${name}}, which may refer to anything
-        name = repr([key, value, flat if computed_key else needed])
+        name = repr([key, value, flat if _COMPUTED_KEY.search(text) else needed])
         if name not in self._resolved:
             self._resolved[name] = _resolve(key, {**flat, **escaped(needed), key: value})
         return self._resolved[name]
