@@ -64,8 +64,9 @@ def _matched(runs: list[Run], builder: SpecBuilder) -> Iterator[Run]:
     budgets: dict[Any, dict[float, None]] = defaultdict(dict)
     for grid, point, spec in runs:
         if "schedule.width" in point and not grid.matched:
+            budget = nominal_budget(spec)
             for key in nearness(spec):
-                budgets[key][nominal_budget(spec)] = None
+                budgets[key][budget] = None
     for run in runs:
         if not run.grid.matched:
             yield run

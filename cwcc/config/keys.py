@@ -164,6 +164,7 @@ def list_depth(key: str) -> int:
     return _nesting(key_type(key))
 
 
+@cache
 def takes_path(key: str) -> bool:
     """Return whether the value of `key` is a path, or a list of paths."""
     return _holds(key_type(key), Path)

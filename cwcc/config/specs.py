@@ -48,12 +48,15 @@ def scalar(value: Any) -> Any:
     """
     if isinstance(value, list):
         return [scalar(item) for item in value]
-    if not isinstance(value, str):
-        return value
+    return _spelled(value) if isinstance(value, str) else value
+
+
+@cache
+def _spelled(text: str) -> Any:
     for kind in (int, float):
         with suppress(ValueError):
-            return kind(value)
-    return {"true": True, "false": False}.get(value.strip().lower(), value)
+            return kind(text)
+    return {"true": True, "false": False}.get(text.strip().lower(), text)
 
 
 def in_steps(key: str, value: Any, steps: int, least: int = 0) -> int:
