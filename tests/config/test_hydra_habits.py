@@ -169,6 +169,7 @@ def test_callbacks_hear_what_they_hear_under_stock_hydra(seeds, monkeypatch):
     assert saved[0] == saved[1]
 
 
+@pytest.mark.extended
 def test_hydras_own_callbacks_get_each_runs_own_job(caplog):
     added = "+hydra.callbacks.{0}._target_=hydra.experimental.callbacks.{0}Callback"
     line = f"train seed=0,1 {TINY} {added.format('PickleJobInfo')} {added.format('LogJobReturn')}"
