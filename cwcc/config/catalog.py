@@ -26,8 +26,8 @@ def one_line_errors(where: str = "") -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, RecursionError) as error:
-        causes = [str(cause or "").strip().split("\n")[0].rstrip(".:") for cause in (error, error.__cause__)]
-        raise InputError(where + ": ".join(dict.fromkeys(filter(None, causes)))) from None
+        line, cause = (str(each).strip().split("\n")[0].rstrip(".:") for each in (error, error.__cause__))
+        raise InputError(where + (line if cause in line or cause == "None" else f"{line}: {cause}")) from None
 
 
 def job_part(config: DictConfig) -> Any:
