@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 
@@ -32,11 +32,16 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-@cache
+_ORIGINALS: dict[type, dict[str, Any]] = {}
+
+
 def _originals(record: Any) -> dict[str, Any]:
-    """Return the settings of a class of records, each with the value at which it stays out of ids."""
-    kind = {"kind": ...} if hasattr(record, "kind") else {}
-    return kind | {item.name: item.metadata.get("original", ...) for item in fields(record) if item.init}
+    """Return the settings of a `record`, each with the value at which it stays out of ids."""
+    if type(record) not in _ORIGINALS:
+        kind = {"kind": ...} if hasattr(record, "kind") else {}
+        settings = {item.name: item.metadata.get("original", ...) for item in fields(record) if item.init}
+        _ORIGINALS[type(record)] = kind | settings
+    return _ORIGINALS[type(record)]
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain data, led by `kind` where the record has one."""
-        return {name: _plain(getattr(self, name)) for name in _originals(type(self))}
+        return {name: _plain(getattr(self, name)) for name in _originals(self)}
 
     def identity(self) -> dict[str, Any]:
         """Return what goes into a run id: `to_dict`, without the `added` fields that are not in use."""
@@ -54,7 +59,7 @@ class Record:
     @cached_property
     def _identity(self) -> dict[str, Any]:
         content = {}
-        for name, original in _originals(type(self)).items():
+        for name, original in _originals(self).items():
             value = getattr(self, name)
             if value != original:
                 content[name] = value.identity() if isinstance(value, Record) else _plain(value)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cwcc.errors import InputError
 from cwcc.spec.decay import dose, split_strength
 from cwcc.spec.interventions import Intervention
-from cwcc.spec.optimizers import SGD, Optimizer
+from cwcc.spec.optimizers import SGD, AdamW, Optimizer
 from cwcc.spec.run import RunSpec
 from cwcc.spec.schedules import Constant, Schedule, Triggered
 
@@ -93,6 +93,8 @@ def _share_taken(spec: RunSpec, strength: Any, rate: Any) -> Any:
 def require_partial_decay(spec: RunSpec) -> None:
     """Raise `InputError` if decay would take all of a weight, or more, in one update of the run `spec`."""
     schedule, lr = spec.schedule, spec.optimizer.lr
+    if spec.decay.mode == "coupled" and isinstance(spec.optimizer, AdamW) and not spec.optimizer.weight_decay:
+        return
     if isinstance(schedule, Triggered):
         schedule = Constant(schedule.strength)
     # Most runs are cleared by their largest λ at their largest rate, without a look at each step.

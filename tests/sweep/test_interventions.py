@@ -23,10 +23,12 @@ from cwcc.spec.interventions import (
 )
 from cwcc.spec.metrics import Metrics
 from cwcc.spec.schedules import Constant, NoDecay, Triggered, Window
+from cwcc.spec.weights import initial_weights
 from cwcc.store import Store
 from cwcc.store.writer import RunWriter
 from cwcc.sweep import launch
 from cwcc.sweep.estimate import dry_run
+from cwcc.tasks.anchor import Anchor
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -38,13 +40,14 @@ def corner(model, dataset):
     return values
 """
 MODEL = ModelSpec(dim=16, causal=False)
+GIVEN = MODEL.starting_from(initial_weights(MODEL, Anchor(4, 3).build(), seed=7))
 starts, widths = st.sampled_from([0, 3, 6]), st.sampled_from([2, 5])
 changes = st.fixed_dictionaries(
     {
         "init_seed": st.sampled_from([None, None, None, 1]),
         "batch_seed": st.sampled_from([None, None, None, 1]),
         "model": st.sampled_from(
-            [MODEL] * 6 + [replace(MODEL, token_scale=2), replace(MODEL, position_scale=0)]
+            [MODEL] * 5 + [GIVEN, GIVEN, replace(MODEL, token_scale=2), replace(MODEL, position_scale=0)]
         ),
         "steps": st.sampled_from([5, 9, 12]),
         "eval_every": st.sampled_from([2, 4]),
