@@ -52,9 +52,7 @@ def read_launcher(config: DictConfig) -> Launcher:
             raise InputError(f"{field} is not a setting of hydra/launcher={name}")
         # Hydra always uses loky, and each core gets one job, which has no arrays and lasts all the sweep.
         if name == "joblib" and key not in ("n_jobs", "verbose") and value not in (defaults[key], "loky"):
-            raise InputError(
-                f"{field}={value} cannot act, as of joblib's keys only n_jobs and verbose do: drop it"
-            )
+            raise InputError(f"{field}={value} has no effect here, unlike n_jobs and verbose: leave it out")
         if key in ("timeout_min", "cpus_per_task", "tasks_per_node", "nodes", "array_parallelism"):
             whole(field, 1 if value is None else value, least=1)
     if settings.get("n_jobs") == 0:

@@ -1,5 +1,6 @@
 """`--dry-run`: the plan and its cost. Nothing is written to the outputs directory."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,6 +52,8 @@ def _arms(sweep: Sweep, to_train: dict[str, int]) -> str:
     groups: dict[str, list[RunSpec]] = defaultdict(list)
     for member in sweep.members:
         name = f"{member.arm or ''} {settings.get(member.spec.run_id, '')}"
+        if member.arm:  # its name gives the kind of schedule
+            name = re.sub(r" schedule\.kind=\w+", "", name)
         groups[name.strip() or "all runs"].append(member.spec)
     rows: list[list[object]] = [[sweep.experiment or "", "runs", "budget", "steps to train", "steps saved"]]
     for name, specs in groups.items():

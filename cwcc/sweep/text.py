@@ -60,18 +60,26 @@ def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 def labels(configs: Mapping[str, Mapping[str, Any]], *, seeds: bool = True) -> dict[str, str]:
     """Return a label for each of `configs`, by run id: the settings that tell it from the others.
 
-    The seed is always shown, unless `seeds` is false, and what merely follows it never is.
+    A setting is compared only among parts of one kind. The seed is always shown, unless `seeds` is false.
     """
     flat = {run_id: _flatten(config) for run_id, config in configs.items()}
+
+    def scope(settings: dict[str, str], key: str) -> tuple[str, str | None]:
+        group, _, name = key.partition(".")
+        return key, None if name == "kind" else settings.get(f"{group}.kind")
+
     values = defaultdict(set)
     for settings in flat.values():
-        seed = settings["seed"]
-        if settings.get("task.seed") == seed:
+        if settings.get("task.seed") == settings["seed"]:
             settings.pop("task.digest", None)  # the examples of a user's own task follow its seed
         for key, value in settings.items():
-            values[key].add("the same" if key.endswith("seed") and value == seed else value)
-    shown = {key for key, found in values.items() if len(found) > 1} | ({"seed"} if seeds else set())
+            follows_seed = key.endswith("seed") and value == settings["seed"]
+            values[scope(settings, key)].add(None if follows_seed else value)
     return {
-        run_id: " ".join(f"{key}={value}" for key, value in settings.items() if key in shown)
+        run_id: " ".join(
+            f"{key}={value}"
+            for key, value in settings.items()
+            if len(values[scope(settings, key)]) > 1 or (seeds and key == "seed")
+        )
         for run_id, settings in flat.items()
     }

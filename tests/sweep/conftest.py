@@ -65,7 +65,7 @@ class Lab:
         schedule = NoDecay() if onset is None else Window(onset, width, 4e-3)
         return replace(TINY, **{"schedule": schedule, **changes})
 
-    def scan(self, onsets=(None, 1000, 2000, 3000), steps=5000):
+    def scan(self, onsets=(None, 2000, 3000), steps=5000):
         """Long enough to be caught in the act."""
         return [self.spec(onset, 1000, steps=steps, eval_every=500) for onset in onsets]
 

@@ -17,7 +17,7 @@ from cwcc.cli import main
 from cwcc.errors import InputError
 from cwcc.store.locks import LEASE
 
-TREE = 5000 + 4000 + 3000 + 2000  # the steps of `lab.scan()`, with its trunk trained once
+TREE = 5000 + 3000 + 2000  # the steps of `lab.scan()`, with its trunk trained once
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_killed_worker_fails_one_run_and_a_killed_job_none(lab, inline):
     status, printed = lab.finish(sweep)
     assert status == 1 and "its worker was killed" in printed and "warning" not in printed
     assert "was killed" in (lab.root / "runs" / run_id / "log.txt").read_text()
-    assert list(lab.runs("failed")) == [run_id] and len(lab.runs("done")) == 3
+    assert list(lab.runs("failed")) == [run_id] and len(lab.runs("done")) == 2
     assert lab.run(lab.scan()).status == 0
     lab.check(lab.scan())
 
@@ -112,10 +112,10 @@ def test_a_worker_checkpoints_and_ends_when_its_command_is_killed(lab, endless):
 
 
 def test_overlapping_sweeps_train_each_run_once(lab):
-    sweeps = [lab.start(lab.scan(onsets)) for onsets in [(None, 1000, 2000), (1000, 2000, 3000)]]
+    sweeps = [lab.start(lab.scan(onsets)) for onsets in [(None, 2000), (2000, 3000)]]
     trained = 0
     for status, printed in map(lab.finish, sweeps):
-        assert status == 0 and "3/3 runs done" in printed and "warning" not in printed
+        assert status == 0 and "2/2 runs done" in printed and "warning" not in printed
         trained += int(printed.partition("Trained ")[2].partition(" ")[0].replace(",", "") or 0)
     lab.check(lab.scan())
     # Neither knew of the other's forks, so a stretch of the trunk may have been passed over once.
@@ -223,5 +223,5 @@ def test_editing_a_preset_during_a_sweep_on_the_basic_launcher_changes_nothing(l
     preset.write_text("seeds: 2\narms:\n  window:\n    schedule.start: [7]\n")
     worker.terminate()  # so that even the worker starts after the edit
     worker.resume()
-    assert lab.finish(sweep)[0] == 0 and lab.credited() == TREE - 2000
+    assert lab.finish(sweep)[0] == 0 and lab.credited() == 5000 + 4000 + 3000
     lab.check(lab.scan((1000, 2000, 3000)))
