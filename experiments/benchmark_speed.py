@@ -31,6 +31,7 @@ OVERRIDES = {
     "scan": ("task=scan", 8),
 }
 INSIDE = "intervention.start=0 intervention.width=100%"
+OWN = "experiments.speed.own.shrink_head"
 INTERVENTIONS = ("lr", "freeze", "weight_noise", "label_noise", "norm_cap")
 ON_ANCHOR = {f"native, {kind}": f"intervention={kind} {INSIDE}" for kind in INTERVENTIONS}
 

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from experiments.speed.yardstick import BATCH, HEADS, SHORTEST_PADDED, Shape, Train
+from experiments.speed.yardstick import BATCH, HEADS, Shape, Train
 
 
 def static_width(shape: Shape) -> int:
     """A compiler wants one shape. It gets the yardstick's mean width, which is less than real data needs."""
-    return (SHORTEST_PADDED + shape.length) // 2 if shape.sequences else shape.length + 1
+    return (shape.shortest + shape.length) // 2 if shape.sequences else shape.length + 1
 
 
 def _parameters(shape: Shape, random: np.random.Generator) -> dict[str, Any]:

@@ -20,6 +20,7 @@ class Shape(NamedTuple):
     dim: int
     depth: int
     sequences: bool = False  # a loss at every position, and batches padded to their longest row
+    shortest: int = 48  # the longest of 128 SCAN examples has between this many tokens and 59
 
 
 SHAPES = {
@@ -27,8 +28,8 @@ SHAPES = {
     "anchor4": Shape(24, 3, 64, 4),
     "modular": Shape(68, 3, 128, 2),
     "scan": Shape(23, 59, 32, 2, sequences=True),
+    "text": Shape(103, 65, 64, 2, sequences=True, shortest=65),
 }
-SHORTEST_PADDED = 48  # the longest of 128 SCAN examples has between this many tokens and 59
 
 
 class Layer(nn.Module):
@@ -72,7 +73,7 @@ def yardstick(shape: Shape) -> Train:
         for _ in range(steps):
             width = shape.length + 1
             if shape.sequences:
-                width = int(torch.randint(SHORTEST_PADDED, width, ()))
+                width = int(torch.randint(shape.shortest, width, ()))
             rows = torch.randint(shape.vocabulary, (BATCH, width))
             logits = model(rows[:, :-1])
             if shape.sequences:
