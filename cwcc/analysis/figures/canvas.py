@@ -141,6 +141,8 @@ def finish(
         "title": title,
         "alignment": "left",
     }
+    if not labels:  # matplotlib takes no handles, but not with no labels
+        del entries["labels"]
     if title and own and len(axes) > 1:
         figure.legend(loc="outside right upper", **entries)
     elif title:
