@@ -16,6 +16,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from pydoc_data import topics
 
 import pandas as pd
 import torch
@@ -27,13 +28,19 @@ ROOT = Path(__file__).parents[1]
 OVERRIDES = {
     "anchor": ("", 24),
     "anchor4": ("model=four_layer", 12),
-    "modular": ("task=modular decay.mode=coupled", 12),
+    "modular": ("task=modular", 12),
     "scan": ("task=scan", 8),
+    "text": (f"task=text task.train={topics.__file__}", 2),  # Python's own manual
 }
+DECAY = "schedule=constant schedule.strength=1e-3 decay.mode=coupled"  # as the yardstick has
 INSIDE = "intervention.start=0 intervention.width=100%"
 OWN = "experiments.speed.own.shrink_head"
 INTERVENTIONS = ("lr", "freeze", "weight_noise", "label_noise", "norm_cap")
-ON_ANCHOR = {f"native, {kind}": f"intervention={kind} {INSIDE}" for kind in INTERVENTIONS}
+ON_ANCHOR = {f"native, {kind}": f"intervention={kind} {INSIDE}" for kind in INTERVENTIONS} | {
+    "torch.optim.AdamW": "optimizer._target_=torch.optim.AdamW",
+    "own intervention": f"intervention._target_={OWN} intervention.keep=0.999 {INSIDE}",
+    "Muon": "optimizer=muon",
+}
 
 # This trains in the checkout that it is started in. For each line of its input, it prints the seconds a step.
 _ENGINE = """
@@ -52,14 +59,7 @@ for steps in map(int, sys.stdin):
 
 def engine(stack: ExitStack, overrides: str, tree: Path = ROOT, **variables: str) -> Callable[[int], float]:
     """Start one of our engines in a process of its own, and return a function that times some steps."""
-    command = [
-        sys.executable,
-        "-c",
-        _ENGINE,
-        "schedule=constant",
-        "schedule.strength=1e-3",
-        *overrides.split(),
-    ]
+    command = [sys.executable, "-c", _ENGINE, *DECAY.split(), *overrides.split()]
     pipe, environment = subprocess.PIPE, os.environ | {"OMP_NUM_THREADS": "1"} | variables
     server = stack.enter_context(
         subprocess.Popen(command, cwd=tree, env=environment, stdin=pipe, stdout=pipe, text=True)
@@ -95,7 +95,7 @@ def measure(shape: str, options: argparse.Namespace) -> pd.DataFrame:
         timers |= {name: engine(stack, f"{overrides} {more}") for name, more in variants.items()}
         if torch.backends.cpu.get_cpu_capability() == "AVX512":
             timers["native, AVX2"] = engine(stack, overrides, CWCC_CXXFLAGS="-march=haswell")
-        if options.against:
+        if options.against and shape != "text":
             tree = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             archive = subprocess.check_output(["git", "archive", options.against], cwd=ROOT)
             subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
