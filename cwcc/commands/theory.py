@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from cwcc import analysis
 from cwcc.analysis.columns import config_columns
-from cwcc.analysis.windows import window_sentence
 from cwcc.config.request import read_spec
 from cwcc.errors import InputError, Parser, whole
 from cwcc.paper.theory import checks, scans
@@ -49,17 +48,13 @@ def numbers(text: str) -> list[float]:
     return sorted({float(word) for word in text.split(",")})
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments to `parser`."""
-    parser.add_argument("action", choices=_ACTIONS, help="see cwcc theory ACTION --help")
-    # Subparsers cannot take overrides and flags in any order, so each action parses its own words.
-    parser.add_argument("words", nargs=argparse.REMAINDER).required = False
-
-
-def run(arguments: argparse.Namespace) -> int:
-    """Carry out the action that `arguments` name, and return the exit status."""
-    action = _ACTIONS[arguments.action]
-    parser = Parser(prog=f"cwcc theory {arguments.action}", description=action.__doc__)
+def main(argv: list[str]) -> int:
+    """Carry out the action that the words `argv` name, and return the exit status."""
+    # Subparsers cannot take overrides and flags in any order, so the first word is parsed alone.
+    first = Parser("cwcc theory", description="Simulate and check the paper's stylized model.")
+    first.add_argument("action", choices=_ACTIONS, help="see cwcc theory ACTION --help")
+    action = _ACTIONS[first.parse_args(argv[:1]).action]
+    parser = Parser(f"cwcc theory {argv[0]}", description=action.__doc__)
     add = parser.add_argument
     add("overrides", nargs="*", default=[], help="as for training, such as model.gamma=0.5 task.keys=8")
     if action is not _simulate:
@@ -74,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         add("--onsets", type=numbers, help="the onsets to scan, such as 0,500,5000")
         add("--gammas", type=numbers, help="the values of γ to scan")
         add("--out", type=Path, help="the folder to write; by default, one under output_dir/theory")
-    options = parser.parse_intermixed_args(arguments.words)
+    options = parser.parse_intermixed_args(argv[1:])
     if "step" in options and not 0.01 <= options.step <= 0.2:
         raise InputError(f"--step must be from 0.01 to 0.2, not {options.step:g}")
     typed = {word.partition("=")[0].lstrip("+~"): word for word in options.overrides}
@@ -177,7 +172,7 @@ def _window(options: argparse.Namespace, typed: Mapping[str, str]) -> None:
     spec = _spec(typed)
     readings = recipe(spec, options.delta)
     start, end = readings.loc[0, ["t₁", "t₂"]]
-    print(f"Recipe of A.5 for seed {spec.seed} and δ = {options.delta:g}:")
+    print(f"Recipe of A.5 for seed {spec.seed_of('init_seed')} and δ = {options.delta:g}:")
     print(f"  t₁ = step {start:,}\n  t₂ = step {end:,}\n")
     width = min(end, spec.steps) - start
     if width > 0:
@@ -195,16 +190,14 @@ def _window(options: argparse.Namespace, typed: Mapping[str, str]) -> None:
 
 def _measured(spec: RunSpec, directory: Path) -> str:
     """Return where the window is in the stored runs that differ from `spec` only in schedule and seed."""
-    sentences = []
     if directory.is_dir() and Store(directory).runs():
         runs = analysis.load_runs(directory)
         for column, value in config_columns(spec.to_dict()).items():
             if column.startswith(_SAME) and column != "task.seed" and value is not None:
                 runs = runs[runs.get(column, pd.Series(index=runs.index)) == value]
-        if len(runs):
-            sentences = [window_sentence(row) for _, row in analysis.window_edges(runs).iterrows()]
-    if sentences:
-        return "\n".join(["Measured:", *sentences])
+        found = analysis.window_edges(runs).to_dict("records") if len(runs) else []
+        if found:
+            return "\n".join(["Measured:", *map(analysis.window_sentence, found)])
     return f"No measured window: {directory} has no onset scan of this config, such as +experiment=E2a."
 
 

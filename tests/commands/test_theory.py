@@ -13,6 +13,7 @@ from cwcc.paper.theory.predictions import recipe
 from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.weights import initial_weights
 
+ACTIONS = "check", "simulate", "window"
 SMALL = ["task.keys=4", "task.anchors=3", "model.dim=9"]
 
 
@@ -21,33 +22,28 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("words", "named"),
-    [
-        *((f"{action} model.gamma=0", "model.gamma") for action in ("check", "simulate", "window")),
-        *((f"{action} task.keys=65", "task.keys=65") for action in ("check", "simulate", "window")),
-        ("check --delta 0.5", "--delta"),
-        ("check --delta 1e-9", "--delta"),
-        ("window --delta 0", "--delta"),
-        ("window --delta nan", "--delta"),
-        ("window model.gamma=1e-300", "model.gamma"),
-        ("window task=modular", "task=modular"),
-        ("check model.gamma=1e-3", "integration steps"),
-        ("check --seeds 1", "--seeds"),
-        ("check --seeds 100000", "--seeds"),
-        ("check steps=5", "'steps' has no effect"),
-        ("check --csv .", "--csv"),
-        ("simulate --gammas 0,1", "--gammas"),
-        ("simulate --onsets 30000", "--onsets"),
-        ("simulate --step 0", "--step"),
-        ("simulate schedule.strength=1e3", "integration steps"),
-    ],
-)
-def test_bad_input_gets_one_line_and_writes_nothing(words, named, capsys, tmp_path):
-    assert main(["theory", *words.split()]) == 2
-    out, err = capsys.readouterr()
-    assert (out, err.count("\n"), list(tmp_path.iterdir())) == ("", 1, [])
-    assert named in err
+BAD_INPUT = {
+    "model.gamma": [*(f"{action} model.gamma=0" for action in ACTIONS), "window model.gamma=1e-300"],
+    "task.keys=65": [f"{action} task.keys=65" for action in ACTIONS],
+    "--delta": ["check --delta 0.5", "check --delta 1e-9", "window --delta 0", "window --delta nan"],
+    "--seeds": ["check --seeds 1", "check --seeds 100000"],
+    "integration steps": ["check model.gamma=1e-3", "simulate schedule.strength=1e3"],
+    "task=modular": ["window task=modular"],
+    "'steps' has no effect": ["check steps=5"],
+    "--csv": ["check --csv ."],
+    "--gammas": ["simulate --gammas 0,1"],
+    "--onsets": ["simulate --onsets 30000"],
+    "--step": ["simulate --step 0"],
+    "action": ["", "prove"],
+}
+
+
+@pytest.mark.parametrize("named", BAD_INPUT)
+def test_bad_input_gets_one_line_and_writes_nothing(named, capsys, tmp_path):
+    for words in BAD_INPUT[named]:
+        assert main(["theory", *words.split()]) == 2
+        out, err = capsys.readouterr()
+        assert (out, err.count("\n"), list(tmp_path.iterdir())) == ("", 1, []) and named in err
 
 
 def test_check_prints_the_table_that_it_writes(capsys):
@@ -100,8 +96,9 @@ def test_a_recipe_past_the_last_step_gives_no_window(capsys):
     assert "no window to apply" in capsys.readouterr().out
 
 
-def test_the_recipe_reads_the_runs_own_embeddings():
-    spec = RunSpec(seed=3, model=ModelSpec(dim=32, gamma=0.5))
+@pytest.mark.parametrize("seeds", [{"seed": 3}, {"seed": 5, "init_seed": 3}])
+def test_the_recipe_reads_the_runs_own_embeddings(seeds):
+    spec = RunSpec(**seeds, model=ModelSpec(dim=32, gamma=0.5))
     keys = initial_weights(spec.model, spec.task.build(), 3)["token.weight"][:16].astype(float)
     sigma = np.linalg.svd(keys / np.linalg.norm(keys, axis=1)[:, None], compute_uv=False)[-1] ** 2
     opens = math.log(10) / sigma / 3e-3

@@ -59,7 +59,7 @@ def recipe(spec: RunSpec, delta: float) -> pd.DataFrame:
     """
     task, model = anchor_task(spec), spec.transformer
     dataset = task.build()
-    tokens = initial_weights(model, dataset, spec.seed)["token.weight"].astype(np.float64)
+    tokens = initial_weights(model, dataset, spec.seed_of("init_seed"))["token.weight"].astype(np.float64)
     unit = _least_eigenvalue(unit_rows(tokens[: task.keys]))
     # Equation 20's mean of ‖uᵢ‖²·‖uⱼ‖² over the training pairs.
     norms = (tokens**2).sum(axis=1)[dataset.train.tokens.reshape(-1, 4)[:, 1:3]].prod(axis=1).mean()
