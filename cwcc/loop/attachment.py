@@ -60,7 +60,8 @@ def copy_of_weights(optimizer: Optimizer, parameters: Collection[Tensor]) -> str
         for key, value in getattr(optimizer, "state", {}).get(parameter, {}).items():
             if isinstance(value, Tensor) and value.shape == parameter.shape:
                 distance = (value.to(parameter) - parameter).norm()
-                copies[key] += bool(distance < parameter.norm() / 4)
+                if distance < parameter.norm() / 4:
+                    copies[key] += 1
     return next((key for key, count in copies.items() if 2 * count > len(parameters)), None)
 
 

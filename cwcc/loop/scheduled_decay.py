@@ -62,7 +62,7 @@ class ScheduledDecay:
         if not callable(schedule) or isinstance(schedule, type):
             raise InputError(f"schedule must map a step to λ, as Constant(1e-3) does, not be {schedule!r}")
         self._schedule, self._mode = schedule, choice("mode", mode, MODES)
-        self._targets = dict(select_parameters(model, targets, flag("embeddings", embeddings)))
+        self._targets = select_parameters(model, targets, flag("embeddings", embeddings))
         held = parameters_of(optimizer) & self._targets.keys()
         if not held:
             raise InputError("nothing to decay: the optimizer holds none of the model's targeted parameters")
@@ -204,9 +204,8 @@ class ScheduledDecay:
         self._cautious.clear()
         if strength:
             self._require_precision()  # the model may have been cast since
-        if strength and closure:
-            return self._with_decay(closure, strength)
-        if strength:
+            if closure:
+                return self._with_decay(closure, strength)
             self._decay(strength)
         return closure
 

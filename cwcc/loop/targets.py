@@ -6,8 +6,7 @@ says which. For a bare `nn.Parameter` only its name and shape do.
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 from torch import Tensor, nn
 
@@ -21,16 +20,8 @@ _TOKEN_NAME = re.compile(r"(?:^|[._])(?:tokens?(?:\.\d+)?|w_e|wte|wpe|pe)$")
 _VECTOR_NAME = re.compile(r"_?b_(?:[A-Za-z]|in|out)|gain|gamma|beta")
 
 
-class _Entry(NamedTuple):
-    name: str
-    parameter: nn.Parameter
-    kind: str  # "embeddings", "matrices" or "vectors"
-
-
-def select_parameters(
-    model: nn.Module, targets: Targets, embeddings: bool = False
-) -> Iterator[tuple[Tensor, str]]:
-    """Yield `(parameter, name)` for each parameter of `model` that `targets` chooses.
+def select_parameters(model: nn.Module, targets: Targets, embeddings: bool = False) -> dict[Tensor, str]:
+    """Return each parameter of `model` that `targets` chooses, with its name.
 
     Args:
         model: Any module.
@@ -39,23 +30,25 @@ def select_parameters(
         embeddings: Whether to take embeddings, and weights tied to them, although `targets` does not say
             "embeddings". Without it, a function that chooses some gets a warning.
 
-    A shared parameter is yielded under each of its names, the first one last, so a `dict` keeps that.
+    A shared parameter may be chosen by any of its names, and gets the first that was chosen.
     """
     _require_shapes(model, targets)
-    entries = _classify(model)
+    parameters = dict(model.named_parameters(remove_duplicate=False))
+    kinds = _classify(model, parameters)
     if callable(targets):
-        chosen = [entry for entry in entries if targets(entry.name, entry.parameter)]
-        if not embeddings and (left_out := [entry.name for entry in chosen if entry.kind == "embeddings"]):
+        chosen = [name for name, parameter in parameters.items() if targets(name, parameter)]
+        left_out = [name for name in chosen if kinds[name] == "embeddings" and not embeddings]
+        if left_out:
             warnings.warn(
                 f"targets chooses the embeddings {', '.join(left_out)}, which are not decayed; "
                 "pass embeddings=True to decay them, or leave them out of targets",
                 stacklevel=3,
             )
-            chosen = [entry for entry in chosen if entry.kind != "embeddings"]
+            chosen = [name for name in chosen if name not in left_out]
     else:
-        kinds = _kinds(targets) | ({"embeddings"} if embeddings else set())
-        chosen = [entry for entry in entries if entry.kind in kinds]
-    yield from ((entry.parameter, entry.name) for entry in reversed(chosen))
+        wanted = _kinds(targets) | ({"embeddings"} if embeddings else set())
+        chosen = [name for name in kinds if kinds[name] in wanted]
+    return {parameters[name]: name for name in reversed(chosen)}
 
 
 def _kinds(targets: str) -> set[str]:
@@ -82,12 +75,12 @@ def _require_shapes(model: nn.Module, targets: Targets) -> None:
         )
 
 
-def _classify(model: nn.Module) -> list[_Entry]:
-    """Return each parameter under each of its names, with its kind."""
+def _classify(model: nn.Module, parameters: dict[str, nn.Parameter]) -> dict[str, str]:
+    """Return the kind of each of the model's `parameters`: "embeddings", "matrices" or "vectors"."""
     tables = [module for module in model.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag)]
     embeddings = {_memory(parameter) for table in tables for parameter in table.parameters()}
-    entries = []
-    for name, parameter in model.named_parameters(remove_duplicate=False):
+    kinds = {}
+    for name, parameter in parameters.items():
         path, _, leaf = name.rpartition(".")
         module, ending = model.get_submodule(path), ".".join(name.lower().split(".")[-2:])
         vector = parameter.ndim < 2 or "Norm" in type(module).__name__ or "bias" in leaf
@@ -95,11 +88,8 @@ def _classify(model: nn.Module) -> list[_Entry]:
             if _TABLE_NAME.search(ending) or _TOKEN_NAME.search(ending):
                 embeddings.add(_memory(parameter))
             vector = vector or _is_shaped_vector(module, leaf, parameter)
-        entries.append(_Entry(name, parameter, "vectors" if vector else "matrices"))
-    return [
-        entry._replace(kind="embeddings") if _memory(entry.parameter) in embeddings else entry
-        for entry in entries
-    ]
+        kinds[name] = "vectors" if vector else "matrices"
+    return kinds | {name: "embeddings" for name in kinds if _memory(parameters[name]) in embeddings}
 
 
 def _is_shaped_vector(module: nn.Module, name: str, parameter: Tensor) -> bool:

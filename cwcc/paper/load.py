@@ -3,11 +3,9 @@
 from functools import partial, update_wrapper
 
 from cwcc.analysis import load
-from cwcc.paper.values import EXPERIMENTS
-
-_PRESETS = {experiment.label.lower(): name for name, experiment in EXPERIMENTS.items()}
+from cwcc.paper.values import ALIASES
 
 load_runs, load_metrics, load_groups = (
-    update_wrapper(partial(loader, aliases=_PRESETS), loader)
+    update_wrapper(partial(loader, aliases=ALIASES), loader)
     for loader in (load.load_runs, load.load_metrics, load.load_groups)
 )

@@ -29,7 +29,12 @@ def _side_by_side(runs: pd.DataFrame) -> Figure:
     return figure
 
 
-# Each takes a frame and `paper=`.
+def scan_jump(runs: pd.DataFrame, paper: bool) -> Figure:
+    """Draw token accuracy by arm, from the `scan_jump` preset (E9). The paper has no figure of it."""
+    return scan(runs, "arm", metric="ood_token_acc", stated=stated_in("scan_jump", paper))
+
+
+# Each takes a frame and `paper=`. `cwcc reproduce` names a figure's file after its function.
 FIGURES: dict[str, Callable[..., Figure]] = {
     "phase_diagram": figures.figure_1,
     "window_scan": figures.figure_2,
@@ -42,9 +47,7 @@ FIGURES: dict[str, Callable[..., Figure]] = {
     "optimizers": figures.figure_8,
     "condensation": figure_9,
     "grokking": figures.figure_10,
-    "scan_jump": lambda runs, paper: scan(
-        runs, "arm", metric="ood_token_acc", stated=stated_in("scan_jump", paper)
-    ),
+    "scan_jump": scan_jump,
     "triggered": lambda runs, paper: scan(runs, "arm"),
     "interventions": lambda runs, paper: _side_by_side(runs),
     "cliff": lambda runs, paper: scan(runs, ONSET, hue=STRENGTH),

@@ -3,15 +3,17 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from cwcc.analysis.results import SweepResults, Table
 from cwcc.errors import InputError
-from cwcc.paper import tables
+from cwcc.paper.tables import table_1, table_2, table_3
 from cwcc.paper.values import EXPERIMENTS, stated_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TABLES = {"basin": "table_1", "optimizers": "table_2", "condensation": "table_3"}
+TABLES = {"basin": "table_1", "optimizers": "table_2", "condensation": "table_3"}
 
 
 class PresetResults(SweepResults):
@@ -29,15 +31,22 @@ class PresetResults(SweepResults):
             changed = (any(departures(self.preset, each.arm, each.run.config)) for each in self.members)
             self.stated = stated_in(self.preset, not any(changed) if paper is None else paper)
 
+    def paper_table(self) -> pd.DataFrame:
+        """Return the paper's numbered table of these runs, whose preset is one of `TABLES`."""
+        paper = bool(self.stated)
+        if self.preset == "basin":
+            return table_1(self.runs, paper=paper, thresholds=self.thresholds)
+        if self.preset == "condensation":
+            return table_3(self.curves, paper=paper, thresholds=self.thresholds)
+        return table_2(self.runs, paper=paper)
+
     def tables(self) -> list[Table]:
         """Return the sweep's tables, and the paper's numbered table if this experiment has one."""
-        found, name = super().tables(), _TABLES.get(self.preset)
-        if name:
-            options = {} if name == "table_2" else {"thresholds": self.thresholds}
+        found = super().tables()
+        if self.preset in TABLES:
             with suppress(InputError):  # overrides can take away what a table is about
-                frame = self.curves if name == "table_3" else self.runs
-                table = getattr(tables, name)(frame, paper=bool(self.stated), **options)
-                found.append(Table(name, table, table, ["These runs as in the paper, with 95% intervals."]))
+                table, note = self.paper_table(), "These runs as in the paper, with 95% intervals."
+                found.append(Table(TABLES[self.preset], table, table, [note]))
         return found
 
     def figure(self) -> "Figure":

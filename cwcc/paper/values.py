@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cwcc.analysis.stated import Stated
-from cwcc.analysis.stated import Value as Value
+from cwcc.analysis.stated import Stated, Value
 from cwcc.errors import choice, flag
 
 if TYPE_CHECKING:
@@ -23,28 +22,24 @@ class Experiment(NamedTuple):
     title: str
     steps: int | None  # None where the paper does not say
     seeds: int | None
-    figure: str  # the name of its figure's file; the paper has none of E9
 
 
 EXPERIMENTS = {
-    "phase_diagram": Experiment(
-        "E1", "5.1", "Constant decay, by initial scale and strength", 15_000, 3, "figure_1"
-    ),
-    "window_scan": Experiment("E2a", "5.2", "One window of decay, by onset", 20_000, 3, "figure_2"),
-    "budget": Experiment("E2b", "5.3", "One budget of decay, by placement", 20_000, 3, "figure_3"),
-    "condensation": Experiment(
-        "E3", "C.4", "Early diagnostics against final accuracy", 15_000, 8, "figure_9"
-    ),
-    "grokking": Experiment("E4", "C.5", "Grokking on modular addition", None, None, "figure_10"),
-    "gamma_scan": Experiment("E5", "C.1", "The window at three initial scales", 20_000, 3, "figure_5"),
-    "onset_coarse": Experiment("E6", "5.4", "The early edge, in steps of 500", 20_000, 3, "figure_4"),
-    "onset_fine": Experiment("E7", "5.4", "The early edge, in steps of 100", 20_000, 3, "figure_4"),
-    "basin": Experiment("E8", "C.1", "Seeds that reason, by initial scale", 20_000, 12, "figure_6"),
-    "scan_jump": Experiment("E9", "C.6", "SCAN, add_prim_jump", 12_000, None, "scan_jump"),
-    "depth": Experiment("E10", "C.2", "The window at four layers", 20_000, 3, "figure_7"),
-    "optimizers": Experiment("E11", "C.3", "The window under AdamW and SGD", 20_000, 3, "figure_8"),
+    "phase_diagram": Experiment("E1", "5.1", "Constant decay, by initial scale and strength", 15_000, 3),
+    "window_scan": Experiment("E2a", "5.2", "One window of decay, by onset", 20_000, 3),
+    "budget": Experiment("E2b", "5.3", "One budget of decay, by placement", 20_000, 3),
+    "condensation": Experiment("E3", "C.4", "Early diagnostics against final accuracy", 15_000, 8),
+    "grokking": Experiment("E4", "C.5", "Grokking on modular addition", None, None),
+    "gamma_scan": Experiment("E5", "C.1", "The window at three initial scales", 20_000, 3),
+    "onset_coarse": Experiment("E6", "5.4", "The early edge, in steps of 500", 20_000, 3),
+    "onset_fine": Experiment("E7", "5.4", "The early edge, in steps of 100", 20_000, 3),
+    "basin": Experiment("E8", "C.1", "Seeds that reason, by initial scale", 20_000, 12),
+    "scan_jump": Experiment("E9", "C.6", "SCAN, add_prim_jump", 12_000, None),
+    "depth": Experiment("E10", "C.2", "The window at four layers", 20_000, 3),
+    "optimizers": Experiment("E11", "C.3", "The window under AdamW and SGD", 20_000, 3),
 }
 PRESETS = {about.label: name for name, about in EXPERIMENTS.items()}
+ALIASES = {label.lower(): name for label, name in PRESETS.items()}  # a label may be typed in any case
 
 # Numbers that belong to no one setting.
 SPEARMAN = {"condensation": 0.25, "bridge": 0.15}  # E3: at a fifth of training, with final OOD accuracy
@@ -72,7 +67,8 @@ _TABLE_2 = {
 }
 _BUDGET = {"early_narrow": 0.103, "middle_narrow": 0.847, "late_narrow": 0.503}
 _BUDGET |= {"early_wide": 0.151, "middle_wide": 0.908, "late_wide": 0.735}
-_TOKENS = {"none": 0.49, "early": 0.57, "middle": 0.55, "constant": 0.57}
+# arm: exact match, token accuracy.
+_SCAN = {"none": (0.0, 0.49), "early": (0.0, 0.57), "middle": (0.0, 0.55), "constant": (0.0, 0.57)}
 _NONE, _CONSTANT, _ONSET = {"schedule.kind": "none"}, {"schedule.kind": "constant"}, "schedule.start"
 
 
@@ -112,9 +108,7 @@ VALUES = {
         Value({_ONSET: 400}, 0.928, 0.04),
     ],
     "basin": _table("model.gamma", _TABLE_1, "reasoning", "ood_acc", "ood_acc_median"),
-    "scan_jump": _table(
-        "arm", {arm: (0.0, value) for arm, value in _TOKENS.items()}, "ood_acc", "ood_token_acc"
-    ),
+    "scan_jump": _table("arm", _SCAN, "ood_acc", "ood_token_acc"),
     "depth": [
         Value(_NONE, 0.11, 0.03),
         Value(_CONSTANT, 0.15, 0.10),

@@ -25,6 +25,7 @@ class Anchor(Task):
     anchors: int = 8
     train_share: float = 0.7
     seed: int = 0
+    length = 2  # anchors in a row; a setting only in `Chain`
 
     def __post_init__(self) -> None:
         self._set(
@@ -33,42 +34,28 @@ class Anchor(Task):
             train_share=number("task.train_share", self.train_share, positive=True, below=1),
             seed=whole("task.seed", self.seed),
         )
-        # The length is checked first: a huge power would take long to compute.
-        if self._length > 64 or self._chains * self.keys * (self._length + 2) > MAX_GENERATED_TOKENS:
+        chains = self.anchors ** min(self.length, 64)  # a huge power would take long to compute
+        if chains * self.keys * (self.length + 2) > MAX_GENERATED_TOKENS:
             raise InputError(
                 f"task.keys, task.anchors and task.length give over {MAX_GENERATED_TOKENS:,} tokens"
             )
-        if not self.anchors <= self._train_chains < self._chains:
-            raise InputError(
-                f"task.train_share must train on {self.anchors} to {self._chains - 1} combinations"
-            )
-
-    @property
-    def _length(self) -> int:
-        return 2
-
-    @property
-    def _chains(self) -> int:
-        return self.anchors**self._length
-
-    @property
-    def _train_chains(self) -> int:
-        return round(self.train_share * self._chains)
+        if not self.anchors <= round(self.train_share * chains) < chains:
+            raise InputError(f"task.train_share must train on {self.anchors} to {chains - 1} combinations")
 
     def _split(self, random: np.random.Generator) -> NDArray[np.bool_]:
         """Return an array with an axis for each place in the chain, which is true for training chains."""
-        priority = random.random((self.anchors,) * self._length)
+        priority = random.random((self.anchors,) * self.length)
         # These chains come first, so that every anchor is trained in every place.
-        later_places = (random.permutation(self.anchors) for _ in range(self._length - 1))
+        later_places = (random.permutation(self.anchors) for _ in range(self.length - 1))
         priority[np.arange(self.anchors), *later_places] = -1
-        return priority <= np.sort(priority, axis=None)[self._train_chains - 1]
+        return priority <= np.sort(priority, axis=None)[round(self.train_share * priority.size) - 1]
 
     def build(self) -> Dataset:
         """Return every chain of anchors with every key. Chains of two are labelled with their pair."""
         random = generator(self.seed, Stream.TASK)
         permutations = np.array([random.permutation(self.keys) for _ in range(self.anchors)], np.int32)
         split = self._split(random)
-        *places, key = np.indices((*split.shape, self.keys), np.int32).reshape(self._length + 1, -1)
+        *places, key = np.indices((*split.shape, self.keys), np.int32).reshape(self.length + 1, -1)
         answer = key
         for anchor in places:
             answer = permutations[anchor, answer]
@@ -77,7 +64,7 @@ class Anchor(Task):
         train, test = rows[trained], rows[~trained]
 
         vocabulary = (*map(str, range(self.keys)), *(f"a{i + 1}" for i in range(self.anchors)))
-        pairs = np.concatenate([train, test])[:, 1:3].tolist() if self._length == 2 else []
+        pairs = np.concatenate([train, test])[:, 1:3].tolist() if self.length == 2 else []
         return Dataset(
             vocabulary,
             Examples.from_rows(train),

@@ -17,7 +17,3 @@ class Chain(Anchor):
     def __post_init__(self) -> None:
         self._set(length=whole("task.length", self.length, least=2))
         super().__post_init__()
-
-    @property
-    def _length(self) -> int:
-        return self.length

@@ -33,22 +33,15 @@ class Modular(Task):
             train_share=number("task.train_share", self.train_share, positive=True, below=1),
             seed=whole("task.seed", self.seed),
         )
-        if not 0 < self._train_pairs < self._pairs:
-            raise InputError(f"task.train_share must train on 1 to {self._pairs - 1} pairs")
+        pairs = self.modulus * len(self._right_operands)
+        if not 0 < round(self.train_share * pairs) < pairs:
+            raise InputError(f"task.train_share must train on 1 to {pairs - 1} pairs")
 
     @property
     def _right_operands(self) -> NDArray[np.int32]:
         """Every residue, or for division those that have an inverse."""
         residues = np.arange(self.modulus, dtype=np.int32)
         return residues[np.gcd(residues, self.modulus) == 1] if self.operation == "divide" else residues
-
-    @property
-    def _pairs(self) -> int:
-        return self.modulus * len(self._right_operands)
-
-    @property
-    def _train_pairs(self) -> int:
-        return round(self.train_share * self._pairs)
 
     def build(self) -> Dataset:
         """Return an example for every pair of operands."""
@@ -59,6 +52,7 @@ class Modular(Task):
         else:
             answer = getattr(np, self.operation)(a, b)
         rows = np.stack(np.broadcast_arrays(a, b, np.int32(p), answer % p), axis=-1).reshape(-1, 4)
-        trained = generator(self.seed, Stream.TASK).permutation(len(rows)) < self._train_pairs
+        order = generator(self.seed, Stream.TASK).permutation(len(rows))
+        trained = order < round(self.train_share * len(rows))
         vocabulary = (*map(str, range(p)), "=")
         return Dataset(vocabulary, Examples.from_rows(rows[trained]), Examples.from_rows(rows[~trained]))

@@ -9,7 +9,6 @@ from cwcc.tasks.base import Dataset, Task
 from cwcc.tasks.sequences import Pair, sequence_dataset
 
 SPLITS = ("add_prim_jump", "add_prim_turn_left", "length")
-_PRIMITIVES = {"add_prim_jump": "jump", "add_prim_turn_left": "turn left"}
 _LONGEST_TRAINED_ANSWER = 22
 
 
@@ -45,17 +44,13 @@ class Scan(Task):
 
     def build(self) -> Dataset:
         """Return the training and test commands of the split."""
-        train: list[Pair] = []
-        test: list[Pair] = []
+        pairs = commands()
         if self.split == "length":
-            for pair in commands():
-                (train if len(pair[1]) <= _LONGEST_TRAINED_ANSWER else test).append(pair)
-            return sequence_dataset(train, test)
-
-        primitive = _PRIMITIVES[self.split]
-        bare: list[Pair] = []
-        for pair in commands():
-            command = " ".join(pair[0])
-            (bare if command == primitive else test if primitive in command else train).append(pair)
-        # As published, the bare primitive is repeated until it is a tenth of the training set.
-        return sequence_dataset(train + bare * (len(train) // 9), test)
+            train = [pair for pair in pairs if len(pair[1]) <= _LONGEST_TRAINED_ANSWER]
+            return sequence_dataset(train, [pair for pair in pairs if len(pair[1]) > _LONGEST_TRAINED_ANSWER])
+        primitive = self.split.removeprefix("add_prim_")
+        train = [pair for pair in pairs if primitive not in "_".join(pair[0])]
+        # The first command that has the primitive is the primitive alone.
+        bare, *test = (pair for pair in pairs if primitive in "_".join(pair[0]))
+        # As published, that is repeated until it is a tenth of the training set.
+        return sequence_dataset(train + [bare] * (len(train) // 9), test)

@@ -44,7 +44,13 @@ def test_other_files_are_replaced_only_on_request(data, tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "named"),
-    [("task=scan", "DIR"), ("file", "file"), ("file/below", "below"), ("out task.keys=1", "task.keys")],
+    [
+        ("task=scan", "DIR"),
+        ("--config-dir . out", "DIR"),
+        ("file", "file"),
+        ("file/below", "below"),
+        ("out task.keys=1", "task.keys"),
+    ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(data, tmp_path, capsys, line, named):
     Path("file").touch()

@@ -106,7 +106,7 @@ def test_later_experiments_join_earlier_ones_and_curves_reach_the_tables(tmp_pat
 @pytest.mark.extended
 def test_runs_that_all_diverge_decide_nothing_and_reach_the_logger(tmp_path):
     words = ["E8", "model.gamma=0.5,1.1", "seed=0,1", "optimizer=sgd", "optimizer.lr=1e30"]
-    status, printed = reproduce(tmp_path, *words, "logger=tensorboard", *TINY)
+    status, printed = reproduce(tmp_path, *words, "schedule.strength=0", "logger=tensorboard", *TINY)
     assert status == 0
     assert list((tmp_path / "tensorboard").rglob("events*"))
     assert set(claims(tmp_path)["verdict"].dropna()) == {"inconclusive"}

@@ -31,11 +31,18 @@ def loss(model, factor=0.0):
     return model(torch.ones(1, 4)).float().sum() * factor
 
 
-def train(model, optimizer, steps):
+def train(model, optimizer, steps, step=None):
     for _ in range(steps):
         optimizer.zero_grad()
         loss(model).backward()
-        optimizer.step()
+        (step or optimizer.step)()
+
+
+def attached(*settings, kind=SGD, lr=1.0, model=None):
+    """Return a model, its optimizer, and their decay with these `settings`."""
+    model = ones() if model is None else model
+    optimizer = kind(model.parameters(), lr=lr)
+    return model, optimizer, ScheduledDecay(model, optimizer, *settings)
 
 
 def assert_decayed(model, times):
@@ -78,18 +85,18 @@ class IndirectSubclass(SGD):
 
 
 class Combined:
-    """Projects, then steps a list of optimizers. It is no `Optimizer` itself."""
+    """Clips the gradients, then steps one optimizer for each parameter. It is no `Optimizer` itself."""
 
     def __init__(self, parameters, lr):
-        self.parts = [SGD(parameters, lr)]
-        self.param_groups = [part.param_groups[0] for part in self.parts]
+        self.parts = [SGD([parameter], lr) for parameter in parameters]
+        self.param_groups = [part.param_groups[0] for part in reversed(self.parts)]
 
     def zero_grad(self):
         for part in self.parts:
             part.zero_grad()
 
     def step(self):
-        project(self)
+        nn.utils.clip_grad_norm_([group["params"][0] for group in self.param_groups], 1e-4)
         for part in self.parts:
             part.step()
 
@@ -111,9 +118,8 @@ class HandWritten:
 @every_mode
 @pytest.mark.parametrize("kind", [Projecting, ProjectingSubclass, IndirectSubclass, Combined, HandWritten])
 def test_wrappers_and_subclasses(kind, mode):
-    model, bystander = ones(), ones()
-    optimizer = kind(model.parameters(), 1.0)
-    decay = ScheduledDecay(model, optimizer, DECAY, mode)
+    model, optimizer, decay = attached(DECAY, mode, kind=kind)
+    bystander = ones()
     train(model, optimizer, 3)
     train(bystander, kind(bystander.parameters(), 1.0), 3)
     assert_decayed(model, 3)
@@ -121,24 +127,11 @@ def test_wrappers_and_subclasses(kind, mode):
     assert decay.step == 3
 
 
-class Clipped(Combined):
-    """Clips the gradients, then steps one optimizer for each parameter."""
-
-    def __init__(self, parameters, lr):
-        self.parts = [SGD([parameter], lr) for parameter in parameters]
-        self.param_groups = [part.param_groups[0] for part in reversed(self.parts)]
-
-    def step(self):
-        nn.utils.clip_grad_norm_([group["params"][0] for group in self.param_groups], 1e-4)
-        for part in self.parts:
-            part.step()
-
-
 @every_mode
 def test_a_wrapper_of_several_optimizers(mode):
-    model = nn.Sequential(ones(), ones())
-    optimizer = Clipped(model.parameters(), 1.0)
-    decay = ScheduledDecay(model, optimizer, Window(11, 20, 0.01), mode)
+    model, optimizer, decay = attached(
+        Window(11, 20, 0.01), mode, kind=Combined, model=nn.Sequential(ones(), ones())
+    )
     decay.load_state_dict({"step": 10})
     train(model, optimizer, 4)
     decay.remove()
@@ -171,31 +164,35 @@ def schedule_free(parameters, lr):
 @pytest.mark.parametrize("mode", ["decoupled", "cautious", "shrink"])
 @pytest.mark.parametrize("kind", [Lookahead, pytest.param(schedule_free, marks=pytest.mark.extended)])
 def test_an_optimizer_with_a_second_copy_of_the_weights_is_refused_before_the_window(kind, mode):
-    model = ones()
-    optimizer = kind(model.parameters(), 0.01)
-    ScheduledDecay(model, optimizer, Window(100, 100, 0.1), mode)
+    model, optimizer, _ = attached(Window(100, 100, 0.1), mode, kind=kind, lr=0.01)
     with pytest.raises(InputError, match=f"{type(optimizer).__name__} keeps a second copy"):
         train(model, optimizer, 8)
+
+
+def save(model, optimizer, folder):
+    from torch.distributed.checkpoint import save, state_dict
+
+    save(state_dict.get_optimizer_state_dict(model, optimizer), checkpoint_id=folder)
+
+
+def load(model, optimizer, folder):
+    from torch.distributed.checkpoint import load, state_dict
+
+    state = state_dict.get_optimizer_state_dict(model, optimizer)
+    load(state, checkpoint_id=folder)
+    state_dict.set_optimizer_state_dict(model, optimizer, state)
 
 
 @pytest.mark.extended
 @pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
 @pytest.mark.parametrize("kind", [Adam, SGD, partial(SGD, momentum=0.9)])
 def test_a_count_that_a_distributed_checkpoint_dropped_is_not_taken_for_zero(kind, tmp_path):
-    import torch.distributed.checkpoint as checkpoint
-    from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict, set_optimizer_state_dict
-
-    model = ones()
-    optimizer = kind(model.parameters())
-    ScheduledDecay(model, optimizer, DECAY)
+    model, optimizer, _ = attached(DECAY, kind=kind, lr=1e-3)
     train(model, optimizer, 7)
-    checkpoint.save(get_optimizer_state_dict(model, optimizer), checkpoint_id=tmp_path)
-
+    save(model, optimizer, tmp_path)
     model = ones()
     optimizer = kind(model.parameters())
-    state = get_optimizer_state_dict(model, optimizer)
-    checkpoint.load(state, checkpoint_id=tmp_path)
-    set_optimizer_state_dict(model, optimizer, state)
+    load(model, optimizer, tmp_path)
     decay = ScheduledDecay(model, optimizer, DECAY)
     with pytest.raises(InputError, match="before loading"):
         train(model, optimizer, 1)
@@ -218,10 +215,8 @@ def test_a_decay_that_is_first_attached_in_mid_training_counts_from_zero(kind, r
 
 
 def test_a_checkpoint_loaded_into_a_wrapper_sets_the_count():
-    model = ones()
-    first, second = (Projecting(model.parameters(), 1.0) for _ in range(2))
-    for optimizer in (first, second):
-        ScheduledDecay(model, optimizer, Window(3, 2, 0.01))
+    model, first, _ = attached(Window(3, 2, 0.01), kind=Projecting)
+    _, second, _ = attached(Window(3, 2, 0.01), kind=Projecting, model=model)
     train(model, first, 4)
     second.load_state_dict(first.state_dict())
     train(model, second, 3)
@@ -233,9 +228,8 @@ def test_a_checkpoint_loaded_into_a_wrapper_sets_the_count():
 @pytest.mark.parametrize("kind", [SGD, ProjectingSubclass, Combined, HandWritten])
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
 def test_a_copy_goes_on_by_itself(duplicate, kind, attach_again, mode):
-    model, window = ones(), Window(1, 4, 0.01)
-    optimizer = kind(model.parameters(), 1.0)
-    decay = ScheduledDecay(model, optimizer, window, mode)
+    window = Window(1, 4, 0.01)
+    model, optimizer, decay = attached(window, mode, kind=kind)
     train(model, optimizer, 2)
     twin, its_optimizer = duplicate(duplicate((model, optimizer)))
     if attach_again:
@@ -248,9 +242,7 @@ def test_a_copy_goes_on_by_itself(duplicate, kind, attach_again, mode):
 
 @pytest.mark.extended
 def test_a_pickle_goes_on_in_another_process(tmp_path):
-    model = ones()
-    optimizer = SGD(model.parameters())
-    ScheduledDecay(model, optimizer, DECAY, "shrink")
+    model, optimizer, _ = attached(DECAY, "shrink")
     torch.save((model, optimizer), tmp_path / "both.pt")
     code = (
         "import torch; model, optimizer = torch.load('both.pt', weights_only=False);"
@@ -262,9 +254,7 @@ def test_a_pickle_goes_on_in_another_process(tmp_path):
 
 
 def test_a_lambda_can_be_copied_but_not_pickled():
-    model = ones()
-    optimizer = SGD(model.parameters(), 1.0)
-    decay = ScheduledDecay(model, optimizer, lambda step: 0.01)
+    model, optimizer, decay = attached(lambda step: 0.01)
     with pytest.raises(InputError, match=r"optimizer\.state_dict\(\)"):
         pickle.dumps(optimizer)
     its_decay, twin, its_optimizer = copy.deepcopy((decay, model, optimizer))
@@ -279,9 +269,7 @@ def test_a_step_that_fails_and_is_retried_decays_once(mode, new_gradients):
     def fail(*_):
         raise MemoryError
 
-    model = ones()
-    optimizer = SGD(model.parameters(), 1.0)
-    decay = ScheduledDecay(model, optimizer, DECAY, mode)
+    model, optimizer, decay = attached(DECAY, mode)
     with optimizer.register_step_pre_hook(fail), pytest.raises(MemoryError):
         train(model, optimizer, 1)
     train(model, optimizer, 1) if new_gradients else optimizer.step()
@@ -294,27 +282,21 @@ def test_a_reference_to_step_taken_earlier_decays_too():
     optimizer = SGD(model.parameters(), 1.0)
     step = optimizer.step
     ScheduledDecay(model, optimizer, DECAY)
-    loss(model).backward()
-    step()
+    train(model, optimizer, 1, step)
     assert_decayed(model, 1)
 
 
 def test_a_step_at_rate_zero_is_an_update():
-    model = ones()
-    optimizer = SGD(model.parameters(), 0.0)
-    ScheduledDecay(model, optimizer, DECAY, "shrink")
+    model, optimizer, _ = attached(DECAY, "shrink", lr=0.0)
     train(model, optimizer, 2)
     assert_decayed(model, 2)
 
 
 def test_parameters_that_cannot_be_followed_are_refused():
-    model = ones()
-    optimizer = SGD(model.parameters())
+    model, optimizer, _ = attached(DECAY)
     optimizer.master = SGD(ones().parameters())
     with pytest.raises(InputError, match="updates copies"):
         ScheduledDecay(model, optimizer, DECAY)
-    del optimizer.master
-    ScheduledDecay(model, optimizer, DECAY)
     optimizer.param_groups[0]["params"] = list(ones().parameters())
     with pytest.raises(InputError, match="parameters were replaced"):
         optimizer.step()
@@ -331,18 +313,18 @@ def accelerate():
 @pytest.mark.extended
 @every_mode
 @pytest.mark.parametrize("scaled", [False, True])
-@pytest.mark.parametrize("attached", ["before", "to the wrapper", "to the original afterwards"])
-def test_accelerate(accelerate, attached, scaled, mode):
+@pytest.mark.parametrize("when", ["before", "to the wrapper", "to the original afterwards"])
+def test_accelerate(accelerate, when, scaled, mode):
     accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=4)
     if scaled:  # accelerate makes a scaler itself only on a GPU
         accelerator.scaler = torch.amp.GradScaler("cpu")
     model = ones()
     original = SGD(model.parameters(), 1.0)
-    if attached == "before":
+    if when == "before":
         decay = ScheduledDecay(model, original, DECAY, mode)
     model, optimizer = accelerator.prepare(model, original)
-    if attached != "before":
-        decay = ScheduledDecay(model, optimizer if attached == "to the wrapper" else original, DECAY, mode)
+    if when != "before":
+        decay = ScheduledDecay(model, optimizer if when == "to the wrapper" else original, DECAY, mode)
     for batch in range(40):
         with accelerator.accumulate(model):
             accelerator.backward(loss(model, float("inf") if scaled and batch == 9 else 0.0))
@@ -374,14 +356,8 @@ def test_fabric_with_a_gradient_scaler(fused, mode):
 @every_mode
 def test_a_compiled_model_and_step(mode):
     torch.compiler.reset()
-    model = torch.compile(ones(), backend="eager")
-    optimizer = SGD(model.parameters(), 1.0)
-    decay = ScheduledDecay(model, optimizer, Window(1, 2, 0.01), mode)
-    step = torch.compile(lambda: optimizer.step(), backend="eager")
-    for _ in range(4):
-        optimizer.zero_grad()
-        loss(model).backward()
-        step()
+    model, optimizer, decay = attached(Window(1, 2, 0.01), mode, model=torch.compile(ones(), backend="eager"))
+    train(model, optimizer, 4, torch.compile(lambda: optimizer.step(), backend="eager"))
     assert_decayed(model, 2)
     assert decay.step == 4
 
@@ -406,9 +382,8 @@ def test_distributed_training(process_group, way, mode):
         model = fully_shard(ones(), mesh=init_device_mesh("cpu", (1,)))
     else:
         model = nn.parallel.DistributedDataParallel(ones(), gradient_as_bucket_view=True)
-    parameters = list(model.parameters())
-    optimizer = ZeroRedundancyOptimizer(parameters, SGD, lr=1.0) if way == "ZeRO" else SGD(parameters, 1.0)
-    decay = ScheduledDecay(model, optimizer, Window(11, 2, 0.01), mode)
+    kind = partial(ZeroRedundancyOptimizer, optimizer_class=SGD) if way == "ZeRO" else SGD
+    _, optimizer, decay = attached(Window(11, 2, 0.01), mode, kind=kind, model=model)
     decay.load_state_dict({"step": 10})
     train(model, optimizer, 4)
     assert_decayed(model, 2)
@@ -417,28 +392,13 @@ def test_distributed_training(process_group, way, mode):
 
 @pytest.mark.extended
 def test_distributed_checkpoints_take_no_update_and_keep_the_count(process_group, tmp_path):
-    import torch.distributed.checkpoint as checkpoint
-    from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
-
-    def fresh():
-        model = ones()
-        optimizer = Adam(model.parameters())
-        return model, optimizer, ScheduledDecay(model, optimizer, DECAY, "shrink")
-
-    def state(model, optimizer):
-        return dict(
-            zip(("model_state_dict", "optim_state_dict"), get_state_dict(model, optimizer), strict=True)
-        )
-
-    model, optimizer, decay = fresh()
-    state(model, optimizer)
+    model, optimizer, decay = attached(DECAY, "shrink", kind=Adam)
+    save(model, optimizer, tmp_path / "first")
     assert decay.step == 0
     train(model, optimizer, 3)
-    checkpoint.save(state(model, optimizer), checkpoint_id=tmp_path / "saved")
-
-    model, optimizer, decay = fresh()
-    checkpoint.load(loaded := state(model, optimizer), checkpoint_id=tmp_path / "saved")
-    set_state_dict(model, optimizer, **loaded)
+    save(model, optimizer, tmp_path / "last")
+    model, optimizer, decay = attached(DECAY, "shrink", kind=Adam, model=model)
+    load(model, optimizer, tmp_path / "last")
     train(model, optimizer, 2)
     assert_decayed(model, 5)
     assert decay.step == 5
@@ -451,4 +411,4 @@ def test_flat_parameters_are_refused(process_group, targets):
 
     model = FullyShardedDataParallel(ones(), device_id=torch.device("cpu"))
     with pytest.raises(InputError, match=r"flattened.*fully_shard"):
-        ScheduledDecay(model, SGD(model.parameters()), DECAY, targets=targets)
+        attached(DECAY, "coupled", targets, model=model)

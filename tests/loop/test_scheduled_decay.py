@@ -73,6 +73,12 @@ def with_closure(model, optimizer, step):
     assert (optimizer.step(closure) if step % 2 else optimizer.step(closure=closure)) == before
 
 
+def twins(kind):
+    """Return two equal models, each with its optimizer."""
+    models = network(), network()
+    return [(model, kind(groups(model), lr=0.01, weight_decay=0)) for model in models]
+
+
 def by_hand(optimizer, strength, mode="coupled"):
     for group in optimizer.param_groups[:2]:
         group["weight_decay"] = strength / group["lr"] if mode == "shrink" else strength
@@ -112,8 +118,7 @@ class Subclass(Adam):
     ],
 )
 def test_a_window_in_any_loop(loop, mode, kind):
-    model, reference = network(), network()
-    ours, theirs = (kind(groups(each), lr=0.01, weight_decay=0) for each in (model, reference))
+    (model, ours), (reference, theirs) = twins(kind)
     decay = ScheduledDecay(model, ours, WINDOW, mode)
     for step in range(STEPS):
         by_hand(theirs, 0.25 if 2 <= step < 6 else 0, mode)
@@ -125,8 +130,7 @@ def test_a_window_in_any_loop(loop, mode, kind):
 
 @pytest.mark.parametrize("scheduler_first", [True, False])
 def test_decoupled_decay_follows_a_learning_rate_scheduler(scheduler_first):
-    model, reference = network(), network()
-    ours, theirs = (AdamW(groups(each), lr=0.01, weight_decay=0) for each in (model, reference))
+    (model, ours), (reference, theirs) = twins(AdamW)
     cosine = partial(torch.optim.lr_scheduler.CosineAnnealingLR, T_max=STEPS)
     schedulers = [cosine(theirs), *([cosine(ours)] if scheduler_first else [])]
     ScheduledDecay(model, ours, WINDOW, "decoupled")
@@ -187,8 +191,7 @@ def test_lbfgs_finds_the_ridge_solution():
 def test_a_resumed_loop_continues_exactly(way):
     ramp = Piecewise(((1, 0.5), (7, 0.0)), "linear")
     kind = SGD if way == "own state alone" else Adam  # plain SGD has no state to load
-    reference = network()
-    optimizer = kind(groups(reference), lr=0.01)
+    (model, resumed), (reference, optimizer) = twins(kind)
     decay = ScheduledDecay(reference, optimizer, ramp)
     file = io.BytesIO()
     for step in range(STEPS):
@@ -197,26 +200,24 @@ def test_a_resumed_loop_continues_exactly(way):
         plain(reference, optimizer, step)
 
     weights, moments, own = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
-    model = network()
-    optimizer = kind(groups(model), lr=0.01)
     model.load_state_dict(weights)
     if way == "attached after loading":
-        optimizer.load_state_dict(moments)
-    decay = ScheduledDecay(model, optimizer, ramp)
+        resumed.load_state_dict(moments)
+    decay = ScheduledDecay(model, resumed, ramp)
     if way == "optimizer alone":
-        optimizer.load_state_dict(moments)
+        resumed.load_state_dict(moments)
     if way == "own state alone":
         decay.load_state_dict(own)
     for step in range(4, STEPS):
-        plain(model, optimizer, step)
+        plain(model, resumed, step)
     assert_same(model, reference)
 
 
 @pytest.mark.parametrize("loop", [plain, accumulating, with_closure])
 @pytest.mark.parametrize("kind", [Adam, Subclass, partial(SGD, momentum=0.9), partial(Adam, maximize=True)])
 def test_cautious_decay_matches_a_plain_loop(kind, loop):
-    model, reference, undecayed = network(), network(), network()
-    ours, theirs = (kind(groups(each), lr=0.01) for each in (model, reference))
+    (model, ours), (reference, theirs) = twins(kind)
+    undecayed = network()
     ScheduledDecay(model, ours, WINDOW, "cautious")
     decayed = []
     for step in range(STEPS):
@@ -257,15 +258,6 @@ def test_weights_in_which_decay_rounds_away_are_refused(dtype, mode):
         ScheduledDecay(model, SGD(model.parameters()), WINDOW, mode)
 
 
-def test_a_step_that_would_take_all_of_a_weight_is_refused():
-    model = network()
-    optimizer = SGD(model.parameters())
-    ScheduledDecay(model, optimizer, Constant(1.0), "shrink")
-    with pytest.raises(InputError, match="all of a weight"):
-        plain(model, optimizer, 0)
-    assert_same(model, network())
-
-
 def test_a_group_added_later_is_decayed_until_removal():
     model = network()
     optimizer = SGD([model[0].weight], lr=0.0)
@@ -290,23 +282,31 @@ def test_decay_from_elsewhere_is_warned_of():
     assert decay.step == 1
 
 
-def test_bad_arguments():
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ([0.1], "schedule"),
+        ([WINDOW, "l2"], "mode"),
+        ([WINDOW, "coupled", "qk"], "targets"),
+        ([lambda step: -1.0], "λ at step 0"),
+        ([Constant(1.0), "shrink"], "all of a weight"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_weight_moves(settings, cause):
     model = network()
-    optimizer = Adam(model.parameters())
-    for arguments, cause in [
-        ((model, optimizer, 0.1), "schedule"),
-        ((model, optimizer, WINDOW, "l2"), "mode"),
-        ((model, optimizer, WINDOW, "coupled", "qk"), "targets"),
-        ((network(), optimizer, WINDOW), "nothing to decay"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            ScheduledDecay(*arguments)
-    ScheduledDecay(model, optimizer, lambda step: -1.0)
-    with pytest.raises(InputError, match="λ at step 0"):
+    optimizer = SGD(model.parameters())
+    with pytest.raises(InputError, match=cause):
+        ScheduledDecay(model, optimizer, *settings)
         plain(model, optimizer, 0)
     assert_same(model, network())
 
 
+def test_the_optimizer_of_another_model_is_refused():
+    with pytest.raises(InputError, match="nothing to decay"):
+        ScheduledDecay(network(), SGD(network().parameters()), WINDOW)
+
+
+@pytest.mark.extended
 def test_it_imports_neither_hydra_nor_pandas():
     code = "from cwcc import ScheduledDecay; import sys; assert not {'hydra', 'pandas'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)

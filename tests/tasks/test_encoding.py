@@ -8,7 +8,7 @@ from cwcc.errors import InputError
 from cwcc.tasks.encoding import decode
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=50)
+@settings(max_examples=50)
 @given(st.text("a1 ,\t\n?*%#éß×Ж跳→👩\u0301\x85", max_size=30))
 @example("? * ?\t# %\n")
 @example("éé à\t→ ∘\n")

@@ -30,7 +30,7 @@ def test_the_default_sizes_and_the_seed(kind, sizes):
     assert tables(kind) == tables(kind) != tables(kind, seed=1)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(st.integers(2, 6), st.integers(2, 3), st.floats(0, 0.99), st.integers(0, 2**40))
 def test_whole_chains_are_held_out_and_every_anchor_is_trained_in_every_place(anchors, length, place, seed):
     total = anchors**length

@@ -10,10 +10,11 @@ from typing import Any
 
 import yaml
 
+from cwcc.analysis.stated import Value
 from cwcc.paper.claims.evidence import Cells
 from cwcc.paper.claims.measures import MEASURES, Measure
 from cwcc.paper.claims.rules import ERROR_RATE, RULES, Rule, accuracy_near
-from cwcc.paper.values import EXPERIMENTS, PRESETS, Value, stated
+from cwcc.paper.values import EXPERIMENTS, PRESETS, stated
 
 
 @dataclass(frozen=True)

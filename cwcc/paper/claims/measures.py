@@ -48,7 +48,7 @@ def _edge(evidence: Evidence, cells: Cells) -> pd.Series:
 
 def _band_gap(evidence: Evidence, cells: Cells) -> pd.Series:
     condensation, accuracy = _condensation(evidence, cells), evidence.values(cells)
-    inside = condensation.ge(CONDENSATION_BAND[0]) & condensation.le(CONDENSATION_BAND[1])
+    inside = condensation == condensation.clip(*CONDENSATION_BAND)
     return accuracy.where(inside).mean(axis=1) - accuracy.mask(inside).mean(axis=1)
 
 
@@ -58,7 +58,8 @@ def _with_outcome(diagnostic: str, evidence: Evidence, cells: Cells) -> pd.DataF
 
 def _log_grok_step(evidence: Evidence, cells: Cells) -> pd.Series:
     steps = evidence.values(cells, "grok_step")[0]
-    if never := np.isinf(steps).sum():
+    never = np.isinf(steps).sum()
+    if never:
         evidence.remarks.append(f"{never} {cells[0]['arm']} runs never grokked (counted at their last step)")
     return np.log(steps.clip(1, evidence.values(cells, "steps")[0]))
 

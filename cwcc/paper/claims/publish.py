@@ -17,21 +17,14 @@ from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.selection import read_runs
 from cwcc.analysis.style import PALETTE, save_figure
 from cwcc.errors import InputError
-from cwcc.paper import tables
 from cwcc.paper.claims.overrides import overridden
 from cwcc.paper.claims.sweeps import PaperSweep, best_sweeps, judge_sweeps, paper_sweeps
 from cwcc.paper.claims.text import render
-from cwcc.paper.presets import preset_figure
+from cwcc.paper.presets import FIGURES, preset_figure
 from cwcc.paper.report import summarise, write_report
-from cwcc.paper.values import EXPERIMENTS
+from cwcc.paper.results import TABLES
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
-
-_TABLES: dict[str, Callable[..., pd.DataFrame]] = {
-    "basin": tables.table_1,
-    "optimizers": tables.table_2,
-    "condensation": tables.table_3,
-}
 
 
 def draw(runs: pd.DataFrame, curves: Callable[[], pd.DataFrame], changed: str) -> Figure:
@@ -71,12 +64,10 @@ def _write_figure(stem: Path, shown: Sequence[PaperSweep]) -> None:
 
 def _write_tables(folder: Path, sweep: PaperSweep) -> None:
     folder.mkdir(exist_ok=True)
-    write_atomically(folder / f"runs_{sweep.experiment}.csv", to_csv(sweep.table).encode())
-    if sweep.experiment in _TABLES:
-        tabulate = _TABLES[sweep.experiment]
-        frame = metrics_frame if sweep.experiment == "condensation" else runs_frame
-        with _or_warn(folder / tabulate.__name__) as stem:
-            table = tabulate(frame(sweep.members), paper=not sweep.overridden)
+    write_atomically(folder / f"runs_{sweep.preset}.csv", to_csv(sweep.table).encode())
+    if sweep.preset in TABLES:
+        with _or_warn(folder / TABLES[sweep.preset]) as stem:
+            table = sweep.paper_table()
             save_table(table.assign(overridden=sweep.overridden) if sweep.overridden else table, stem)
 
 
@@ -88,13 +79,13 @@ def publish(root: Path, directories: Sequence[Path]) -> str:
     store, names = Store(root), [directory.name for directory in directories]
     for directory in directories:
         summarise(root, directory)
-    present = list(paper_sweeps(store, store.manifests(), read_runs(store)))
-    chosen = best_sweeps(present) | {sweep.experiment: sweep for sweep in present if sweep.name in names}
+    present = paper_sweeps(store, store.manifests(), read_runs(store))
+    chosen = best_sweeps(present) | {sweep.preset: sweep for sweep in present if sweep.folder.name in names}
     verdicts = judge_sweeps(chosen)
     write_atomically(root / "claims.csv", to_csv(verdicts).encode())
     by_figure: dict[str, list[PaperSweep]] = {}
     for name, sweep in sorted(chosen.items()):
-        by_figure.setdefault(EXPERIMENTS[name].figure, []).append(sweep)
+        by_figure.setdefault(FIGURES[name].__name__, []).append(sweep)
         _write_tables(root / "tables", sweep)
     for name, shown in by_figure.items():
         _write_figure(root / "figures" / name, shown)

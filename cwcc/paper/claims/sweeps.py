@@ -1,7 +1,6 @@
 """The paper's sweeps in an outputs directory, as tables. They are never merged: a verdict has one source."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
@@ -11,6 +10,7 @@ from cwcc.analysis.statistics import grok_steps, with_early_diagnostics
 from cwcc.paper.claims.catalogue import CLAIMS
 from cwcc.paper.claims.overrides import departures, overridden
 from cwcc.paper.claims.verdicts import judge
+from cwcc.paper.results import PresetResults
 from cwcc.paper.values import EXPERIMENTS
 from cwcc.search.looks import Looks
 from cwcc.store import Manifest, Run, Store
@@ -39,33 +39,26 @@ def run_table(experiment: str, members: Sequence[Found]) -> pd.DataFrame:
     return runs.filter(SETTINGS + RESULTS)
 
 
-class PaperSweep(NamedTuple):
-    """One sweep of one of the paper's experiments."""
+class PaperSweep(PresetResults):
+    """One sweep of one of the paper's experiments, with what is needed to judge it."""
 
-    experiment: str
-    name: str  # of its folder
-    members: list[Found]
-    table: pd.DataFrame  # from `run_table`
-    overridden: str  # the settings in which it departs from the paper
-    looks: Looks | None  # those of `seed=auto`
+    def __init__(self, manifest: Manifest, members: Sequence[Found]) -> None:
+        super().__init__(manifest, members)
+        self.looks = Looks.load(self.folder)  # those of `seed=auto`
+        self.table = run_table(self.preset, members)
+        self.overridden = overridden(self.table)
 
 
-def paper_sweeps(
-    store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]
-) -> Iterator[PaperSweep]:
-    """Yield the sweeps among `manifests` that are the paper's, oldest first. `begun` has runs by id."""
+def paper_sweeps(store: Store, manifests: Iterable[Manifest], begun: Mapping[str, Run]) -> list[PaperSweep]:
+    """Return the sweeps among `manifests` that are the paper's, oldest first. `begun` has runs by id."""
+    sweeps = []
     for manifest in sorted(manifests, key=lambda manifest: manifest.created):
-        name = str(manifest.experiment)
-        if name not in EXPERIMENTS or not manifest.members:
-            continue
-        try:
-            looks = Looks.load(store.root / "sweeps" / manifest.name)
-        except Unreadable as damage:  # judged without its looks, it would claim too much confidence
-            store.skip(damage)
-            continue
-        members = sweep_members(store, manifest, begun)
-        table = run_table(name, members)
-        yield PaperSweep(name, manifest.name, members, table, overridden(table), looks)
+        if manifest.experiment in EXPERIMENTS and manifest.members:
+            try:
+                sweeps.append(PaperSweep(manifest, sweep_members(store, manifest, begun)))
+            except Unreadable as damage:  # judged without its looks, it would claim too much confidence
+                store.skip(damage)
+    return sweeps
 
 
 def best_sweeps(candidates: Iterable[PaperSweep]) -> dict[str, PaperSweep]:
@@ -77,12 +70,12 @@ def best_sweeps(candidates: Iterable[PaperSweep]) -> dict[str, PaperSweep]:
     def merit(sweep: PaperSweep) -> tuple[bool, int]:
         return not sweep.overridden, sum(member.run.finished for member in sweep.members)
 
-    return {sweep.experiment: sweep for sweep in sorted(candidates, key=merit)}
+    return {sweep.preset: sweep for sweep in sorted(candidates, key=merit)}
 
 
 def judge_sweeps(chosen: Mapping[str, PaperSweep]) -> pd.DataFrame:
     """Return the verdicts of `judge` on the `chosen` sweeps, with the `sweep` that each row comes from."""
     tables = {name: sweep.table for name, sweep in chosen.items()}
     verdicts = judge(tables, looks={name: sweep.looks for name, sweep in chosen.items()})
-    verdicts["sweep"] = [chosen[c.experiment].name if c.experiment in chosen else "" for c in CLAIMS]
+    verdicts["sweep"] = [chosen[c.experiment].folder.name if c.experiment in chosen else "" for c in CLAIMS]
     return verdicts

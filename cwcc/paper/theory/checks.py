@@ -17,7 +17,7 @@ import pandas as pd
 from cwcc.analysis.intervals import Bounds, Interval, interval, share_interval
 from cwcc.paper.theory.flow import SETTLING, states
 from cwcc.paper.theory.model import Array, Stylized
-from cwcc.paper.theory.simulations import Simulations, fitted_rates, settling_times, slopes, window
+from cwcc.paper.theory.simulations import Simulations, fitted_rates, settling_times, window
 from cwcc.spec.schedules import Constant, NoDecay
 
 # Each finding is a claim, a quantity, the range that the claim predicts for it, and its measurement.
@@ -40,7 +40,7 @@ def _share(successes: np.ndarray) -> Interval:
 def _exponent(x: Sequence[float], y: Sequence[Array]) -> Interval:
     """The p of y ∝ xᵖ, fitted for each seed."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return interval(slopes(np.log(x), np.log(y)))
+        return interval(np.polyfit(np.log(x), np.log(y), 1)[0])
 
 
 def definition_1(sims: Simulations) -> Findings:
@@ -118,24 +118,21 @@ def lemma_11(sims: Simulations) -> Findings:
     yield "Lemma 11", "‖H_cross‖²: power of γ", (1.75, inf), _exponent(sims.ladder, squares)
 
 
-def _null_effect(sims: Simulations, part: str, lemma: str, order: int, late: bool) -> Findings:
-    gammas, paper, distances = sims.ladder[::2], sims.paper, []
-    for gamma in gammas:
-        start = paper.reasoning_half_time(gamma) + 1 if late else 0
-        schedule = window(start, start + paper.t1 - 1, sims.budgets[0])
-        run, free = sims.flow(gamma, schedule, [0, sims.horizon(gamma)]), sims.free[gamma]
-        distances.append(np.linalg.norm(run.state - free.state, axis=1))
-    # `run` and `free` are now those of the smallest γ.
-    moved = distances[-1] / np.linalg.norm(free.state, axis=1)
-    yield part, "final weights: relative distance from no decay", NEGLIGIBLE, interval(moved)
-    yield part, "final m, over m*", ONE, interval(run.final("m_span") / sims.model(gamma).lookup_mass)
-    yield lemma, "distance from no decay: power of γ", (order - 0.25, inf), _exponent(gammas, distances)
-
-
 def outside_the_window(sims: Simulations) -> Findings:
     """Check that decay before t₁, or after the reasoning path has grown, leaves the weights as they were."""
-    yield from _null_effect(sims, "Theorem 4.1", "Lemma 12", order=1, late=False)
-    yield from _null_effect(sims, "Theorem 4.3", "Lemma 15", order=2, late=True)
+    gammas, paper = sims.ladder[::2], sims.paper
+    for part, lemma, order in (("Theorem 4.1", "Lemma 12", 1), ("Theorem 4.3", "Lemma 15", 2)):
+        distances = []
+        for gamma in gammas:
+            start = 0 if part == "Theorem 4.1" else paper.reasoning_half_time(gamma) + 1
+            schedule = window(start, start + paper.t1 - 1, sims.budgets[0])
+            run, free = sims.flow(gamma, schedule, [0, sims.horizon(gamma)]), sims.free[gamma]
+            distances.append(np.linalg.norm(run.state - free.state, axis=1))
+        # `run` and `free` are now those of the smallest γ.
+        moved = distances[-1] / np.linalg.norm(free.state, axis=1)
+        yield part, "final weights: relative distance from no decay", NEGLIGIBLE, interval(moved)
+        yield part, "final m, over m*", ONE, interval(run.final("m_span") / sims.model(gamma).lookup_mass)
+        yield lemma, "distance from no decay: power of γ", (order - 0.25, inf), _exponent(gammas, distances)
 
 
 def inside_the_window(sims: Simulations) -> Findings:
@@ -201,8 +198,18 @@ def lemma_17(sims: Simulations) -> Findings:
 
 
 CHECKS = (
-    *(definition_1, theorem_2, inside_the_window, outside_the_window, corollary_5, lemma_7, lemmas_9_and_16),
-    *(lemma_11, lemma_13, lemma_14_fixed_point, lemma_17, equation_20),
+    definition_1,
+    theorem_2,
+    inside_the_window,
+    outside_the_window,
+    corollary_5,
+    lemma_7,
+    lemmas_9_and_16,
+    lemma_11,
+    lemma_13,
+    lemma_14_fixed_point,
+    lemma_17,
+    equation_20,
 )
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -118,12 +119,11 @@ class Model(ABC):
         self.initial = np.concatenate([block.reshape(self.seeds, -1) for block in blocks.values()], axis=1)
         edges = pairwise(np.cumsum([0, *(block[0].size for block in blocks.values())]))
         self.slices = {name: slice(*edge) for name, edge in zip(blocks, edges, strict=True)}
-        self._shapes = [block.shape for block in blocks.values()]
+        self._shapes = {name: block.shape for name, block in blocks.items()}
 
     def blocks(self, state: Array) -> list[Array]:
         """Views of the state, in the order given to `_start_from`."""
-        parts = zip(self.slices.values(), self._shapes, strict=True)
-        return [state[:, part].reshape(shape) for part, shape in parts]
+        return [state[:, self.slices[name]].reshape(shape) for name, shape in self._shapes.items()]
 
     @abstractmethod
     def gradient(self, state: Array) -> Array:
@@ -176,12 +176,8 @@ class Stylized(Model):
 
     def full_weights(self) -> tuple[Array, Array, Array]:
         """The initial M [s, A², d, d], W₁ and W₂ [s, d, d], as the paper has them."""
-        problem, square = self.problem, (self.problem.dim, self.problem.dim)
-        return (
-            problem.weights(self.gamma, self.seeds, 0, len(problem.pairs), *square),
-            problem.weights(self.gamma, self.seeds, 1, *square),
-            problem.weights(self.gamma, self.seeds, 2, *square),
-        )
+        draw, dim = partial(self.problem.weights, self.gamma, self.seeds), self.problem.dim
+        return draw(0, len(self.problem.pairs), dim, dim), draw(1, dim, dim), draw(2, dim, dim)
 
     def couplings(self, w2: Array) -> Array:
         """cᵢⱼ [s, A²], from W₂ on the anchors' span."""
@@ -252,13 +248,14 @@ class Repaired(Model):
         first, second = problem.pairs.T[:, :, None, None] * keys
         self._places = (second + np.arange(keys)[:, None]) * stacked + first + np.arange(keys)
 
-        lookup = problem.weights(gamma, seeds, 0, len(problem.pairs), keys, keys)
+        draw = partial(problem.weights, gamma, seeds)
+        lookup = draw(0, len(problem.pairs), keys, keys)
         self._held_out = lookup[:, trained:]
         self._start_from(
             lookup=lookup[:, :trained],
-            a=problem.weights(gamma, seeds, 1, dim, stacked),  # the Aᵢ side by side
-            w=problem.weights(gamma, seeds, 2, dim, dim),
-            b=problem.weights(gamma, seeds, 3, stacked, dim),  # the Bⱼ one below another
+            a=draw(1, dim, stacked),  # the Aᵢ side by side
+            w=draw(2, dim, dim),
+            b=draw(3, stacked, dim),  # the Bⱼ one below another
         )
 
     def gradient(self, state: Array) -> Array:

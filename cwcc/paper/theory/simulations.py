@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cwcc.errors import InputError, whole
 from cwcc.paper.theory.flow import SETTLING, STEP, Trajectory, integrate, require_feasible, states
@@ -31,10 +30,9 @@ class Simulations:
     gamma: float = 0.8
     seeds: int = 6  # the fewest with which a unanimous result excludes a share of one half
     step: float = STEP
-    kind: type[Stylized] = Stylized
 
     def __post_init__(self) -> None:
-        self.model = cache(lambda gamma: self.kind(self.problem, gamma, self.seeds))
+        self.model = cache(lambda gamma: Stylized(self.problem, gamma, self.seeds))
         self.ladder = self.gamma / 4, self.gamma / 8, self.gamma / 16  # where γ → 0 is tested
         paper, end = self.paper, self.paper.t2(self.gamma)
         # t₁ for a lookup that is P times slower than σₑ, which is also inside the window as printed.
@@ -87,14 +85,7 @@ class Simulations:
         unit = 4 * model.slowest_rate / (expected * model.curvature.max())
         path = states(model, NoDecay(), times, step=self.step, only=block, unit=unit)
         speeds = [np.linalg.norm(model.gradient(state)[:, model.slices[block]], axis=1) for state, _ in path]
-        return -slopes(times, np.log(speeds))
-
-
-def slopes(x: ArrayLike, y: ArrayLike) -> Array:
-    """The least-squares slope of each column of y [points, seeds] on x [points]."""
-    points = np.asarray(x, dtype=np.float64)
-    centred = points - points.mean()
-    return centred @ np.asarray(y) / (centred @ centred)
+        return -np.polyfit(times, np.log(speeds), 1)[0]
 
 
 def settling_times(run: Trajectory, metric: str, gap: float) -> Array:
@@ -110,4 +101,5 @@ def settling_times(run: Trajectory, metric: str, gap: float) -> Array:
 def fitted_rates(run: Trajectory, metric: str) -> Array:
     """For each seed, the μ of ẋ = μ(x* − x), fitted while a half to a fiftieth of the change is left."""
     gaps = np.geomspace(0.5, 0.02, 8)
-    return -1 / slopes(np.log(gaps), [settling_times(run, metric, gap) for gap in gaps])
+    times = [settling_times(run, metric, gap) for gap in gaps]
+    return -1 / np.polyfit(np.log(gaps), times, 1)[0]

@@ -113,11 +113,10 @@ def check_first_example(first: Row, samples: list[list[Row]]) -> None:
 
     It may be if its words never recur while other words do, or if files that then differ all begin with it.
     """
-    begins = [sample[0].words == first.words for sample in samples]
     bodies = [sample[1:] if sample[0].words == first.words else sample for sample in samples]
     rows = {tuple(row.words) for body in bodies for row in body}
     uses = Counter(word for words in rows for word in set(words))
     words_recur = 2 * sum(any(uses[word] > 1 for word in words) for words in rows) > len(rows)
-    shared = all(begins) and bodies[0] != bodies[-1]
+    shared = all(sample[0].words == first.words for sample in samples) and bodies[0] != bodies[-1]
     if _could_be_names(first) and not uses.keys() & first.words and (words_recur or shared):
         raise LineError(first.line, _IN_DOUBT)

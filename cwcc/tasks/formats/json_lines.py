@@ -26,15 +26,13 @@ def is_json(line: str, suffix: str) -> bool:
 def json_rows(text: str, suffix: str) -> list[Row]:
     """Return the rows of `text`. Keys name the columns, and a key that a record lacks gives None."""
     records = list(_records(text))
-    # The places in a list stand in for keys.
-    keyed = [(line, each if isinstance(each, dict) else dict(enumerate(each))) for line, each in records]
     if suffix == ".json" and text.lstrip().startswith("{") and len(records) == 1 and "[" in text:
         raise InputError(
             "its lists could be one example's tokens or whole columns; write an array of records"
         )
-    keys = dict.fromkeys(key for _, record in keyed for key in record)
+    keys = dict.fromkeys(key for _, record in records for key in record)
     header = Row(0, [key if isinstance(key, str) else "" for key in keys])
-    return [header, *(Row(line, list(map(record.get, keys))) for line, record in keyed)]
+    return [header, *(Row(line, list(map(record.get, keys))) for line, record in records)]
 
 
 def _flat_object(items: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -64,15 +62,19 @@ def _records(text: str) -> Iterator[tuple[int, Any]]:
         if not text.rstrip().endswith("]"):
             raise InputError("the file does not end where its JSON array does")
         text, position = text.rstrip()[:-1], position + 1
-    while (position := after_gap(position)) < len(text):
+    position = after_gap(position)
+    while position < len(text):
         line, counted = line + text.count("\n", counted, position), position
         try:
             record, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             raise LineError(line, f"not valid JSON: {error}") from error
-        if not isinstance(record, dict | list):
+        if isinstance(record, list):  # its places stand in for keys
+            record = dict(enumerate(record))
+        if not isinstance(record, dict):
             raise LineError(line, "a record is an object or a list")
         yield line, record
+        position = after_gap(position)
 
 
 def as_text(value: Any) -> str:

@@ -52,4 +52,6 @@ def parallel_rows(texts: list[str], suffix: str, options: ReadOptions) -> list[R
     if len(inputs) != len(outputs):
         raise InputError(f"parallel files must match, but these have {len(inputs)} and {len(outputs)} lines")
     rows = [Row(i + 1, [line.strip(), outputs[i].strip()]) for i, line in enumerate(inputs)]
-    return [Row(0, ["", ""]), *(row for row in rows[is_header(rows) :] if row.width)]
+    if is_header(rows):
+        del rows[0]
+    return [Row(0, ["", ""]), *(row for row in rows if row.width)]

@@ -31,8 +31,8 @@ def find_delimiter(lines: list[str]) -> str:
         return "\t"
     fits: Counter[str] = Counter()
     for delimiter in ",;\t":
-        widths = [Row(0, split_line(line, delimiter)).width for line in sample if _parts(delimiter, line)]
-        fits[delimiter] = max((widths.count(width) for width in set(widths) if width > 1), default=0)
+        widths = (Row(0, split_line(line, delimiter)).width for line in sample if _parts(delimiter, line))
+        fits[delimiter] = max(Counter(width for width in widths if width > 1).values(), default=0)
     (best, most), (_, second) = fits.most_common(2)
     if 3 * most < len(sample) or most == second:
         raise InputError("cannot tell where an input ends; give task.separator, or files as [inputs,outputs]")

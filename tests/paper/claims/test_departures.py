@@ -16,6 +16,7 @@ def departed(sweep):
     return {text for m in sweep.members for text in departures(sweep.experiment, m.arm, m.spec.to_dict())}
 
 
+@pytest.mark.extended
 def test_the_presets_are_the_papers_settings_and_have_every_run_that_a_claim_needs(tmp_path):
     for sweep in sweeps(tmp_path, ",".join(EXPERIMENTS), "seed=1000"):
         assert not departed(sweep)

@@ -43,7 +43,7 @@ class AsThePaperSays(Simulations):
         decays = isinstance(schedule, Window)
         if decays and abs(schedule.start - self.onset) <= 1:
             return scripted(times, 0 * m, model.best_reasoning_fit()[0] * r, 1.0, 1.0)
-        return scripted(times, model.lookup_mass * m, 1e-3 * r, 0.0, 1 + decays * gamma**2)
+        return scripted(times, model.lookup_mass * m, 1e-3 * r, 0.0, 1 + gamma**2 if decays else 1)
 
 
 class Contrary(Simulations):
@@ -53,12 +53,7 @@ class Contrary(Simulations):
         times, model = np.asarray(times, float), self.model(gamma)
         m, r = 1 - np.exp(-np.outer([10 * gamma * self.paper.sigma_e, 10 * self.paper.sigma_e], times))
         masses = 0.5 * model.lookup_mass * m, 0.6 * model.best_reasoning_fit()[0] * r
-        return scripted(times, *masses, 0.0, 1.0 + isinstance(schedule, Window))
-
-
-class IgnoresGamma(Stylized):
-    def __init__(self, problem, gamma, seeds):
-        super().__init__(problem, 0.1, seeds)
+        return scripted(times, *masses, 0.0, 2 if isinstance(schedule, Window) else 1)
 
 
 class TwiceTheGradient(Stylized):
@@ -77,7 +72,10 @@ def test_every_row_holds_in_one_world_and_fails_in_another(small, real):
     wrong_rates = Simulations(small, replace(paper, sigma_e=paper.sigma_e / 2, c_r=2 * paper.c_r))
     one_map = replace(small, answers=np.tile(small.answers[0], (16, 1)))
     one_anchor = replace(small, anchors=np.tile(small.anchors[0], (4, 1)))
-    orthonormal = replace(small, keys=np.eye(4, 16))
+    orthonormal = simulations_of(replace(small, keys=np.eye(4, 16)))
+    one_gamma, doubled = simulations_of(small), simulations_of(small)
+    one_gamma.model = lambda gamma: Stylized(small, 0.1, 6)
+    doubled.model = lambda gamma: TwiceTheGradient(small, gamma, 6)
     whole = [check(simulations_of(small, kind)) for kind in (AsThePaperSays, Contrary)]
     parts = [
         checks.lemma_7(wrong_rates),
@@ -85,11 +83,11 @@ def test_every_row_holds_in_one_world_and_fails_in_another(small, real):
         checks.lemmas_9_and_16(wrong_rates),
         checks.definition_1(simulations_of(one_map)),
         checks.lemmas_9_and_16(simulations_of(one_anchor)),
-        checks.equation_20(Simulations(small, paper, kind=IgnoresGamma)),
-        checks.lemma_11(Simulations(small, paper, kind=IgnoresGamma)),
-        checks.lemma_14_fixed_point(Simulations(small, paper, kind=TwiceTheGradient)),
-        checks.lemma_14_fixed_point(simulations_of(orthonormal)),
-        checks.equation_20(simulations_of(orthonormal)),
+        checks.equation_20(one_gamma),
+        checks.lemma_11(one_gamma),
+        checks.lemma_14_fixed_point(doubled),
+        checks.lemma_14_fixed_point(orthonormal),
+        checks.equation_20(orthonormal),
     ]
     seen = defaultdict(set)
     for world in [real, *map(verdicts, [*whole, *map(judge, parts)])]:

@@ -10,8 +10,6 @@ from hypothesis import strategies as st
 from cwcc.errors import InputError
 from cwcc.tasks.formats.marked_lines import marked_line
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
-
 MARKERS = r'"" IN: OUT: \OUT: out: in out x y 007 sep= ```'
 SYNTAX = [*",;|\"'\\#[]{}:", *MARKERS.split()]
 words = st.lists(st.sampled_from([*SYNTAX, *"abé跳"]), min_size=1, max_size=3).map("".join)
@@ -23,7 +21,6 @@ def marked(pairs):
     return "".join(marked_line(map(str.split, pair)) for pair in pairs)
 
 
-@quick
 @given(examples, st.sampled_from(",;\t"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
 def test_every_format_reads_back(read, pairs, delimiter, quoting):
     table = io.StringIO()
@@ -36,7 +33,7 @@ def test_every_format_reads_back(read, pairs, delimiter, quoting):
 FRAGMENTS = [*SYNTAX, *" \t\n\r\xa0\u0301\ufeff\x1a", "\n", "\t", "a", "input", "output", '{"input":', "null"]
 
 
-@settings(quick, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.lists(st.sampled_from(FRAGMENTS), max_size=16).map("".join) | st.binary(max_size=12),
     st.sampled_from(["a.csv", "a.jsonl"]),
