@@ -159,11 +159,12 @@ def _simulate(options: argparse.Namespace, typed: Mapping[str, str]) -> None:
     write_json(directory / "settings.json", record)
     for stem, frame in frames.items():
         frame.to_csv(directory / f"{stem}.csv", index=False, float_format="%.6g")
-    trajectories, *finals = frames.values()
+    trajectories, by_onset, by_gamma = frames.values()
     with analysis.styled():
         analysis.save_figure(scans.trajectories_figure(trajectories, title), directory / "trajectories")
-        analysis.save_figure(scans.scans_figure(*finals, title, 1 / len(problem.keys)), directory / "scans")
-    _show(scans.summary(pd.concat(finals)))
+        figure = scans.scans_figure(by_onset, by_gamma, title, 1 / len(problem.keys))
+        analysis.save_figure(figure, directory / "scans")
+    _show(scans.summary(pd.concat([by_onset, by_gamma])))
     print(f"\nCSV files and figures are in {directory}")
 
 

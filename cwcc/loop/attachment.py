@@ -113,7 +113,7 @@ class _Attachment:
 
 def _optimizers_in(wrapper: Optimizer) -> list[Optimizer]:
     """Return the optimizers that `wrapper` keeps as attributes, alone or in lists or dicts."""
-    found = []
+    found: list[Any] = []
     for value in vars(wrapper).values():
         if isinstance(value, dict):
             value = list(value.values())
