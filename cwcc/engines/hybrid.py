@@ -5,15 +5,16 @@ native engine, everything that the forward and backward passes look up is compar
 anything differs, autograd does the work.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from operator import is_
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from cwcc.engines.interface import Scores
 from cwcc.engines.native.engine import NativeEngine
@@ -21,6 +22,7 @@ from cwcc.engines.torch import model as definition
 from cwcc.engines.torch.engine import TorchEngine
 from cwcc.spec import AdamW, RunSpec
 from cwcc.spec.interventions import Batches, Intervention
+from cwcc.spec.optimizers import CustomOptimizer
 from cwcc.tasks import Dataset, Examples
 
 _LAYERS = nn.Linear, nn.LayerNorm, nn.Embedding, definition.Block, definition.Transformer
@@ -76,8 +78,19 @@ class _Wiring:
         )
 
 
-def _reshaped(tensors: Iterable[Tensor], like: Iterable[Tensor]) -> list[Tensor]:
-    return [x if x.shape == y.shape else x.reshape(y.shape) for x, y in zip(tensors, like, strict=True)]
+def _adam_step(adam: torch.optim.Adam) -> None:
+    """Make the update of our own fused Adam. Its `step` would spend longer on checks than on the update."""
+    (group,) = adam.param_groups
+    parameters, gradients = group["params"], [each.grad for each in group["params"]]
+    states = [adam.state[each] for each in parameters]
+    if not all(states) or any(each is None or each.is_sparse for each in gradients):
+        torch.optim.Adam.step(adam)
+        return
+    first, second, counts = ([each[key] for each in states] for key in ("exp_avg", "exp_avg_sq", "step"))
+    torch._foreach_add_(counts, 1)
+    beta1, beta2 = group["betas"]
+    settings = {key: group[key] for key in ("lr", "eps", "weight_decay", "amsgrad", "maximize")}
+    torch._fused_adam_(parameters, gradients, first, second, [], counts, beta1=beta1, beta2=beta2, **settings)
 
 
 class HybridEngine(TorchEngine):
@@ -91,8 +104,13 @@ class HybridEngine(TorchEngine):
         super().__init__(spec, dataset)
         views = [self._native.views[name] for name in self._parameters]
         self._values = [torch.from_numpy(view["value"]) for view in views]
-        self._gradients = [torch.from_numpy(view["gradient"]) for view in views]
+        self._gradients = [view["gradient"] for view in views]
+        modules = [type(optimizer).__module__ for optimizer in self._updater.optimizers]
+        known = all(module.startswith(("torch.optim.", "cwcc.")) for module in modules)
+        self._foreign_code = bool(self.watch.files or self._function or not known)
         for optimizer in self._updater.optimizers:
+            if type(optimizer) is torch.optim.Adam and not isinstance(spec.optimizer, CustomOptimizer):
+                vars(optimizer)["step"] = partial(_adam_step, optimizer)
             for group in optimizer.param_groups:
                 if type(optimizer) in _FUSABLE and group["fused"] is None and group["foreach"] is None:
                     group["fused"] = True
@@ -105,9 +123,10 @@ class HybridEngine(TorchEngine):
     @torch.no_grad()
     def _synchronized(self) -> bool:
         """Give the native engine the present weights, if it can stand in for the model. Return whether."""
-        if not self._wiring.intact():
+        if self._foreign_code and not self._wiring.intact():
             return False
-        torch._foreach_copy_(self._values, _reshaped(self._parameters.values(), self._values))
+        pairs = zip(self._parameters.values(), self._values, strict=True)
+        torch._foreach_copy_(self._values, [x if x.ndim == y.ndim else x.reshape(y.shape) for x, y in pairs])
         self._native.refresh()
         return True
 
@@ -115,12 +134,13 @@ class HybridEngine(TorchEngine):
         if not self._synchronized():
             super()._backward(step, batch)
             return
+        for gradient in self._gradients:
+            gradient.fill(0)
         self._native.run(batch)
-        copies = [each.clone() for each in self._gradients]  # since an optimizer may keep them
-        torch._foreach_zero_(self._gradients)
-        parameters = self._parameters.values()
-        for parameter, gradient in zip(parameters, _reshaped(copies, parameters), strict=True):
-            parameter.grad = gradient
+        for parameter, gradient in zip(self._parameters.values(), self._gradients, strict=True):
+            # A user's code may keep a gradient, so it gets a copy.
+            array = gradient.copy() if self._foreign_code else np.ascontiguousarray(gradient)
+            parameter.grad = torch.from_numpy(array.reshape(parameter.shape))
 
     def _score(self, examples: Examples) -> Scores:
         return self._native.score(examples) if self._synchronized() else super()._score(examples)

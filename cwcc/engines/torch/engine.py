@@ -68,9 +68,9 @@ class TorchEngine:
     def _hidden_matrices(self) -> list[str]:
         return self.select("qk+ov+mlp")
 
-    def _reseed(self, stream: Stream, *key: int) -> None:
+    def _reseed(self, stream: Stream, step: int | None = None) -> None:
         if self._spec.trains_with_own_code:
-            reseed(self._spec.seed, self._spec.device, stream, *key)
+            reseed(self._spec.seed, self._spec.device, stream, step)
 
     def _predict(self, examples: Examples) -> tuple[Tensor, Tensor]:
         """Return logits [n, vocabulary] and targets [n] for the n answer tokens, example after example."""

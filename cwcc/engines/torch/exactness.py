@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -31,9 +32,19 @@ def numerics() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def reseed(seed: int, device: str, stream: Stream, *key: int) -> None:
-    """Seed the global generators, for a user's code, from a run's `seed`, a `stream` and a `key`."""
-    number = int(generator(seed, stream, *key).integers(2**63))
+@lru_cache(maxsize=8)
+def _hundred_seeds(seed: int, stream: Stream, hundred: int) -> list[int]:
+    """One seed between two updates would cost several times as much, since its code has left the cache."""
+    steps = range(100 * hundred, 100 * hundred + 100)
+    return [int(generator(seed, stream, step).integers(2**63)) for step in steps]
+
+
+def reseed(seed: int, device: str, stream: Stream, step: int | None = None) -> None:
+    """Seed the global generators, for a user's code, from a run's `seed`, a `stream` and any `step`."""
+    if step is None:
+        number = int(generator(seed, stream).integers(2**63))
+    else:
+        number = _hundred_seeds(seed, stream, step // 100)[step % 100]
     random.seed(number)
     np.random.seed(number % 2**32)  # noqa: NPY002
     (torch.default_generator.manual_seed if device == "cpu" else torch.manual_seed)(number)

@@ -38,7 +38,9 @@ class Updater:
         if self._spec.optimizer.clip:
             nn.utils.clip_grad_norm_(self._parameters.every, self._spec.optimizer.clip)
         decay = dose(self._spec, strength, rate)
-        decayed = [each for each in self._parameters.decayed if each.grad is not None and each not in spared]
+        decayed = [each for each in self._parameters.decayed if each.grad is not None]
+        if spared:
+            decayed = [each for each in decayed if each not in spared]
         if decay.penalty and decayed:
             gradients: Any = [each.grad for each in decayed]
             torch._foreach_add_(gradients, decayed, alpha=decay.penalty)
