@@ -22,9 +22,10 @@ def _write(results: SweepResults, table: pd.DataFrame) -> list[str]:
     """The results are safe in the runs' own directories, so nothing that goes wrong here is fatal."""
     summary, png = results.folder / "summary.csv", results.folder / "figure.png"
     try:
-        if read_bytes(summary) != to_csv(table).encode():
+        content = to_csv(table).encode()
+        if read_bytes(summary) != content:
             png.unlink(missing_ok=True)
-            write_atomically(summary, to_csv(table).encode())
+            write_atomically(summary, content)
         drawn = png.exists() and png.with_suffix(".pdf").exists()
         # Another metric or margin changes the manifest.
         if not drawn or png.stat().st_mtime < (results.folder / MANIFEST).stat().st_mtime:

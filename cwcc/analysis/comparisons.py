@@ -12,10 +12,10 @@ from scipy import stats
 
 from cwcc.analysis.intervals import Bounds, Interval, Vector, improvement_interval, interval, tail
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import left_out
+from cwcc.analysis.outcomes import left_out, scores
 from cwcc.analysis.references import Reference, pairs
 from cwcc.analysis.settings import Names
-from cwcc.analysis.statistics import by_seed, interval_columns
+from cwcc.analysis.statistics import interval_columns
 from cwcc.analysis.verdicts import compare, differences, paired_scores
 from cwcc.errors import InputError, number
 
@@ -34,13 +34,10 @@ def _for_each_pair(
 
     def row(group: pd.DataFrame, base: pd.DataFrame) -> dict[str, Any]:
         ours, theirs = paired_scores(group, base, metric, bool(across))
-        ended = [by_seed(side, metric, bool(across)).index for side in (group, base)]
-        counts = {"seeds": len(ours), "unpaired": len(ended[0].union(ended[1]).difference(ours.index))}
-        return (
-            counts
-            | left_out(pd.concat([group, base]))
-            | describe(ours.to_numpy(), theirs.to_numpy(), group, base)
-        )
+        both = pd.concat([group, base])
+        unpaired = both["seed"][scores(both, metric).notna()].nunique() - len(ours)
+        counts = {"seeds": len(ours), "unpaired": unpaired, **left_out(both)}
+        return counts | describe(ours.to_numpy(), theirs.to_numpy(), group, base)
 
     rows = [settings | row(group, base) for settings, group, base in pairs(runs, baseline, by, across)]
     return pd.DataFrame(rows, columns=None if rows else list(row(runs[:0], runs[:0])))

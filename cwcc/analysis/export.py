@@ -17,9 +17,8 @@ WIDTH = 100  # of a table in a terminal
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _STEPS = r"^(schedule|intervention)\.(start|width)$|^optimizer\.lr_steps$"  # floats only to have gaps
-_DETAILS = (
-    r"^(confidence|method|note|memorising|earliest_grok_step|seed \d+|\w+_(sd|median))$"  # for no paper
-)
+# The columns that no paper would print.
+_DETAILS = r"^(confidence|method|note|memorising|earliest_grok_step|seed \d+|\w+_(sd|median))$"
 _UNDER_THE_HEAD = Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
 # What pandas leaves as it is, and LaTeX would misread or not know.
 _LATEX = str.maketrans(
@@ -66,10 +65,10 @@ def is_words(cells: pd.Series) -> bool:
 
 
 def _for_print(table: pd.DataFrame) -> pd.DataFrame:
-    """Return a table of results with what a paper would print: each interval in a column, and no details."""
+    """Return a table as text. One of results gets each interval in a column, and loses its details."""
     table = _with_named_index(table)
     if "seeds" not in table:
-        return table
+        return as_text(table)
     for low in table.filter(regex="(^|_)low$"):
         table[low] = list(map(interval_text, table[low], table.pop(f"{low[:-3]}high")))
     settings = table[setting_columns(table.columns)]
@@ -81,7 +80,7 @@ def _for_print(table: pd.DataFrame) -> pd.DataFrame:
 
 def to_latex(table: pd.DataFrame) -> str:
     """Return the table as a LaTeX `tabular` for the booktabs package, with what a paper would print."""
-    cells = as_text(_for_print(table))
+    cells = _for_print(table)
     alignment = "".join("l" if is_words(cells[name]) else "r" for name in cells)
     return cells.to_latex(index=False, escape=True, column_format=alignment).translate(_LATEX)
 

@@ -51,9 +51,11 @@ class Logger:
 
     def start_runs(self, sweeps: Sequence[Sweep]) -> None:
         """Note the runs that are about to be trained, before each round."""
-        for sweep in sweeps if self.kind != "none" else ():
-            from cwcc.analysis.tensorboard import member_names  # pandas is slow to import
+        if self.kind == "none":
+            return
+        from cwcc.analysis.tensorboard import member_names  # pandas is slow to import
 
+        for sweep in sweeps:
             folder = sweep_name(
                 sweep.experiment, [(each.arm, each.spec) for each in sweep.members], sweep.name
             )
@@ -150,6 +152,3 @@ class Logger:
                 self._say(offline if remote.offline else f"see {remote.project_url}")
         finally:
             remote.finish()
-
-
-make_logger = Logger

@@ -55,7 +55,7 @@ def metric_of(
     Metric(name='sharpness', sign=-1, bounds=(-inf, inf), margin=2.0)
     """
     if isinstance(text, Metric):
-        return text
+        return text._replace(bounds=bounds or text.bounds)
     if text is None:
         own = [] if runs is None else list(of_task(runs, "metric", "ood_acc").unique())
         text = own[0] if len(own) == 1 else "ood_acc"

@@ -1,6 +1,5 @@
 """What became of each run, and what it scores. A network that decay has destroyed is `unfitted`."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from cwcc.analysis.metric import Metric, metric_of, of_task
 from cwcc.analysis.settings import require
 from cwcc.errors import InputError, number
+from cwcc.store.runs import FINISHED
 
 OUTCOMES = ("reasoning", "memorising", "unfitted", "diverged")
 UNFINISHED = "unfinished"
@@ -48,24 +48,31 @@ def finished(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[statuses(runs) == "done"]
 
 
+def ended(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs that count in a mean: those that finished or diverged."""
+    return runs[statuses(runs).isin(FINISHED)]
+
+
 def left_out(runs: pd.DataFrame) -> dict[str, int]:
     """Return how many runs did not reach their last step, by cause. Failed runs count as unfinished."""
     status = statuses(runs)
-    diverged = int((status == "diverged").sum())
-    return {"diverged": diverged, UNFINISHED: int((status != "done").sum()) - diverged}
+    return {"diverged": sum(status == "diverged"), UNFINISHED: sum(~status.isin(FINISHED))}
+
+
+def worst_score(values: pd.Series | pd.DataFrame, metric: Metric) -> float | pd.Series:
+    """Return the metric's worse bound, or without bounds the worst of `values`, column by column."""
+    low, high = metric.bounds if metric.bounded else (values.min(), values.max())
+    return low if metric.sign > 0 else high
 
 
 def scores(runs: pd.DataFrame, metric: str | Metric) -> pd.Series:
     """Return each run's score, or NaN if it has not ended.
 
-    To leave out a diverged run would flatter its setting, so it gets the worst score: the metric's bound, or
-    without bounds the worst among `runs`.
+    To leave out a diverged run would flatter its setting, so it gets the `worst_score` among `runs`.
     """
-    metric, status = metric_of(metric), statuses(runs).to_numpy()
+    metric, status = metric_of(metric), statuses(runs)
     values = runs[metric.name].astype(float).where(status == "done")
-    worst = min if metric.sign > 0 else max
-    candidates = metric.bounds if metric.bounded else values.dropna()
-    return values.mask(status == "diverged", worst(candidates, default=math.nan))
+    return values.mask(status == "diverged", worst_score(values, metric))
 
 
 def main_metric(runs: pd.DataFrame) -> str:
@@ -98,6 +105,11 @@ def classify(runs: pd.DataFrame, thresholds: Thresholds | None = None) -> pd.Dat
         "memorising": fits,
     }
     return runs.assign(outcome=np.select(list(cases.values()), list(cases), "unfitted"))
+
+
+def outcome_counts(runs: pd.DataFrame) -> dict[str, int]:
+    """Return how many of the runs of `classify` have each outcome."""
+    return {outcome: sum(runs["outcome"] == outcome) for outcome in (*OUTCOMES, UNFINISHED)}
 
 
 def fitted(runs: pd.DataFrame, metric: Metric, thresholds: Thresholds | None = None) -> pd.Series:

@@ -12,10 +12,11 @@ from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.labels import describe_each, other_differences
 from cwcc.analysis.load import metrics_frame, runs_frame
 from cwcc.analysis.metric import metric_of
-from cwcc.analysis.outcomes import Thresholds, finished
+from cwcc.analysis.outcomes import Thresholds
 from cwcc.analysis.selection import Found
-from cwcc.analysis.settings import codes, essential, identify, in_order, untreated
+from cwcc.analysis.settings import essential, groups, identify, untreated
 from cwcc.analysis.stated import Stated
+from cwcc.analysis.statistics import by_seed
 from cwcc.analysis.summary import naming, readable, summary_table
 from cwcc.analysis.windows import window_edges, window_sentence
 from cwcc.store import Manifest
@@ -78,16 +79,15 @@ class SweepResults:
 
     def _beside(self) -> pd.DataFrame:
         """Return the scores of two to six seeds and the paper's values, row for row with the summary."""
-        runs, keys = identify(self.runs)
-        runs = in_order(runs, keys)
-        runs = runs.assign(row=codes(runs, keys), score=finished(runs)[self.metric.name])
-        beside = runs.pivot(index="row", columns="seed", values="score").add_prefix("seed ")
-        if not 1 < beside.shape[1] <= 6:
-            beside = beside[[]]
-        for run in runs.drop_duplicates("row").to_dict("records"):
-            if self.stated and (value := self.stated(run, self.metric.name)):
-                beside.loc[run["row"], "paper"] = value.text(3)
-        return beside
+        seeds, rows = sorted(set(self.runs["seed"])), []
+        for _, runs in groups(*identify(self.runs)):
+            row = {}
+            if 1 < len(seeds) <= 6:
+                row = by_seed(runs, self.metric).reindex(seeds).add_prefix("seed ").to_dict()
+            if self.stated and (value := self.stated(runs.iloc[0], self.metric.name)):
+                row["paper"] = value.text(3)
+            rows.append(row)
+        return pd.DataFrame(rows)
 
     def summary(self, command: str | None = None) -> Table:
         """Return the closing table, which has a row for each arm and setting.

@@ -69,7 +69,8 @@ def labelled(manifests: list[Manifest], name: Names, tags: Names, place: object)
     chosen = [each for each in _having(manifests, "label", name, place) if each.matches(tags=names(tags))]
     if tags and not chosen:
         present = sorted({tag for each in manifests for tag in each.tags})
-        raise InputError(f"{place} has no such sweep with the tags {tags}; its tags are {listed(present)}")
+        wanted = listed(names(tags))
+        raise InputError(f"{place} has no such sweep tagged {wanted}; its tags are {listed(present)}")
     return chosen
 
 

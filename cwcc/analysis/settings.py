@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from cwcc.errors import InputError
 
@@ -86,6 +86,11 @@ def codes(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     return frame.groupby(list(columns), dropna=False, observed=True, sort=False).ngroup()
 
 
+def _splits(frame: pd.DataFrame, keys: Sequence[str], *more: str) -> bool:
+    """Return whether some rows that agree in `keys` differ in `more`."""
+    return codes(frame, [*keys, *more]).nunique() > codes(frame, keys).nunique()
+
+
 def _blank_following_seeds(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """One of `SEEDS` is part of the seed where it follows `seed`, and a setting where it was fixed."""
     equal = (frame[name] == frame["seed"]).fillna(False) | frame[name].isna()
@@ -114,9 +119,8 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
     by, across = names(by), names(across)
     require(frame, "seed", *by, *(name for name in across if name not in (*PARTS, "arm")))
     frame = frame.reset_index(drop=True)
-    row = [name for name in ("step",) if name in frame]
     if "run_id" in frame:
-        frame = frame.drop_duplicates(["run_id", *row, *varying(frame, ["arm", *by])], ignore_index=True)
+        frame = frame.drop_duplicates(["run_id", *varying(frame, ["step", "arm", *by])], ignore_index=True)
     files = [name for name in FILE_NAMES if name in frame and "task.digest" in frame and name not in by]
     if files:  # the same examples under another name are the same setting
         frame[files] = frame[files].groupby(codes(frame, ["task.digest"])).transform("first")
@@ -128,9 +132,9 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
     arm = ["arm"] if "arm" in frame and frame["arm"].notna().any() else []
     keys = [*arm, *varying(frame, [*files, *setting_columns(frame.columns), NUMERICS])]
     backend = varying(frame, [*BACKEND, *frame.filter(regex=r"^metrics\.")])
-    if backend and frame.duplicated([*by, *keys, "seed", *row]).any():
+    if backend and _splits(frame, [*by, *keys, "seed"], *backend):
         keys += backend  # one seed on two engines, or with two sets of metrics, is not two seeds
-    if REVISED in frame and codes(frame, [*keys, REVISED]).nunique() > codes(frame, keys).nunique():
+    if REVISED in frame and _splits(frame, keys, REVISED):
         keys.append(REVISED)
     pooled = with_companions([*across, *("arm" for part in TREATMENTS if part in across)])
     kept = [key for key in keys if key not in by and key not in pooled and key.split(".")[0] not in pooled]
@@ -139,14 +143,13 @@ def identify(frame: pd.DataFrame, by: Names = (), across: Names = ()) -> tuple[p
 
 def in_order(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """Return the frame sorted by `keys`: numbers in rising order, and names as first met."""
-    ranks = [pd.factorize(frame[key], sort=pd.api.types.is_numeric_dtype(frame[key]))[0] for key in keys]
-    return frame.iloc[np.lexsort(ranks[::-1])] if ranks else frame
+    return frame.sort_values(
+        list(keys), key=lambda column: column.factorize(sort=is_numeric_dtype(column))[0], kind="stable"
+    )
 
 
 def groups(frame: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Yield each combination of `keys` in order, as a dict of its values and its rows."""
-    if frame.empty:
-        return
     ordered = in_order(frame, keys)
     for _, rows in ordered.groupby(codes(ordered, keys).to_numpy(), sort=False):
         yield {key: rows[key].iloc[0] for key in keys}, rows

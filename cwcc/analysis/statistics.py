@@ -12,7 +12,7 @@ import pandas as pd
 
 from cwcc.analysis.intervals import Bounds, Interval, interval, share_interval, spearman_interval
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import OUTCOMES, Thresholds, classify, finished, left_out, scores, statuses
+from cwcc.analysis.outcomes import Thresholds, classify, ended, finished, left_out, outcome_counts, scores
 from cwcc.analysis.settings import Names, groups, identify, names, require
 from cwcc.errors import InputError, number
 
@@ -21,13 +21,13 @@ GROKKED = 0.95
 
 def mean_interval(
     values: pd.Series,
-    metric: str | Metric,
+    metric: Metric,
     confidence: float = 0.95,
     method: str = "auto",
     bounds: Bounds | None = None,
 ) -> Interval:
     """Return the mean of a metric's `values`, one for each seed, with the interval that `estimate` gives."""
-    return interval(values, confidence=confidence, method=method, bounds=bounds or metric_of(metric).bounds)
+    return interval(values, confidence=confidence, method=method, bounds=bounds or metric.bounds)
 
 
 def interval_columns(name: str, result: Interval, confidence: float) -> dict[str, Any]:
@@ -52,10 +52,8 @@ def by_seed(runs: pd.DataFrame, metric: str | Metric, pooled: bool = False) -> p
     return values.groupby(level=0).mean() if pooled else values.sort_index()
 
 
-def _for_each_group(
-    runs: pd.DataFrame, by: Names, across: Names, row: Callable[[pd.DataFrame], dict[str, Any]]
-) -> pd.DataFrame:
-    runs, keys = identify(runs, by, across)
+def for_each_group(runs: pd.DataFrame, keys: list[str], row: Callable[[pd.DataFrame], dict]) -> pd.DataFrame:
+    """Return a frame with the `keys` of each group of `runs`, followed by what `row` makes of its runs."""
     one_row_a_run(runs, keys)
     rows = [key | row(group) for key, group in groups(runs, keys)]
     return pd.DataFrame(rows, columns=None if rows else [*keys, *row(runs)])
@@ -95,10 +93,10 @@ def estimate(
     def row(group: pd.DataFrame) -> dict[str, Any]:
         values = by_seed(group, judged, pooled=bool(across))
         result = interval(values, statistic, confidence=confidence, bounds=judged.bounds, method=method)
-        counts = {"seeds": len(values), **left_out(group)}
-        return counts | {"sd": values.std()} | interval_columns(statistic, result, confidence)
+        counts = {"seeds": len(values), **left_out(group), "sd": values.std()}
+        return counts | interval_columns(statistic, result, confidence)
 
-    return _for_each_group(runs, by, across, row)
+    return for_each_group(*identify(runs, by, across), row)
 
 
 def share_reasoning(
@@ -117,12 +115,11 @@ def share_reasoning(
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
         by_seed(group, "ood_acc")  # refuses a seed that would count twice
-        counts = {outcome: int((group["outcome"] == outcome).sum()) for outcome in OUTCOMES}
-        seeds = sum(counts.values())
+        counts, seeds = outcome_counts(group), len(ended(group))
         result = share_interval(counts["reasoning"], seeds, confidence=confidence, method=method)
-        return {"seeds": seeds, **counts, **left_out(group)} | interval_columns("share", result, confidence)
+        return {"seeds": seeds} | counts | interval_columns("share", result, confidence)
 
-    return _for_each_group(classify(runs, thresholds), by, (), row)
+    return for_each_group(*identify(classify(runs, thresholds), by), row)
 
 
 def spearman(
@@ -147,7 +144,7 @@ def spearman(
         counts = {"seeds": used["seed"].nunique(), "runs": len(used), **left_out(group)}
         return counts | interval_columns("rho", result, confidence)
 
-    return _for_each_group(runs, by, [*names(across), x], row)
+    return for_each_group(*identify(runs, by, [*names(across), x]), row)
 
 
 def with_early_diagnostics(runs: pd.DataFrame, curves: pd.DataFrame, share: float = 0.2) -> pd.DataFrame:
@@ -193,6 +190,22 @@ def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame
     return runs.assign(grok_step=step, since_onset=step - runs.get("onset", math.nan))
 
 
+def grok_times(runs: pd.DataFrame, confidence: float = 0.95) -> dict[str, Any]:
+    """Return the row of `time_to_grok` for one setting's `runs`, as `grok_steps` gives them."""
+    steps = by_seed(ended(runs).assign(status="done"), "grok_step")
+    result = interval(steps, "median", confidence=confidence, bounds=(0, math.inf))
+    never = sum(steps == math.inf)
+    return {
+        "seeds": len(steps),
+        "grokked": len(steps) - never,
+        "never": never,
+        **left_out(runs),
+        "earliest": steps.min(),
+        "since_onset": ended(runs)["since_onset"].dropna().median(),
+        **interval_columns("median", result, confidence),
+    }
+
+
 def time_to_grok(
     curves: pd.DataFrame, threshold: float = GROKKED, *, by: Names = (), confidence: float = 0.95
 ) -> pd.DataFrame:
@@ -202,14 +215,5 @@ def time_to_grok(
     the median is infinite unless most seeds grok. `since_onset` is the same, from the onset of decay. `by`
     and `confidence` are as for `estimate`.
     """
-
-    def row(group: pd.DataFrame) -> dict[str, Any]:
-        ended = group[statuses(group).isin(["done", "diverged"])]
-        steps = by_seed(ended.assign(status="done"), "grok_step")
-        result = interval(steps, "median", confidence=confidence, bounds=(0, math.inf))
-        never = int((steps == math.inf).sum())
-        counts = {"seeds": len(steps), "grokked": len(steps) - never, "never": never, **left_out(group)}
-        extras = {"earliest": steps.min(), "since_onset": ended["since_onset"].dropna().median()}
-        return counts | extras | interval_columns("median", result, confidence)
-
-    return _for_each_group(grok_steps(curves, threshold), by, (), row)
+    runs, keys = identify(grok_steps(curves, threshold), by)
+    return for_each_group(runs, keys, lambda group: grok_times(group, confidence))

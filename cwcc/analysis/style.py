@@ -46,7 +46,6 @@ def save_figure(figure: "Figure", stem: str | Path) -> list[Path]:
     png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
     png.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(png, rendered(figure, format="png", dpi=200))
-    write_atomically(
-        pdf, rendered(figure, format="pdf", metadata={"CreationDate": None})
-    )  # the same each time
+    # Without a date, the file is the same each time.
+    write_atomically(pdf, rendered(figure, format="pdf", metadata={"CreationDate": None}))
     return [png, pdf]

@@ -5,22 +5,11 @@ from typing import Any
 import pandas as pd
 
 from cwcc.analysis.intervals import ENOUGH_SEEDS
-from cwcc.analysis.labels import (
-    interval_text,
-    short_name,
-    value_text,
-)
+from cwcc.analysis.labels import interval_text, short_name, value_text
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import OUTCOMES, UNFINISHED, Thresholds, classify
-from cwcc.analysis.settings import (
-    codes,
-    custom_metrics,
-    essential,
-    identify,
-    in_order,
-    varying,
-)
-from cwcc.analysis.statistics import by_seed, mean_interval, one_row_a_run, time_to_grok
+from cwcc.analysis.outcomes import UNFINISHED, Thresholds, classify, outcome_counts
+from cwcc.analysis.settings import custom_metrics, essential, identify, varying
+from cwcc.analysis.statistics import by_seed, for_each_group, grok_steps, grok_times, mean_interval
 
 _OF_A_LONE_SETTING = ["schedule.kind", "intervention.kind", "optimizer.kind"]
 
@@ -40,39 +29,31 @@ def summary_table(
     table adds how many `grokked`, their median `grok_step`, and `since_onset`. `thresholds` decide the
     outcomes. `confidence`, `method` and `bounds` are as for `estimate`.
     """
-    judged = metric_of(metric, runs)
+    judged = metric_of(metric, runs, bounds=interval.get("bounds"))
     runs, keys = identify(classify(runs, thresholds))
-    one_row_a_run(runs, keys)
     if not varying(runs, keys):
-        keys += runs.filter(_OF_A_LONE_SETTING).columns.tolist()
-    runs = in_order(runs, keys)
-    group, name = codes(runs, keys), judged.name
-    table = runs.loc[~group.duplicated(), keys].reset_index(drop=True)
-    if "budget" in runs:  # it differs by seed under a schedule that reacts to the run
-        budgets = runs["budget"].groupby(group)
-        table["budget"] = budgets.mean().where(budgets.nunique() > 1, budgets.first())
-    others = [
-        each for each in (*custom_metrics(runs), "train_acc", "ood_token_acc", "ood_acc") if each in runs
-    ]
-    settings = [rows for _, rows in runs.filter({"seed", "status", name, *others}).groupby(group)]
-    seeds = [by_seed(rows, judged) for rows in settings]
-    table["seeds"] = list(map(len, seeds))
-    for each in others:
-        if each != name:
-            table[each] = [by_seed(rows, each).mean() for rows in settings]
-    columns = [name, *(f"{name}_{part}" for part in ("sd", "median", "low", "high"))]
-    rows = [(v.mean(), v.std(), v.median(), *mean_interval(v, judged, **interval)[1:3]) for v in seeds]
-    table[columns] = pd.DataFrame(rows, columns=columns)
-    for outcome in (*OUTCOMES, UNFINISHED):
-        table[outcome] = (runs["outcome"] == outcome).groupby(group).sum()
-    if curves is not None and len(curves):
-        steps = curves.merge(runs[["run_id"]].assign(_group=group), on="run_id")
-        times = time_to_grok(steps.drop(columns="arm", errors="ignore"), by="_group").set_index("_group")
-        table["grokked"] = times["grokked"].reindex(table.index, fill_value=0)
-        table[["grok_step", "since_onset", "earliest_grok_step"]] = times[
-            ["median", "since_onset", "earliest"]
-        ]
-    return table
+        keys += list(runs.filter(_OF_A_LONE_SETTING))
+    name = judged.name
+    others = [*custom_metrics(runs), "train_acc", "ood_token_acc", "ood_acc"]
+    grokking = grok_steps(curves).drop_duplicates("run_id") if curves is not None and len(curves) else None
+
+    def row(group: pd.DataFrame) -> dict[str, Any]:
+        cells, values = {}, by_seed(group, judged)
+        if "budget" in group:  # it differs by seed under a schedule that reacts to the run
+            budgets = group["budget"]
+            cells["budget"] = budgets.mean() if budgets.nunique() > 1 else budgets.max()
+        cells["seeds"] = len(values)
+        cells |= {each: by_seed(group, each).mean() for each in others if each in group and each != name}
+        cells |= {name: values.mean(), f"{name}_sd": values.std(), f"{name}_median": values.median()}
+        cells[f"{name}_low"], cells[f"{name}_high"] = mean_interval(values, judged, **interval)[1:3]
+        cells |= outcome_counts(group)
+        if grokking is not None:
+            times = grok_times(grokking[grokking["run_id"].isin(group["run_id"])])
+            cells["grokked"], cells["grok_step"] = times["grokked"], times["median"]
+            cells["since_onset"], cells["earliest_grok_step"] = times["since_onset"], times["earliest"]
+        return cells
+
+    return for_each_group(runs, keys, row)
 
 
 def naming(table: pd.DataFrame) -> list[str]:

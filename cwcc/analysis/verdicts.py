@@ -40,13 +40,13 @@ class Comparison(NamedTuple):
         return self.verdict in (BETTER, WORSE, NO_DIFFERENT)
 
 
-def verdict_of(low: float, high: float, metric: str | Metric = "ood_acc") -> str:
+def verdict_of(low: float, high: float, metric: Metric) -> str:
     """Return what the interval of a difference shows.
 
-    >>> [verdict_of(*ends) for ends in [(0.02, 0.5), (-0.5, -0.02), (0.02, 0.08), (0.0, 0.5)]]
+    >>> intervals = [(0.02, 0.5), (-0.5, -0.02), (0.02, 0.08), (0.0, 0.5)]
+    >>> [verdict_of(*ends, metric_of("ood_acc")) for ends in intervals]
     ['better', 'worse', 'no different', 'unsettled']
     """
-    metric = metric_of(metric)
     if metric.sign < 0:
         low, high = -high, -low
     margin = metric.margin or 0.0

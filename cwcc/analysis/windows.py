@@ -62,11 +62,8 @@ def _gains(pair: Pair, metric: Metric) -> pd.Series:
     return pd.Series(metric.sign * differences(ours, theirs), ours.index)
 
 
-def scans(
-    runs: pd.DataFrame, reference: Reference = None, metric: str | Metric | None = None
-) -> Iterator[Scan]:
+def scans(runs: pd.DataFrame, reference: Reference, metric: Metric) -> Iterator[Scan]:
     """Yield each scan of two or more onsets in `runs`, of decay or of an intervention."""
-    metric = metric_of(metric, runs)
     for part in TREATMENTS:
         onset = f"{part}.start"
         found = _pairs(runs, part, reference) if varying(runs, [onset]) else []

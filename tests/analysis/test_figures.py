@@ -6,21 +6,13 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from cwcc import analysis
-from cwcc.analysis import auto_figure
+from cwcc.analysis import auto_figure, estimate, training_curves
 from cwcc.analysis.edges import Edges
-from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.figures.overview import training_overview
+from cwcc.analysis.figures.curves import training_overview
 from cwcc.analysis.figures.window import window_figure
+from cwcc.analysis.summary import readable
 from cwcc.errors import InputError
 from cwcc.paper.presets import FROM_CURVES, preset_figure
-
-GRID = "schedule.start=0,100", "schedule.width=10,20"
-
-
-@pytest.fixture(autouse=True)
-def _no_windows():
-    with offscreen():
-        yield
 
 
 def dots(drawn):
@@ -46,6 +38,10 @@ def spans(ax):
     return [(each.get_x(), each.get_width()) for each in ax.patches]
 
 
+def ticks(figure):
+    return [label.get_text().replace("\n", " ") for label in figure.axes[0].get_xticklabels()]
+
+
 def words(figure):
     return " ".join(text.get_text() for text in figure.findobj(Text)).replace("\n", " ")
 
@@ -54,16 +50,16 @@ def words(figure):
     ("number", "experiment"), {3: "budget", 5: "gamma_scan", 6: "basin", 7: "depth", 8: "optimizers"}.items()
 )
 def test_every_seed_is_drawn_once_with_the_chance_line(made_up, number, experiment):
-    runs, ax = made_up(f"+experiment={experiment}", "seed=0"), Figure().gca()
+    runs, ax = made_up(f"+experiment={experiment} seed=0"), Figure().gca()
     assert getattr(analysis, f"figure_{number}")(runs, ax, paper=True) is ax.figure
     assert dots(ax) == sorted(runs.ood_acc)
     assert [runs["chance"].max()] * 2 in curves_in(ax) and "paper" in words(ax)
 
 
 def test_figure_2_has_the_means_the_papers_values_and_intervals_from_six_seeds(made_up):
-    runs = made_up("+experiment=window_scan", "seed=range(6)", "schedule.start=0,2500")
+    runs = made_up("+experiment=window_scan seed=range(6) schedule.start=0,2500")
     runs = runs.query("arm == 'none' or seed < 3")
-    (ax,), expected = analysis.figure_2(runs, paper=True).axes, analysis.estimate(runs)
+    (ax,), expected = analysis.figure_2(runs, paper=True).axes, estimate(runs)
     assert dots(ax) == sorted(runs.ood_acc)
     assert heights(ax, "o") == pytest.approx(sorted(expected["mean"]))
     assert bars(ax) == [pytest.approx(tuple(expected.loc[0, ["low", "high"]]))]
@@ -73,28 +69,30 @@ def test_figure_2_has_the_means_the_papers_values_and_intervals_from_six_seeds(m
 
 
 def test_the_line_of_a_scan_compares_the_same_seeds(made_up):
-    runs = made_up("schedule.start=0,100,200", "seed=0,1,2").query("seed < 2 or onset == 100")
+    runs = made_up("schedule.start=0,100,200 seed=0,1,2").query("seed < 2 or onset == 100")
     (ax,) = auto_figure(runs.assign(ood_acc=runs.seed / 4)).axes  # the onset has no effect
     assert heights(ax, "o") == [0.125, 0.125, 0.25] and "every point has" in words(ax)
     assert [0.125] * 3 in curves_in(ax)
 
 
 def test_a_heat_map_has_each_mean_and_interval_in_its_cell(made_up):
-    runs = made_up("+experiment=phase_diagram", "model.gamma=1.1,0.5", "seed=range(6)")
+    runs = made_up("+experiment=phase_diagram model.gamma=1.1,0.5 seed=range(6)")
     figure = analysis.figure_1(runs)
     expected = runs.pivot_table("ood_acc", "schedule.strength", "model.gamma")
     np.testing.assert_allclose(figure.findobj(QuadMesh)[0].get_array(), expected)
-    for cell in analysis.estimate(runs).itertuples():
+    for cell in estimate(runs).itertuples():
         assert f"{cell.mean:.2f} [{cell.low:.2f}, {cell.high:.2f}]" in words(figure)
 
 
 def test_figure_4_has_a_panel_for_each_experiment(made_up):
-    both = [made_up(f"+experiment={name}", "seed=0", GRID[0]) for name in ("onset_coarse", "onset_fine")]
+    both = [
+        made_up(f"+experiment={name} seed=0 schedule.start=0,100") for name in ("onset_coarse", "onset_fine")
+    ]
     assert list(map(dots, analysis.figure_4(pd.concat(both)).axes)) == [sorted(runs.ood_acc) for runs in both]
 
 
-def test_figure_9_reads_diagnostics_at_a_fifth_of_training(made_up):
-    curves = made_up("+experiment=condensation", "seed=0,1", curves=True)
+def test_figure_9_reads_diagnostics_at_a_fifth_of_training(condensation_curves):
+    curves = condensation_curves
     early, final = curves.query("step == 3000"), curves.query("step == steps")
     for ax, name in zip(analysis.figure_9(curves, paper=True).axes, ("condensation", "bridge"), strict=True):
         drawn = {tuple(point) for each in ax.collections for point in each.get_offsets()}
@@ -102,7 +100,7 @@ def test_figure_9_reads_diagnostics_at_a_fifth_of_training(made_up):
 
 
 def test_figure_10_takes_the_strength_that_is_best_for_constant_decay(made_up):
-    curves = made_up("+experiment=grokking", "steps=1000", "seed=0", curves=True)
+    curves = made_up("+experiment=grokking steps=1000 seed=0", curves=True)
     best = curves["schedule.strength"] == curves["arm"].map({"constant": 0.3, "window": 3})
     curves["ood_acc"] = (curves["step"] >= np.where(best, 200, 800)) * 1.0
     (ax,) = analysis.figure_10(curves, paper=True).axes
@@ -131,19 +129,19 @@ def test_pairs_are_where_their_anchors_meet(outputs):
     ],
 )
 def test_any_sweep_gets_a_figure_that_names_what_differs(made_up, overrides, axes, said):
-    runs = made_up("seed=0", "steps=100", *overrides.split())
+    runs = made_up(f"seed=0 steps=100 {overrides}")
     figure = auto_figure(runs)
     assert len(figure.axes) == axes and len(dots(figure)) == len(runs) and said in words(figure)
 
 
 def test_curves_in_a_given_axes_name_what_differs(made_up):
-    curves = [made_up(*each, curves=True) for each in (["steps=20"], ["steps=40", "optimizer.lr=0.01"])]
-    assert "lr = 0.01 (steps = 40)" in words(analysis.training_curves(pd.concat(curves), Figure().gca()))
+    curves = [made_up(each, curves=True) for each in ("steps=20", "steps=40 optimizer.lr=0.01")]
+    assert "lr = 0.01 (steps = 40)" in words(training_curves(pd.concat(curves), Figure().gca()))
 
 
-@pytest.mark.parametrize("sweep", [GRID, GRID[:1]])
-def test_a_bad_argument_is_named(made_up, sweep):
-    runs = made_up(*sweep)
+@pytest.mark.parametrize("widths", ["10", "10,20"])
+def test_a_bad_argument_is_named(made_up, widths):
+    runs = made_up(f"schedule.start=0,100 schedule.width={widths}")
     for name, value in {"colour": "red", "confidence": 7, "method": "z", "ax": 3, "bounds": 1}.items():
         with pytest.raises(InputError, match=name):
             auto_figure(runs, **{name: value})
@@ -151,7 +149,7 @@ def test_a_bad_argument_is_named(made_up, sweep):
 
 @pytest.mark.extended
 def test_other_settings_get_colours_and_panels(made_up):
-    runs = made_up("+experiment=window_scan", "seed=0", "model.gamma=0.5,1", "model.dim=8,16")
+    runs = made_up("+experiment=window_scan seed=0 model.gamma=0.5,1 model.dim=8,16")
     figure = analysis.figure_2(runs)
     assert len(figure.axes) == 2 and dots(figure) == sorted(runs.ood_acc)
     with pytest.raises(InputError, match="needs 2 axes"):
@@ -160,29 +158,30 @@ def test_other_settings_get_colours_and_panels(made_up):
 
 @pytest.mark.parametrize("experiment", ["window_scan", "phase_diagram", "condensation", "grokking"])
 def test_all_runs_diverged_on_one_seed_still_draws(made_up, experiment):
-    given = f"+experiment={experiment}", "seed=0", "steps=1000"
-    frame = made_up(*given, status="diverged", curves=experiment in FROM_CURVES)
+    frame = made_up(
+        f"+experiment={experiment} seed=0 steps=1000", "diverged", curves=experiment in FROM_CURVES
+    )
     assert "diverged" in words(preset_figure(frame, lambda: frame))
 
 
-def test_a_diverged_seed_counts_as_the_worst_in_a_scan_and_in_a_curve(made_up):
-    curves = made_up("schedule=none", "seed=0,1", "steps=100", "eval_every=20", curves=True).query(
-        "seed == 0 or step <= 40"
-    )
-    curves = curves.assign(ood_acc=0.8, status=np.where(curves["seed"], "diverged", "done"))
-    assert [0.8, 0.8, 0.4, 0.4, 0.4, 0.4] in curves_in(analysis.training_curves(curves).axes[0])
-    assert heights(auto_figure(curves.groupby("seed").tail(1)).axes[0], "o") == [0.4]
+@pytest.mark.parametrize("metric", ["ood_acc", "bridge"])
+def test_a_diverged_seed_counts_as_the_worst_in_a_scan_and_in_a_curve(made_up, metric):
+    curves = made_up("schedule=none seed=0,1 steps=100 eval_every=20", curves=True)
+    curves[metric], curves["status"] = 0.8, np.where(curves.seed, "diverged", "done")
+    curves = curves.query("seed == 0 or step <= 40")
+    assert [0.8, 0.8, 0.4, 0.4, 0.4, 0.4] in curves_in(training_curves(curves, metric=metric).axes[0])
+    assert heights(auto_figure(curves.groupby("seed").tail(1), metric=metric).axes[0], "o") == [0.4]
 
 
 def test_missing_arms_give_a_figure_or_a_message(made_up):
-    runs = made_up("+experiment=window_scan", "seed=0")
+    runs = made_up("+experiment=window_scan seed=0").query("arm != 'window'")
     with pytest.raises(InputError, match=r"schedule\.start"):
-        analysis.figure_2(runs.query("arm != 'window'"))
-    assert len(dots(preset_figure(runs.query("arm != 'window'"), list))) == 2
+        analysis.figure_2(runs)
+    assert len(dots(preset_figure(runs, list))) == 2
 
 
 def test_a_name_is_never_read_as_mathematics(made_up):
-    runs = made_up("+experiment=optimizers", "seed=0").replace({"arm": {"late": r"$\nosuch$"}})
+    runs = made_up("+experiment=optimizers seed=0").replace({"arm": {"late": r"$\nosuch$"}})
     figure = analysis.figure_8(runs)
     figure.draw_without_rendering()
     assert r"\$\nosuch\$" in words(figure)
@@ -190,7 +189,7 @@ def test_a_name_is_never_read_as_mathematics(made_up):
 
 @pytest.mark.extended
 def test_a_baseline_stands_only_beside_runs_of_its_own_optimizer(made_up):
-    runs = made_up("+experiment=cliff", "seed=0").query(
+    runs = made_up("+experiment=cliff seed=0").query(
         "arm in ['none', 'adam_coupled', 'sgd_decoupled', 'warmup']"
     )
     adam, sgd = runs.query("arm == 'none'").sort_values("optimizer.kind")["ood_acc"]
@@ -198,22 +197,23 @@ def test_a_baseline_stands_only_beside_runs_of_its_own_optimizer(made_up):
 
 
 def test_a_baseline_of_an_older_model_says_so(made_up):
-    runs = made_up("+experiment=window_scan", "seed=0", "schedule.start=0", "model.causal=false,true")
-    (ax,) = analysis.figure_2(runs[runs["model.causal"] == (runs["arm"] == "none")]).axes
-    assert ["causal = true" in words(label) for label in ax.get_xticklabels()] == [True, False, False]
+    runs = made_up("+experiment=window_scan seed=0 schedule.start=0 model.causal=false,true")
+    figure = analysis.figure_2(runs[runs["model.causal"] == (runs.arm == "none")])
+    assert ["causal = true" in label for label in ticks(figure)] == [True, False, False]
 
 
 @pytest.mark.parametrize("options", [{"method": "t", "confidence": 0.5}, {"bounds": (-1, 2)}])
 def test_figures_and_tables_take_the_interval_options_of_estimate(made_up, options):
-    runs = made_up("+experiment=optimizers", "optimizer=adamw")
-    expected = analysis.estimate(runs, **options)[["low", "high"]].to_numpy()
+    runs = made_up("+experiment=optimizers optimizer=adamw")
+    runs.loc[0, "status"] = "diverged"  # its score is the lower bound
+    expected = estimate(runs, **options)[["low", "high"]].to_numpy()
     np.testing.assert_allclose(bars(analysis.figure_8(runs, **options)), sorted(map(tuple, expected)))
     for table in (analysis.summary_table, analysis.table_2):
         np.testing.assert_allclose(table(runs, **options).filter(regex="(low|high)$"), expected)
 
 
 def test_the_band_runs_between_the_onsets_of_half_the_gain(made_up):
-    runs = made_up("schedule=none,window", "schedule.start=0,100,200,300", "seed=0,1,2").assign(train_acc=1)
+    runs = made_up("schedule=none,window schedule.start=0,100,200,300 seed=0,1,2").assign(train_acc=1)
     runs["ood_acc"] = runs.onset.isin([100, 200]) * 0.8
     assert spans(auto_figure(runs).axes[0]) == [pytest.approx((1.5, 2))]  # in gaps of 100 steps
     assert not spans(auto_figure(runs.assign(ood_acc=0.1)).axes[0])
@@ -223,9 +223,7 @@ def test_the_band_runs_between_the_onsets_of_half_the_gain(made_up):
 
 
 def test_the_overview_shades_each_window_under_each_metric(made_up):
-    curves = made_up(
-        "schedule.start=0,40", "schedule.width=20", "steps=100", "eval_every=20", "seed=0,1", curves=True
-    )
+    curves = made_up("schedule.start=0,40 schedule.width=20 steps=100 eval_every=20 seed=0,1", curves=True)
     axes, late = training_overview(curves).axes, curves.query("onset == 40").groupby("step")
     assert list(map(spans, axes)) == [[(0, 20)], [(40, 20)]] * 4
     for ax, metric in zip(axes[1::2], ["ood_loss", "ood_acc", "weight_norm_sq", "condensation"], strict=True):
@@ -234,7 +232,7 @@ def test_the_overview_shades_each_window_under_each_metric(made_up):
 
 @pytest.mark.extended
 def test_the_interventions_preset_shows_every_setting_on_one_axis(made_up):
-    runs = made_up("+experiment=interventions", "seed=0")
+    runs = made_up("+experiment=interventions seed=0")
     (ax,) = preset_figure(runs, list).axes
     assert dots(ax) == sorted(runs.ood_acc) and len(ax.get_xticks()) == len(runs)
 
@@ -244,3 +242,52 @@ def test_a_figure_that_cannot_be_written_is_named_and_leaves_nothing(tmp_path):
     with pytest.raises(OSError, match=r"plot\.png'$"):
         analysis.save_figure(Figure(), tmp_path / "plot")
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "labels"),
+    [
+        ("schedule=none intervention=none,lr intervention.start=0,40", ["no intervention", "0", "40"]),
+        (
+            "schedule=none,window schedule.start=0,40 optimizer.weight_decay=0.1",
+            ["background decay = 0.1", "0", "40"],
+        ),
+    ],
+)
+def test_a_scan_stands_beside_its_baseline(made_up, overrides, labels):
+    runs = made_up(overrides)
+    figure = auto_figure(runs)
+    assert ticks(figure) == labels and list(runs.ood_acc[1:]) in curves_in(figure.axes[0])
+
+
+def test_an_intervention_beside_a_scan_of_decay_is_named(made_up):
+    runs = pd.concat(map(made_up, ["schedule=none intervention=lr", "schedule.start=0,40"]))
+    assert ticks(auto_figure(runs)) == ["no decay scaled lr", "0", "40"]
+
+
+@pytest.mark.parametrize(
+    ("key", "first", "second", "labels"),
+    [
+        ("batch_size", "128", "full", ["128", "full"]),
+        ("optimizer.lr_schedule", "constant", "cosine", ["constant", "cosine"]),
+        ("optimizer.clip", "null", "1", ["no clipping", "1"]),
+    ],
+)
+def test_the_settings_of_training_are_drawn_and_compared(made_up, key, first, second, labels):
+    runs = made_up(f"schedule=none {key}={first},{second}")
+    assert ticks(auto_figure(runs)) == labels
+    assert analysis.paired_difference(runs, f"{key}={first}").difference[0] == runs.ood_acc.diff()[1]
+
+
+def test_curves_shade_both_windows_and_show_a_custom_metric(made_up):
+    windows = (
+        "schedule.start=10 schedule.width=50 intervention=freeze intervention.start=30 intervention.width=20"
+    )
+    curves = (
+        made_up(f"steps=100 {windows}").loc[[0, 0, 0]].assign(step=[0, 50, 100], sharpness=[3, np.nan, 7])
+    )
+    curves["metrics.sharpness._target_"] = "mine.sharpness"
+    sharpness = training_overview(curves).axes[-1]
+    assert spans(sharpness) == [(10, 50), (30, 20)]
+    assert sharpness.lines[-1].get_xydata().tolist() == [[0, 3], [100, 7]]
+    assert readable(analysis.summary_table(curves[2:])).sharpness[0] == 7

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from cwcc.analysis import (
     paired_difference,
     summary_table,
 )
+from cwcc.analysis.load import runs_frame
+from cwcc.analysis.selection import each_once
 from cwcc.analysis.summary import readable
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
@@ -48,7 +51,7 @@ def test_runs_have_their_config_arm_and_last_metrics(outputs):
 
 def test_the_budget_is_weighed_by_the_rate(made_up):
     runs = made_up(
-        "steps=400", "schedule.strength=0.01", "optimizer.lr_schedule=cosine", "decay.mode=decoupled,shrink"
+        "steps=400 schedule.strength=0.01 optimizer.lr_schedule=cosine decay.mode=decoupled,shrink"
     )
     rates = (1 + np.cos(np.pi * np.arange(100, 200) / 400)) / 2
     assert runs["budget"].tolist() == pytest.approx([rates.mean(), 1], rel=0.01)
@@ -99,6 +102,18 @@ def test_both_engines_count_once(copy):
     edit_result(copy, "0" * 16, as_an_older_run_of_another_engine)
     assert len(load_runs(copy)) == 14
     assert len(load_runs(copy, keep_duplicates=True)) == 15
+
+
+def test_an_old_run_lines_up_with_new_ones_and_a_measured_copy_counts_once(made_up_sweep):
+    _, (old, new) = made_up_sweep("seed=0,1")
+    measured = deepcopy(old)
+    measured.run.config["metrics"] = {"sharpness": {"_target_": "mine.sharpness"}}
+    for key in ("intervention", "metrics", "init_seed"):
+        del old.run.config[key]
+    del old.run.config["optimizer"]["clip"]
+    assert each_once([old, new, measured])[0] == [measured, new]
+    for runs in ([old, new], [measured, new]):
+        assert estimate(runs_frame(runs)).seeds.tolist() == [2]
 
 
 def test_damaged_files_are_named_and_the_rest_loads(copy):
@@ -162,19 +177,19 @@ def test_runs_of_two_numerics_versions_are_never_pooled(copy):
 
 def write_labels(path, labels, first=0):
     path.write_text("".join(f"w{i // 10} v{i % 10}\t{label}\n" for i, label in enumerate(labels, first)))
-    return path
 
 
 def test_guessing_the_commonest_label_is_chance_and_not_reasoning(train, tmp_path):
     labels = ["a"] * 17 + ["b", "c", "d"]
-    files = (
-        write_labels(tmp_path / "train.tsv", [*labels, "e"]),
-        write_labels(tmp_path / "test.tsv", labels, 30),
+    first, second = tmp_path / "train.tsv", tmp_path / "test.tsv"
+    write_labels(first, [*labels, "e"])
+    write_labels(second, labels, 30)
+    train(
+        tmp_path / "out",
+        f"task=files task.train={first} task.test={second} +task.tests.val={first} schedule=none",
     )
-    sets = f"task.train={files[0]}", f"task.test={files[1]}", f"+task.tests.val={files[0]}"
-    train(tmp_path / "out", "task=files", *sets, "schedule=none")
-    for path in files:
-        path.unlink()
+    first.unlink()
+    second.unlink()
     runs = load_runs(tmp_path / "out")
     assert runs["chance"].tolist() == [17 / 20] == [run.chance for run in Store(tmp_path / "out").runs()]
     assert summary_table(runs)["val_acc"].equals(runs["train_acc"])
@@ -183,9 +198,8 @@ def test_guessing_the_commonest_label_is_chance_and_not_reasoning(train, tmp_pat
 def test_a_sweep_over_files_is_labelled_by_their_names(made_up, tmp_path):
     for name, labels in {"few": "ab", "many": "abab", "copy": "abab", "test": "ba"}.items():
         write_labels(tmp_path / f"{name}.tsv", labels)
-    task = "task=files", f"task.test={tmp_path}/test.tsv"
     runs = pd.concat(
-        made_up(*task, f"task.train={tmp_path}/{name}.tsv", f"seed={seed}")
+        made_up(f"task=files task.test={tmp_path}/test.tsv task.train={tmp_path}/{name}.tsv seed={seed}")
         for name, seed in [("few", 0), ("many", 0), ("copy", 1)]
     )
     shown = readable(summary_table(runs))

@@ -13,7 +13,6 @@ from cwcc.analysis import (
     matrix_spectra,
     replay,
 )
-from cwcc.analysis.figures.canvas import offscreen
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.store import Store
@@ -24,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::cwcc.analysis.load.LoadWarning")
 @pytest.fixture(scope="module")
 def curve(outputs):
     curves = load_metrics(outputs, experiment="window_scan")
-    return curves[(curves["schedule.start"] == 40) & (curves["seed"] == 1)].set_index("step")
+    return curves.query("onset == 40 and seed == 1").set_index("step")
 
 
 @pytest.fixture
@@ -64,31 +63,32 @@ def test_a_replay_that_drifts_says_so(outputs, run_id, monkeypatch):
         load_model(outputs, run_id, step=16)
 
 
-def test_bad_requests(outputs, run_id):
-    for step, message in ((81, "at most 80"), (-1, "at least 0"), (1.5, "whole number")):
-        with pytest.raises(InputError, match=message):
-            load_model(outputs, run_id, step=step)
+@pytest.mark.parametrize(
+    ("function", "argument", "message"),
+    [
+        (load_model, 81, "at most 80"),
+        (load_model, -1, "at least 0"),
+        (load_model, 1.5, "whole number"),
+        (attention_patterns, "3 a1 zz", "no token 'zz'"),
+        (attention_patterns, "3 a1 a2 a3", "1 to 3 tokens"),
+        (attention_patterns, 304, "at most 303"),
+    ],
+)
+def test_bad_requests(outputs, run_id, function, argument, message):
+    with pytest.raises(InputError, match=message):
+        function(outputs, run_id, argument)
     with pytest.raises(InputError, match="zzz"):
-        load_model(outputs, "zzz")
+        function(outputs, "zzz")
 
 
 def test_attention_is_drawn_for_the_step_and_the_examples_asked_for(outputs, run_id):
     model, dataset = load_model(outputs, run_id, step=48), load_dataset(outputs, run_id)
     prompt = dataset.test.pair(5)[0]
-    with offscreen():
-        figure = attention_patterns(
-            outputs, run_id, [5, " ".join(dataset.vocabulary[i] for i in prompt)], step=48
-        )
+    words = " ".join(dataset.vocabulary[token] for token in prompt)
+    figure = attention_patterns(outputs, run_id, [5, words], step=48)
     by_number, by_words = np.reshape([ax.images[0].get_array() for ax in figure.axes[:-1]], (2, 4, 3, 3))
     block = model.blocks[0]
     x = block.norm1(model.token.weight[prompt] + model.position.weight[:3])
     second_head = (block.q(x)[:, 8:] @ block.k(x)[:, 8:].T / 8**0.5).softmax(-1)
     np.testing.assert_allclose(by_number[1], second_head.detach(), rtol=1e-5)
     np.testing.assert_array_equal(by_number, by_words)
-    for example, message in (
-        ("3 a1 zz", "no token 'zz'"),
-        ("3 a1 a2 a3", "1 to 3 tokens"),
-        (304, "at most 303"),
-    ):
-        with pytest.raises(InputError, match=message):
-            attention_patterns(outputs, run_id, example)

@@ -47,7 +47,7 @@ def test_names_stay_text_in_the_page_and_the_exports(reported):
         (["{tmp}/nowhere"], "does not exist"),
         (["{outputs}", "-o", "{tmp}"], "it is a directory"),
         (["{outputs}", "--export", "{outputs}/format.json/x"], "format.json/x"),
-        (["{outputs}", "--tag", "nothing"], "no sweep with the tag 'nothing'"),
+        (["{outputs}", "--tag", "nothing"], "tagged nothing"),
         (["{outputs}", "--reasoning", "50"], "from 0 to 1"),
     ],
 )

@@ -82,6 +82,7 @@ def test_a_fixed_part_of_the_seed_is_a_setting(key, other):
         ({"revised": [None, True]}, [1, 1]),
         ({"engine": ["native", "torch"]}, [2]),
         ({"engine": ["native", "torch"], "seed": 0}, [1, 1]),
+        ({"metrics.mine.power": [1, 2], "seed": 0, "step": [0, 100]}, [1, 1]),
     ],
 )
 def test_which_runs_are_repeats(columns, seeds):
@@ -123,15 +124,22 @@ def test_a_baseline_may_be_settings_or_a_frame(runs):
 @pytest.mark.parametrize(
     ("overrides", "matched"),
     [
-        (["+experiment=window_scan", "schedule.start=0", "schedule.strength=1e-3,4e-3"], "budget"),
-        (["+experiment=grokking", "schedule.strength=1,2"], "schedule.strength"),
+        ("+experiment=window_scan schedule.start=0 schedule.strength=1e-3,4e-3", "budget"),
+        ("+experiment=grokking schedule.strength=1,2", "schedule.strength"),
     ],
 )
 def test_each_window_meets_the_constant_that_was_matched_to_it(made_up, overrides, matched):
-    runs = made_up(*overrides, "seed=0").query("arm != 'none'")
+    runs = made_up(f"{overrides} seed=0").query("arm != 'none'")
     scores = runs.pivot(index=matched, columns="arm", values="ood_acc")
     expected = (scores["window"] - scores["constant"]).tolist()
     assert paired_difference(runs, "constant")["difference"].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("baseline", ["none", "schedule=none", "plain"])
+def test_a_run_with_an_intervention_is_never_the_baseline(made_up, baseline):
+    runs = pd.concat(map(made_up, ["schedule=none intervention=none,lr intervention.start=0,40", ""]))
+    runs = runs.assign(arm=["plain", "lr", "lr", "decay"], ood_acc=[0, 0.1, 0.2, 0.3])
+    assert sorted(paired_difference(runs, baseline).difference) == [0.1, 0.2, 0.3]
 
 
 def test_a_missing_baseline_is_never_guessed(runs):

@@ -15,22 +15,15 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from cwcc.analysis.labels import count, other_differences
-from cwcc.analysis.outcomes import left_out, statuses
+from cwcc.analysis.outcomes import ended, left_out
 from cwcc.analysis.settings import codes
 from cwcc.analysis.style import PALETTE
 from cwcc.errors import InputError
 
 GREY = "#6E6E6E"
 _MOST_PANELS = 64
-_AFTER_THE_SERIES = (
-    "paper",
-    "chance",
-    "critical",
-    "possible",
-    "mean of",
-    "decay on",
-    "grokked",
-)  # in a legend
+# The entries that end a legend.
+_AFTER_THE_SERIES = ("paper", "chance", "critical", "possible", "mean of", "decay on", "grokked")
 
 Target = Axes | Sequence[Axes] | None  # where to draw; None makes a new figure
 
@@ -106,11 +99,6 @@ def draw_accuracy_axis(ax: Axes, runs: pd.DataFrame, metric: str) -> None:
         ax.set_ylim(-0.04, 1.04)
     if metric == "ood_acc" and "chance" in runs:
         ax.axhline(runs["chance"].max(), color=GREY, linestyle=":", linewidth=1.1, label="chance")
-
-
-def ended(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the runs that count in a mean: those that finished or diverged."""
-    return runs[statuses(runs).isin(["done", "diverged"])]
 
 
 def seeds_text(runs: pd.DataFrame, keys: Sequence[str]) -> str:

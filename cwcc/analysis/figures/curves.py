@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,10 +11,10 @@ from matplotlib.ticker import EngFormatter
 
 from cwcc.analysis.columns import decay_spans
 from cwcc.analysis.figures import canvas
-from cwcc.analysis.labels import axis_name, describe
+from cwcc.analysis.labels import axis_name, describe, short_name
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import statuses
-from cwcc.analysis.settings import named_groups, require
+from cwcc.analysis.outcomes import ended, statuses, worst_score
+from cwcc.analysis.settings import custom_metrics, named_groups, require
 from cwcc.analysis.style import PALETTE, styled
 from cwcc.errors import InputError
 
@@ -30,41 +31,27 @@ def _decay_spans(run: pd.Series) -> list[tuple[int, int]]:
 
 def _mean_curve(rows: pd.DataFrame, metric: Metric) -> pd.Series:
     """Return the mean by step of the seeds that ended. Once it has diverged, a seed has the worst score."""
-    seeds = canvas.ended(rows).pivot_table(metric.name, "seed", "step")
-    return seeds.fillna(
-        0 if metric.name.endswith("acc") else metric.sign * (metric.sign * seeds).min()
-    ).mean()
+    seeds = ended(rows).pivot_table(metric.name, "seed", "step")
+    return seeds.fillna(worst_score(seeds, metric)).mean()
 
 
-def draw_setting(ax: Axes, rows: pd.DataFrame, metric: Metric, name: str = "", colour: Any = None) -> None:
+def _draw_setting(ax: Axes, rows: pd.DataFrame, metric: Metric, name: str = "", colour: Any = None) -> None:
     """Draw one setting's seeds, their mean and its windows. Give a `name` and `colour` if `ax` is shared."""
     runs, tone = rows.drop_duplicates("seed"), colour or PALETTE[0]
     spans = {span for _, run in runs.iterrows() for span in _decay_spans(run)}
     for span in spans - {(0, rows["step"].max())} if colour else spans:  # that would tint the others too
         ax.axvspan(*span, color=colour or PALETTE[4], alpha=0.16 / len(spans) ** 0.5, lw=0, label="decay on")
-    for start, width in (
-        runs.reindex(columns=["intervention.start", "intervention.width"]).dropna()[:1].values
-    ):
-        ax.axvspan(
-            start,
-            start + width,
-            color=colour or PALETTE[3],
-            alpha=0.16,
-            hatch="////",
-            label="intervention on",
-        )
+    interventions = runs.reindex(columns=["intervention.start", "intervention.width"]).dropna()
+    for start, width in interventions[:1].values:
+        shade = colour or PALETTE[3]
+        ax.axvspan(start, start + width, color=shade, alpha=0.16, hatch="////", label="intervention on")
     # The last row of a diverged run scores weights that are not numbers.
     last = rows["step"] == rows.groupby("seed")["step"].transform("max")
     rows = rows[~last | (statuses(rows) != "diverged")].sort_values("step")
     training = metric.name.replace("ood_", "train_")
     if training != metric.name and training in rows:
-        ax.plot(
-            _mean_curve(rows, metric_of(training)),
-            "--",
-            color=colour or canvas.GREY,
-            lw=1.1,
-            label="training set",
-        )
+        curve = _mean_curve(rows, metric_of(training))
+        ax.plot(curve, "--", color=colour or canvas.GREY, lw=1.1, label="training set")
     for _, run in rows.dropna(subset=metric.name).groupby("seed"):
         ax.plot(run["step"], run[metric.name], color=tone, linewidth=0.7, alpha=0.45, label="one seed")
     ax.plot(_mean_curve(rows, metric), color=tone, label=name or "mean")
@@ -95,11 +82,32 @@ def training_curves(
     for index, (settings, rows) in enumerate(parts):
         each, name = axes[index % panels], describe(settings)
         if panels < len(parts):
-            draw_setting(each, rows, judged, name, palette[name])
+            _draw_setting(each, rows, judged, name, palette[name])
         else:
             if ax is None:
                 each.sharey(axes[0])
-            draw_setting(each, rows, judged)
+            _draw_setting(each, rows, judged)
             each.set_title(canvas.literal(name, 32), size=9)
         each.set(xlabel="Step", ylabel=axis_name(judged.name))
     return canvas.finish(axes, curves, named, ax is None, canvas.seeds_text(curves, named))
+
+
+@styled()
+def training_overview(curves: pd.DataFrame) -> Figure:
+    """Draw loss, accuracy, weight norm, condensation and custom metrics by step, for up to nine settings."""
+    parts = list(named_groups(curves))
+    shown = [parts[index] for index in np.unique(np.linspace(0, len(parts) - 1, 9, dtype=int))]
+    wanted = ["ood_loss", "ood_acc", "weight_norm_sq", "condensation", *custom_metrics(curves)]
+    metrics = [name for name in wanted if curves[name].count()][:7]
+    axes = canvas.make_axes(None, len(metrics) * len(shown), (min(3, 10.5 / len(shown)), 1.4), len(shown))
+    for row, metric in zip(np.array(axes).reshape(-1, len(shown)), metrics, strict=True):
+        for ax, (settings, rows) in zip(row, shown, strict=True):
+            ax.sharey(row[0])
+            _draw_setting(ax, rows, metric_of(metric))
+            ax.locator_params("x", nbins=2)
+            ax.set(xlabel="Step", ylabel=canvas.literal(short_name(metric)))
+            ax.label_outer()
+            if metric == metrics[0]:
+                ax.set_title(canvas.literal(describe(settings, "\n"), 140 // len(shown)), size=8)
+    title = f"{len(shown)} of {len(parts)} settings\n{canvas.seeds_text(curves, list(settings))}"
+    return canvas.finish(axes, curves, settings, True, title)

@@ -59,13 +59,9 @@ def heat_map(
         for at, cell in groups(rows, [x, y]) if max(means.shape) <= _MOST_WRITTEN else []:
             column, row = xs.index(at[x]), ys.index(at[y])
             shares = (cell["score"] - low) / (high - low or 1)
-            colour, text = (
-                "white" if shares.mean() < 0.6 else "black",
-                _result(cell, judged, interval, stated),
-            )
-            each.text(
-                column + 0.5, row + 0.58, "\n".join(text), color=colour, ha="center", va="center", size=7.5
-            )
+            colour = "white" if shares.mean() < 0.6 else "black"
+            text = "\n".join(_result(cell, judged, interval, stated))
+            each.text(column + 0.5, row + 0.58, text, color=colour, ha="center", va="center", size=7.5)
             each.scatter(column + 0.1 + 0.8 * shares, [row + 0.14] * len(cell), 6, color=colour, linewidth=0)
         for at, line in groups(rows, [y]):
             for label, edges in panels.band_places(line, x, xs):

@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cwcc.analysis import settings as table
 from cwcc.analysis.edges import Edges
 from cwcc.analysis.figures import canvas
 from cwcc.analysis.intervals import ENOUGH_SEEDS
-from cwcc.analysis.metric import Metric
+from cwcc.analysis.metric import Metric, metric_of
 from cwcc.analysis.outcomes import scores
-from cwcc.analysis.settings import KINDS, TREATMENTS, essential, groups, varying
+from cwcc.analysis.settings import (
+    KINDS,
+    TREATMENTS,
+    background,
+    essential,
+    groups,
+    identify,
+    require,
+    varying,
+    without_plain_arms,
+)
 from cwcc.analysis.statistics import mean_interval, one_row_a_run
 from cwcc.analysis.verdicts import NEGLIGIBLE
 from cwcc.analysis.windows import scan_edges, scans
@@ -49,7 +58,7 @@ def prepared(
     runs: pd.DataFrame, metric: Metric, options: dict, *drawn: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """Check a figure's input, and return `identify` of the runs, with their `score` and their bands."""
-    table.require(runs, *drawn)
+    require(runs, *drawn)
     for name in options:
         choice("a further argument", name, ["confidence", "method", "bounds"])
     bounds = np.array(options.get("bounds") or (0, 1))
@@ -57,10 +66,9 @@ def prepared(
         raise InputError("bounds must be the lowest and the highest value, as in (0, 1)")
     mean_interval(pd.Series(), metric, **options)  # refuses bad options, even if nothing gets an interval
     canvas.need_runs(runs.dropna(subset=drawn), f"runs with a {' and a '.join(drawn)}")
-    runs, keys = table.identify(
-        with_bands(runs if "arm" in drawn else table.without_plain_arms(runs), metric)
-    )
+    runs, keys = identify(with_bands(runs if "arm" in drawn else without_plain_arms(runs), metric))
     one_row_a_run(runs, keys)
+    metric = metric_of(metric, bounds=options.get("bounds"))
     return runs.assign(score=pd.concat(scores(rows, metric) for _, rows in groups(runs, keys))), keys
 
 
@@ -79,7 +87,7 @@ def explanation(runs: pd.DataFrame, keys: list[str], options: dict) -> str:
     return text
 
 
-def is_treatment(key: str) -> bool:
+def _is_treatment(key: str) -> bool:
     """Return whether a baseline differs from the runs beside it in this column, by its very nature."""
     return key.split(".")[0] in (*TREATMENTS, "decay", "arm")
 
@@ -95,9 +103,9 @@ def facets(
     for settings, rows in groups(main, apart):
         side = runs.drop(main.index)
         names = ["arm"] if "arm" in keys else varying(runs, KINDS)
-        setup = [key for key in keys if not is_treatment(key) and main[key].count()]
+        setup = [key for key in keys if not _is_treatment(key) and main[key].count()]
         for key in setup:
             side = side[~side[key].isin(main[key]) | side[key].isin(rows[key])]
         names += [key for key in setup if not side[key].dropna().isin(rows[key]).all()]
         names += essential(side, varying(side, keys), [*names, *set(coloured) & set(setup)])
-        yield settings, rows, side, list(dict.fromkeys(names + table.background(side)))
+        yield settings, rows, side, list(dict.fromkeys(names + background(side)))

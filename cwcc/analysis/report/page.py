@@ -4,7 +4,6 @@ import base64
 import hashlib
 import os
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis import export as formats
 from cwcc.analysis.figures.canvas import offscreen
-from cwcc.analysis.figures.overview import training_overview
+from cwcc.analysis.figures.curves import training_overview
 from cwcc.analysis.load import runs_frame, sweep_members
 from cwcc.analysis.outcomes import Thresholds, classify
 from cwcc.analysis.results import Presenter, SweepResults, Table
@@ -51,13 +50,8 @@ def _section(results: SweepResults, export: Path | None) -> tuple:
         for table in tables:
             formats.save_table(table.data, export / table.name, table.shown)
     figure = read_bytes(results.folder / "window.png") or _image(results.figure, export, "figure")
-    begun = len(results.curves)
-    return (
-        results,
-        tables,
-        figure,
-        begun and _image(lambda: training_overview(results.curves), export, "curves"),
-    )
+    curves = len(results.curves) and _image(lambda: training_overview(results.curves), export, "curves")
+    return results, tables, figure, curves
 
 
 def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: Thresholds | None) -> Table:
@@ -74,16 +68,10 @@ def _runs_table(found: list[Found], manifests: Sequence[Manifest], thresholds: T
     return Table("runs", runs, runs[columns].dropna(axis=1, how="all"), [])
 
 
-def _last_rounds(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """Leave out each sweep to which the same command later added runs, as `seed=auto` does in each round."""
-    rounds = defaultdict(list)
-    for each in manifests:
-        rounds[each.command, each.experiment].append(set(each.run_ids))
-    return [
-        each
-        for each in manifests
-        if each.members and not any(set(each.run_ids) < ids for ids in rounds[each.command, each.experiment])
-    ]
+def _extends(later: Manifest, earlier: Manifest) -> bool:
+    """Return whether the same command added runs to a sweep, as `seed=auto` does in each round."""
+    same = (later.command, later.experiment) == (earlier.command, earlier.experiment)
+    return same and set(earlier.run_ids) < set(later.run_ids)
 
 
 def write_page(
@@ -117,11 +105,11 @@ def write_page(
     if exports:
         exports.mkdir(parents=True, exist_ok=True)
     sections = []
-    for manifest in reversed(_last_rounds(manifests)):
-        tell(f"Drawing {manifest.name}")
-        sections.append(
-            _section(presenter(manifest, sweep_members(store, manifest, begun), thresholds), exports)
-        )
+    for manifest in reversed(manifests):
+        if manifest.members and not any(_extends(other, manifest) for other in manifests):
+            tell(f"Drawing {manifest.name}")
+            results = presenter(manifest, sweep_members(store, manifest, begun), thresholds)
+            sections.append(_section(results, exports))
     runs = _runs_table(found, manifests, thresholds) if found else None
     if exports and runs:
         formats.save_table(runs.data, exports / "runs", runs.shown)
