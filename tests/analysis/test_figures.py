@@ -47,7 +47,14 @@ def words(figure):
 
 
 @pytest.mark.parametrize(
-    ("number", "experiment"), {3: "budget", 5: "gamma_scan", 6: "basin", 7: "depth", 8: "optimizers"}.items()
+    ("number", "experiment"),
+    [
+        (3, "budget"),
+        (5, "gamma_scan"),
+        (6, "basin"),
+        pytest.param(7, "depth", marks=pytest.mark.extended),
+        pytest.param(8, "optimizers", marks=pytest.mark.extended),
+    ],
 )
 def test_every_seed_is_drawn_once_with_the_chance_line(made_up, number, experiment):
     runs, ax = made_up(f"+experiment={experiment} seed=0"), Figure().gca()

@@ -155,6 +155,7 @@ def test_a_directory_without_runs_is_refused(tmp_path):
             load_runs(tmp_path / name)
 
 
+@pytest.mark.extended
 def test_frames_and_statistics_need_no_torch_hydra_or_matplotlib(outputs):
     code = (
         "import sys; from cwcc.analysis import estimate, load_model, load_runs, summary_table, table_2\n"
@@ -179,6 +180,7 @@ def write_labels(path, labels, first=0):
     path.write_text("".join(f"w{i // 10} v{i % 10}\t{label}\n" for i, label in enumerate(labels, first)))
 
 
+@pytest.mark.extended
 def test_guessing_the_commonest_label_is_chance_and_not_reasoning(train, tmp_path):
     labels = ["a"] * 17 + ["b", "c", "d"]
     first, second = tmp_path / "train.tsv", tmp_path / "test.tsv"
