@@ -96,18 +96,24 @@ def _adam_step(adam: torch.optim.Adam) -> None:
 class HybridEngine(TorchEngine):
     """The torch engine for the built-in model of `spec`, with gradients and scores from the native engine.
 
-    Torch's `_foreach` functions, which its optimizers use too, spare Python's cost for each small tensor.
+    Where only torch's code and ours make the update, the two engines share their weights and gradients.
     """
 
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
         self._native = NativeEngine(replace(spec, optimizer=AdamW(), intervention=Intervention()), dataset)
         super().__init__(spec, dataset)
         views = [self._native.views[name] for name in self._parameters]
-        self._values = [torch.from_numpy(view["value"]) for view in views]
         self._gradients = [view["gradient"] for view in views]
         modules = [type(optimizer).__module__ for optimizer in self._updater.optimizers]
         known = all(module.startswith(("torch.optim.", "cwcc.")) for module in modules)
         self._foreign_code = bool(self.watch.files or self._function or not known)
+        self._copied = []  # each parameter that has memory of its own, and the native engine's copy
+        for parameter, view in zip(self._parameters.values(), views, strict=True):
+            value = torch.from_numpy(view["value"])
+            if value.is_contiguous() and not self._foreign_code:
+                parameter.data = value.view_as(parameter)
+            else:
+                self._copied.append((parameter, value))
         for optimizer in self._updater.optimizers:
             if type(optimizer) is torch.optim.Adam and not isinstance(spec.optimizer, CustomOptimizer):
                 vars(optimizer)["step"] = partial(_adam_step, optimizer)
@@ -125,8 +131,8 @@ class HybridEngine(TorchEngine):
         """Give the native engine the present weights, if it can stand in for the model. Return whether."""
         if self._foreign_code and not self._wiring.intact():
             return False
-        pairs = zip(self._parameters.values(), self._values, strict=True)
-        torch._foreach_copy_(self._values, [x if x.ndim == y.ndim else x.reshape(y.shape) for x, y in pairs])
+        for parameter, value in self._copied:
+            value.copy_(parameter if parameter.ndim == value.ndim else parameter.reshape(value.shape))
         self._native.refresh()
         return True
 

@@ -46,7 +46,7 @@ class CustomEngine(TorchEngine):
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
         self._vocabulary = len(dataset.vocabulary)
         super().__init__(spec, dataset)
-        self.matrices = sorted(set(dict(select_parameters(self._model, "matrices")).values()))
+        self.matrices = sorted(set(select_parameters(self._model, "matrices").values()))
         for key, part in (("decay", spec.decay), ("intervention", spec.intervention)):
             if hasattr(part, "targets") and not self.select(part.targets):
                 raise InputError(f"{key}.targets={part.targets} reaches none of its trainable parameters")
@@ -55,12 +55,12 @@ class CustomEngine(TorchEngine):
         return _build(self._spec, dataset, self.watch)
 
     def select(self, targets: str) -> list[str]:
-        chosen = dict(select_parameters(self._model, targets))
+        chosen = select_parameters(self._model, targets)
         return [name for name, value in self._parameters.items() if value in chosen and value.requires_grad]
 
     def _hidden_matrices(self) -> list[str]:
         """The head is taken to be the last matrix that has a row for each token."""
-        chosen = dict(select_parameters(self._model, "matrices"))
+        chosen = select_parameters(self._model, "matrices")
         shapes = {name: value.shape for name, value in self._parameters.items() if value in chosen}
         head = [name for name, shape in shapes.items() if shape[0] == self._vocabulary][-1:]
         return [name for name, shape in shapes.items() if len(shape) == 2 and name not in head]
