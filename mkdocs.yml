@@ -46,7 +46,6 @@ nav:
   - Findings:
       - findings/index.md
       - findings/reproduction.md
-      - findings/dense-scan.md
       - findings/cliff.md
       - findings/interventions.md
       - findings/travel.md
