@@ -84,6 +84,8 @@ def _settings(sweeps: Sequence[Sweep]) -> Iterator[Sequence[Member]]:
             raise InputError(
                 "find-window moves a window; leave out each schedule or intervention without one"
             )
+    if not by_seed:
+        raise InputError(f"find-window moves a window, and {sweeps[0].experiment} has none")
     if len(set(map(len, by_seed.values()))) > 1:
         raise InputError("find-window needs the same settings on every seed; give them all one seed=")
     yield from zip(*(members.values() for members in by_seed.values()), strict=True)
@@ -91,6 +93,8 @@ def _settings(sweeps: Sequence[Sweep]) -> Iterator[Sequence[Member]]:
 
 def _probes(request: Request, sweep: Sweep, members: Sequence[Member], search: Search) -> Probes:
     spec, stated = members[0].spec, dict(members[0].settings)
+    if stated.get("recovery") is None:
+        raise InputError("recovery has no value: find-window needs the steps that follow each window")
     moved, steps = _moved(spec), in_steps("steps", scalar(stated["steps"]), 0)
     window, recovery = getattr(spec, moved), in_steps("recovery", scalar(stated["recovery"]), steps)
     resolution = in_steps("--resolution", search.resolution, steps, least=1)
