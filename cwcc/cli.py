@@ -59,9 +59,8 @@ def exit_status(command: Callable[[list[str]], int], argv: Sequence[str] | None)
 
 def _dispatch(words: list[str]) -> int:
     module = import_module(COMMANDS[words[0]][0]) if words and words[0] in COMMANDS else None
-    if module and hasattr(
-        module, "main"
-    ):  # its flags may stand among the overrides, so it parses them itself
+    # Its flags may stand among the overrides, so it parses them itself.
+    if module and hasattr(module, "main"):
         return module.main(words[1:])
     parser = Parser(prog="cwcc")
     parser.add_argument("--version", action="version", version=f"cwcc {__version__}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cwcc.config.catalog import Catalog
-from cwcc.config.keys import part_of
+from cwcc.config.keys import in_common, part_of
 from cwcc.config.overrides import Settings
 from cwcc.errors import InputError
 
@@ -84,8 +84,7 @@ def _with_schedules(preset: Preset, typed: Settings, default: str) -> dict[str |
         return arms
     usual = {"schedule": preset.shared.get("schedule", (default,))}
     arms = {name: usual | arm for name, arm in arms.items()}
-    first, *others = arms.values()
-    common = {key: axis for key, axis in first.items() if all(arm.get(key) == axis for arm in others)}
+    common = in_common(arms.values())
     for option in typed["schedule"]:
         if not any(option in arm["schedule"] for arm in arms.values()):
             arms[f"{option}_typed" if option in arms else option] = common | {"schedule": (option,)}

@@ -37,6 +37,7 @@ class Callbacks:
         for callback in self._hydra.callbacks:  # Hydra's logging is off, so show theirs alone
             logging.basicConfig(format="[%(name)s] %(message)s")
             logging.getLogger(type(callback).__module__).setLevel(logging.INFO)
+        self._states = [vars(callback) for callback in self._hydra.callbacks]  # their attributes
         self._started: dict[str, tuple[int, Member]] = {}  # with Hydra's number for it, by run id
         # For each run that has not ended, the attributes that each callback set in its `on_job_start`.
         self._open: dict[str, list[dict[str, Any]]] = {}
@@ -61,19 +62,18 @@ class Callbacks:
 
     def start_runs(self, sweeps: Sequence[Sweep]) -> None:
         """Call `on_job_start` for each run of `sweeps` that has not had the call yet."""
-        states = [vars(callback) for callback in self._hydra.callbacks]
         for member in (member for sweep in sweeps for member in sweep.members):
             run_id = member.spec.run_id
-            if not states or run_id in self._started:
+            if not self._states or run_id in self._started:
                 continue
             self._started[run_id] = len(self._started), member
             with writable(self._root):
                 run_directory(self._root, run_id).mkdir(parents=True, exist_ok=True)
-            earlier = [dict(state) for state in states]
+            earlier = [dict(state) for state in self._states]
             self._call("on_job_start", self._job_config(run_id), task_function=None)
             self._open[run_id] = [
                 {name: value for name, value in state.items() if before.get(name) is not value}
-                for state, before in zip(states, earlier, strict=True)
+                for state, before in zip(self._states, earlier, strict=True)
             ]
 
     def end_run(self, _: Store, run: Run) -> None:
@@ -101,9 +101,9 @@ class Callbacks:
     def _swap(self, attributes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Give each callback its `attributes`, and return those that they replace."""
         replaced = []
-        for callback, values in zip(self._hydra.callbacks, attributes, strict=True):
-            replaced.append({name: getattr(callback, name, None) for name in values})
-            vars(callback).update(values)
+        for state, values in zip(self._states, attributes, strict=True):
+            replaced.append({name: state.get(name) for name in values})
+            state.update(values)
         return replaced
 
     def _job_config(self, run_id: str) -> DictConfig:

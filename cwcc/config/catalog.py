@@ -78,7 +78,7 @@ class Catalog:
         """Return the option of `group` that is called `name`, or raise `InputError` if it has none."""
         option, options = str(name).removesuffix(".yaml"), self.options(group)
         if group == "hydra/launcher":
-            require_extra(option, plugin_found=option in options)
+            require_extra(option)
         if option not in options:
             hint = suggestion(option, options) or f"choose from {', '.join(options)}"
             raise InputError(f"unknown {group} {option!r}; {hint}")

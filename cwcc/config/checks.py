@@ -26,9 +26,8 @@ def check_preset(preset: Preset, grids: list[Grid]) -> None:
     """Refuse a key of `preset` that reaches none of the runs in `grids`."""
     _require_reached(preset.shared, grids, f"{preset.path}: ")
     for name, arm in preset.arms.items():
-        _require_reached(
-            arm, [grid for grid in grids if grid.arm.name == name], f"{preset.path}: arm {name}: "
-        )
+        own = [grid for grid in grids if grid.arm.name == name]
+        _require_reached(arm, own, f"{preset.path}: arm {name}: ")
 
 
 def check_typed(typed: Settings, presets: list[Preset], grids: list[Grid]) -> None:

@@ -11,7 +11,7 @@ from cwcc.config.catalog import one_line_errors
 from cwcc.config.completion import shell_completion
 from cwcc.config.grids import Grid
 from cwcc.config.hydra_settings import in_force
-from cwcc.config.keys import RECIPE, nest
+from cwcc.config.keys import RECIPE, in_common, nest
 from cwcc.config.layout import Layout, read_layout
 from cwcc.config.overrides import literal
 from cwcc.errors import InputError
@@ -52,12 +52,9 @@ def _job(layout: Layout, resolve: bool) -> dict[str, Any]:
         swept = [option for group, option in grid.choices.items() if grid.arm.settings[group][1:]]
         name = grid.arm.where.rstrip(": ") if len(layout.grids) > 1 else grid.arm.name or ""
         flats[" ".join([name, *swept]).strip()] = _flat(grid, resolve)
-    first, *others = flats.values()
-    shared = {
-        key: value for key, value in first.items() if all(flat.get(key, ...) == value for flat in others)
-    }
+    shared = in_common(flats.values())
     arms = {name: nest({key: flat[key] for key in flat if key not in shared}) for name, flat in flats.items()}
-    return nest(shared) | ({"arms": arms} if others else {})
+    return nest(shared) | ({"arms": arms} if len(arms) > 1 else {})
 
 
 def _config(layout: Layout, arguments: argparse.Namespace) -> str:

@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from cwcc.config.catalog import Catalog, one_line_errors
 from cwcc.config.grids import Grid
-from cwcc.config.keys import flatten
+from cwcc.config.keys import flatten, in_common
 from cwcc.config.overrides import DIRECTORIES, CommandLine, key_of
 from cwcc.errors import InputError
 
@@ -28,12 +28,11 @@ def compose_hydra(
 
     It has the groups and values that all of `grids` share. A swept key keeps its default, as under Hydra.
     """
-    first = grids[0]
-    choices = dict(set.intersection(*(set(grid.choices.items()) for grid in grids)))
+    choices = in_common(grid.choices for grid in grids)
     config = copy.deepcopy(catalog.compose(*sorted(catalog.choosing(choices)), *overrides))
     with one_line_errors():
-        for key, axis in first.axes.items():
-            if len(axis) == 1 and all(grid.axes.get(key) == axis for grid in grids):
+        for key, axis in in_common(grid.axes for grid in grids).items():
+            if len(axis) == 1:
                 OmegaConf.update(config, key, axis[0], merge=False, force_add=True)
         record_overrides(config, lines)
         for key in ("hydra.job.chdir", "hydra.verbose"):

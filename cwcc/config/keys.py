@@ -5,7 +5,7 @@ it has one, and their annotations say how a value is read.
 """
 
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -84,6 +84,12 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
                 raise InputError(f"{key}: {parent} is given both a value and fields of its own")
         node[name] = value
     return content
+
+
+def in_common(mappings: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Return the items that all of `mappings` have."""
+    first, *others = mappings
+    return {key: value for key, value in first.items() if all(each.get(key, ...) == value for each in others)}
 
 
 def part_of(key: str) -> str:
@@ -191,9 +197,8 @@ def is_users(key: str, flat: Collection[str]) -> bool:
 
 def suggestion(word: str, options: Collection[str]) -> str:
     """Return "did you mean …?" with the option nearest to `word`, or "" if none is near."""
-    close = [option for option in options if option.endswith(f".{word}")] or get_close_matches(
-        word, options, 1, 0.8
-    )
+    close = [option for option in options if option.endswith(f".{word}")]
+    close = close or get_close_matches(word, options, 1, 0.8)
     return f"did you mean {close[0]}?" if close else ""
 
 

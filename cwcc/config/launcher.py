@@ -2,7 +2,7 @@
 
 from dataclasses import is_dataclass
 from importlib.util import find_spec
-from typing import Any, cast
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -24,11 +24,11 @@ _EXTRAS = {
 }
 
 
-def require_extra(name: str, *, plugin_found: bool) -> None:
+def require_extra(name: str) -> None:
     """Raise `InputError` if the launcher `name` lacks its plugin or the library that it runs on."""
     if name in _EXTRAS:
         extra, library = _EXTRAS[name]
-        if not plugin_found or find_spec(library) is None:
+        if not (find_spec(library) and find_spec(f"hydra_plugins.hydra_{library}_launcher")):
             raise InputError(
                 f"hydra/launcher={name} needs cwcc's {extra} extra: "
                 f"run pip install '.[{extra}]' in the clone, or pip install hydra-{library}-launcher"
@@ -38,12 +38,12 @@ def require_extra(name: str, *, plugin_found: bool) -> None:
 def read_launcher(config: DictConfig) -> Launcher:
     """Return the launcher that the `hydra` node of `config` describes, or raise `InputError`."""
     node = config.hydra.get("launcher") or OmegaConf.create()
-    settings = cast(dict[str, Any], OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
+    settings: Any = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
     # By class, so that a user's own hydra/launcher/cluster.yaml counts as the launcher that it extends.
     name = _NAME_OF_CLASS.get(str(settings.get("_target_")).rpartition(".")[2])
     if name is None:
         raise InputError(f"hydra/launcher must be one of {', '.join(_NAME_OF_CLASS.values())}, or extend one")
-    require_extra(name, plugin_found=True)
+    require_extra(name)
     schema = OmegaConf.get_type(node)
     defaults = vars(schema()) if schema and is_dataclass(schema) else settings
     for key, value in settings.items():

@@ -193,7 +193,8 @@ class SpecBuilder:
         spec = _spending(replace(spec, steps=length) if length else spec, flat)
 
         def finished(spec: RunSpec) -> bool:
-            return Store(read_value("output_dir", flat["output_dir"])).has_finished(spec)
+            run = Store(read_value("output_dir", flat["output_dir"])).run(spec.run_id)
+            return bool(run and run.finished)
 
         if flat.get("model.init") is not None:
             spec = self._starts.resolve(spec, read_value("output_dir", flat["output_dir"]))

@@ -77,7 +77,10 @@ class Search:
 
         Otherwise the interval is as wide as it is because the seeds differ, and more onsets would not help.
         """
-        for edge, low, high in (finding.edges[-6:-3], finding.edges[-3:]):  # where it opens, and closes
+        edges = finding.edges
+        opens = edges.opens, edges.opens_low, edges.opens_high
+        closes = edges.closes, edges.closes_low, edges.closes_high
+        for edge, low, high in (opens, closes):
             if math.isnan(edge):
                 continue
             low, high = max(low, 0), min(high, self.last)

@@ -9,7 +9,7 @@ from cwcc.spec import RunSpec
 from cwcc.store.checkpoints import checkpoint_name, read_header
 from cwcc.store.files import TEMPORARY, NewerFormat, Unreadable, names, read_json, unless_damaged
 from cwcc.store.launches import launches, remove_dead_launches
-from cwcc.store.locks import holder
+from cwcc.store.locks import is_held
 from cwcc.store.outputs import Store
 from cwcc.store.runs import Auditor
 from cwcc.store.trunks import ENTRY, Finder
@@ -50,7 +50,7 @@ def tidy(root: Path) -> None:
     """Remove the dead launches and dead locks of the outputs directory `root`."""
     remove_dead_launches(root)
     for name in names(root / ".locks"):
-        holder(root / ".locks" / name, evict=True)
+        is_held(root / ".locks" / name, evict=True)
 
 
 def disk_use(paths: Iterable[Path]) -> int:

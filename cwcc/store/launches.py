@@ -7,9 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
 
+import safetensors.numpy
+
 from cwcc.custom.parts import CustomCode, map_code
 from cwcc.errors import InputError
-from cwcc.spec import RunSpec
+from cwcc.spec import ModelSpec, RunSpec
 from cwcc.store.files import (
     NewerFormat,
     exists,
@@ -19,8 +21,7 @@ from cwcc.store.files import (
     write_atomically,
     write_json,
 )
-from cwcc.store.given_weights import keep_weights
-from cwcc.store.locks import Lock, holder
+from cwcc.store.locks import Lock, is_held
 from cwcc.store.outputs import MARKER, Store
 from cwcc.store.runs import lock_path
 from cwcc.tasks.archive import save_dataset
@@ -38,7 +39,7 @@ class Launch:
     @property
     def alive(self) -> bool:
         """Whether its command still runs."""
-        return holder(self.lock_path) is not None
+        return is_held(self.lock_path)
 
     @property
     def wanted(self) -> bool:
@@ -63,7 +64,7 @@ def launches(root: Path) -> list[Launch]:
 def remove_dead_launches(root: Path) -> None:
     """Delete the scratch files and the locks of the launches under `root` that have ended."""
     for launch in launches(root):
-        if holder(launch.lock_path, evict=True) is None:
+        if not is_held(launch.lock_path, evict=True):
             shutil.rmtree(launch.directory, ignore_errors=True)
 
 
@@ -115,7 +116,13 @@ def keep_inputs(store: Store, specs: Collection[RunSpec]) -> None:
             keep(store.source_path(code), code.source.to_bytes())
             return code
 
-    keep_weights(store.root, specs)
+    for model in {spec.model for spec in specs if isinstance(spec.model, ModelSpec) and spec.model.init}:
+        try:
+            store.load_weights(model)
+        except InputError:
+            if model.given is None:
+                raise
+            keep(store.weights_path(model), safetensors.numpy.save(model.given))
     for task in {spec.task for spec in specs if spec.task.external}:
         try:
             store.examples(task)

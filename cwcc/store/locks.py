@@ -16,7 +16,7 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from cwcc.store.files import retry_stale
 
@@ -50,7 +50,7 @@ class Lock:
         for _ in range(3):
             with suppress(FileExistsError):
                 return cls(path, owner)
-            if holder(path, evict=True) is not None:
+            if is_held(path, evict=True):
                 break
         return None
 
@@ -98,13 +98,13 @@ def _clock_offset(directory: Path, _period: float) -> float:
 
 
 @retry_stale
-def holder(path: Path, *, evict: bool = False) -> dict[str, Any] | None:
-    """Return the live holder's `host`, `pid` and `owner`, or None. `evict` removes a dead holder's file."""
+def is_held(path: Path, *, evict: bool = False) -> bool:
+    """Return whether the lock at `path` has a live holder. `evict` removes a dead holder's file."""
     try:
         # Over NFS an exclusive flock needs a file open for writing.
         descriptor = os.open(path, os.O_RDWR if evict and os.access(path, os.W_OK) else os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
-        return None
+        return False
     try:
         signed = {}
         with suppress(ValueError, TypeError, OSError):
@@ -117,7 +117,7 @@ def holder(path: Path, *, evict: bool = False) -> dict[str, Any] | None:
             alive = abs(age) < LEASE if signed else alive or abs(age) < _UNSIGNED_FOR
         if not alive and evict:
             _remove(path, descriptor)
-        return signed if alive else None
+        return alive
     finally:
         os.close(descriptor)
 

@@ -7,13 +7,15 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import safetensors.numpy
+from safetensors import SafetensorError
+
 from cwcc.custom.parts import CustomCode, map_code
 from cwcc.custom.source import Source
 from cwcc.errors import InputError
-from cwcc.spec import RunSpec
+from cwcc.spec import ModelSpec, RunSpec
 from cwcc.store.checkpoints import Checkpoint
 from cwcc.store.files import NewerFormat, Unreadable, names, read_bytes, read_json
-from cwcc.store.given_weights import with_weights
 from cwcc.store.manifests import Manifest, read_manifest
 from cwcc.store.runs import METRICS, Run, check_size, read_checked, read_run, run_directory
 from cwcc.store.trunks import Finder
@@ -76,10 +78,6 @@ class Store:
             self.skip(damage)
         return run
 
-    def has_finished(self, spec: RunSpec) -> bool:
-        """Return whether the directory holds the finished run of `spec`."""
-        return any(run.finished for run in self.runs([spec.run_id]))
-
     def runs(self, run_ids: Iterable[str] | None = None) -> list[Run]:
         """Return every run that has begun, or those of `run_ids`."""
         return list(filter(None, map(self.run, names(self.root / "runs") if run_ids is None else run_ids)))
@@ -132,7 +130,23 @@ class Store:
 
     def with_source(self, spec: RunSpec) -> RunSpec:
         """Return `spec` ready to train: with the stored copies of the user's code and initial weights."""
-        return with_weights(self.root, map_code(spec, self.load_source))
+        spec = map_code(spec, self.load_source)
+        if isinstance(spec.model, ModelSpec) and spec.model.init:
+            return replace(spec, model=self.load_weights(spec.model))
+        return spec
+
+    def weights_path(self, model: ModelSpec) -> Path:
+        """Return where the weights are kept that a `model` with `init` starts from."""
+        return self.root / "data" / f"{model.init}.safetensors"
+
+    def load_weights(self, model: ModelSpec) -> ModelSpec:
+        """Return `model` with the stored copy of its `init` weights. Raises `InputError` if there is none."""
+        path = self.weights_path(model)
+        with suppress(OSError, SafetensorError):
+            loaded = model.starting_from(safetensors.numpy.load_file(path))
+            if loaded == model:
+                return loaded
+        raise InputError(f"{path} is missing or damaged; train with the same model.init again to restore it")
 
     def load_source(self, code: CustomCode) -> CustomCode:
         """Return `code` with the stored copy of its source. Raises `InputError` if there is none."""

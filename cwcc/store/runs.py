@@ -8,7 +8,7 @@ from typing import Any
 from cwcc.record import digest
 from cwcc.spec import RunSpec
 from cwcc.store.files import Unreadable, checksum, exists, fits, read_bytes, read_json, retry_stale
-from cwcc.store.locks import holder
+from cwcc.store.locks import is_held
 
 CONFIG = "config.yaml"
 METRICS = "metrics.csv"
@@ -111,7 +111,7 @@ def read_run(root: Path, run_id: str) -> Run | None:
     values["metrics"] = {
         key: math.nan if score is None else score for key, score in values["metrics"].items()
     }
-    if values["status"] == "running" and holder(lock_path(root, run_id)) is None:
+    if values["status"] == "running" and not is_held(lock_path(root, run_id)):
         values["status"] = "interrupted"
     run = Run(**values)
     statuses = FINISHED if name == RESULT else STATUSES[2:]

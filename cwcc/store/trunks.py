@@ -33,11 +33,6 @@ def fork_path(root: Path, trunk: str, step: int) -> Path:
     return root.joinpath("trunks", trunk, checkpoint_name(step))
 
 
-def pointer_path(root: Path, trunk: str, step: int, run_id: str) -> Path:
-    """Return the empty file which says that the run `run_id` holds the checkpoint of `trunk` at `step`."""
-    return fork_path(root, trunk, step).with_suffix(f".{run_id}")
-
-
 def save_fork(
     root: Path, checkpoint: Checkpoint, intervals: Collection[int], extra_metrics: Mapping[str, int]
 ) -> None:
@@ -87,7 +82,8 @@ class Finder:
         yield from self._along(spec, segments(spec), stop, rows=rows)
         # Only a checkpoint's rows can show that a reacting schedule would not have reacted before it.
         for source in self._along(spec, waiting_segments(spec), stop, rows=True):
-            if source.step <= stop and (checkpoint := self._read(read_checkpoint, source.path)):
+            checkpoint = source.step <= stop and self._read(read_checkpoint, source.path)
+            if checkpoint:
                 memory = spec.schedule.recall(checkpoint.rows, spec.eval_every)
                 stop = min(stop, int(memory[0])) if memory else stop
                 if source.step <= stop:

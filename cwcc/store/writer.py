@@ -28,7 +28,7 @@ from cwcc.store.runs import (
     run_directory,
     score_checksum,
 )
-from cwcc.store.trunks import ENTRY, pointer_path
+from cwcc.store.trunks import ENTRY, fork_path
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
@@ -159,8 +159,9 @@ class RunWriter:
         write_json(self._directory / name, content, self._check, sync=False)
 
     def _pointer(self, step: int) -> Path:
+        """Return the empty file in `trunks/` which says that this run holds the checkpoint at `step`."""
         trunk = trunk_at(self._path, min(step, self._spec.steps))
-        return pointer_path(self._root, trunk, step, self._spec.run_id)
+        return fork_path(self._root, trunk, step).with_suffix(f".{self._spec.run_id}")
 
     def _write(self, name: str, content: bytes, *, sync: bool = False) -> None:
         write_atomically(self._directory / name, content, self._check, sync=sync)
@@ -170,8 +171,7 @@ class RunWriter:
 def _table(rows: Rows) -> bytes:
     """Floats are written in full, so that they read back bit for bit. A missing metric is nan."""
     columns = column_names(rows)
-    lines = [["step", *columns]]
-    lines += [
-        [str(step), *(repr(float(row.get(name, math.nan))) for name in columns)] for step, row in rows.items()
-    ]
-    return "".join(",".join(line) + "\n" for line in lines).encode()
+    lines = [",".join(["step", *columns])]
+    for step, row in rows.items():
+        lines.append(",".join([str(step), *(repr(float(row.get(name, math.nan))) for name in columns)]))
+    return ("\n".join(lines) + "\n").encode()

@@ -22,9 +22,8 @@ _ROW_BYTES = 250  # a row of metrics, as text and in the checkpoint
 _RECORD_BYTES = 8000
 
 
-def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: Launcher | None = None) -> str:
+def dry_run(sweeps: Sequence[Sweep], output_dir: Path, launcher: Launcher) -> str:
     """Return, as text, what `run_sweeps` would train with these arguments, and the time and disk it needs."""
-    launcher = launcher or Launcher()
     found = Inventory(Store(output_dir).root, specs_of(sweeps))
     if launcher.local:
         launcher.prepare(found.unfinished)

@@ -105,7 +105,8 @@ class _Supervisor:
         while True:
             before = progress.steps_trained, len(progress.pending)
             with open_launch(root) as launch:
-                self._follow(self._start(launch, found, jobs))
+                self._write_plan(launch, found)
+                self._follow(Round(launch, self.launcher, jobs))
                 if launch.deleted:
                     raise InputError(f"output_dir={root} was deleted while the sweep ran; start it again")
             found = Inventory(
@@ -131,7 +132,7 @@ class _Supervisor:
             self.progress.say(f"warning: a logger or callback failed: {one_line(error)}")
         return True
 
-    def _start(self, launch: Launch, found: Inventory, jobs: int) -> Round:
+    def _write_plan(self, launch: Launch, found: Inventory) -> None:
         settings = {
             "jobs": list(map(vars, found.plan.jobs)),
             "metric": self.progress.metric,
@@ -141,7 +142,6 @@ class _Supervisor:
         with writable(self.store.root):
             found.reopen_damaged(launch)
             write_json(launch.plan_path, vars(found.plan) | settings, sync=False)
-        return Round(launch, self.launcher, jobs)
 
     def _follow(self, jobs: Round) -> None:
         progress = self.progress

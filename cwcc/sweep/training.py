@@ -28,9 +28,8 @@ _MIXED_BUILDS = (
 def _describe_build(spec: RunSpec) -> str:
     parts = [] if spec.engine == "torch" else [build.describe(spec.transformer)]
     if spec.engine != "native":
-        parts.append(
-            f"torch {provenance()['torch']} on {provenance()['cpu'] if spec.device == 'cpu' else spec.device}"
-        )
+        device = provenance()["cpu"] if spec.device == "cpu" else spec.device
+        parts.append(f"torch {provenance()['torch']} on {device}")
     return "; ".join(parts)
 
 
@@ -125,7 +124,8 @@ class Attempt:
     def _next_segment(self, step: int) -> ExitStack:
         """Lock the next segment before its checkpoint appears, and return the last one's lock to release."""
         claim, last = self._claim, ExitStack()
-        if step < claim.spec.steps and (lock := self._launch.lock(segment_lock_name(self._path, step))):
+        lock = step < claim.spec.steps and self._launch.lock(segment_lock_name(self._path, step))
+        if lock:
             last = claim.segment_lock.pop_all()
             claim.segment_lock.enter_context(lock)
         return last

@@ -8,6 +8,7 @@ import pytest
 from cwcc.config import layout
 from cwcc.config.catalog import Catalog
 from cwcc.config.request import read_request
+from cwcc.errors import InputError
 
 
 @cache
@@ -44,6 +45,18 @@ def ask():
 @pytest.fixture
 def specs(ask):
     return lambda line: [member.spec for sweep in ask(line).sweeps for member in sweep.members]
+
+
+@pytest.fixture
+def refused(ask):
+    """Checks that a command is refused in one line, which matches the pattern `cause`."""
+
+    def check(line, cause):
+        with pytest.raises(InputError, match=cause) as caught:
+            ask(line)
+        assert "\n" not in str(caught.value)
+
+    return check
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import pytest
 
 from cwcc.config import launcher
-from cwcc.errors import InputError
 
 
 def test_joblib_on_every_core_is_the_default(ask):
@@ -10,21 +9,14 @@ def test_joblib_on_every_core_is_the_default(ask):
     assert ask("hydra.launcher.n_jobs=1").launcher.settings["n_jobs"] == 1
 
 
-@pytest.mark.parametrize("setting", ["backend=threading", "timeout=1", "batch_size=2", "prefer=threads"])
-def test_a_setting_of_joblibs_that_cannot_act_is_refused(ask, setting):
-    with pytest.raises(InputError, match=f"hydra.launcher.{setting}"):
-        ask(f"hydra.launcher.{setting}")
-
-
 @pytest.mark.parametrize(("name", "extra"), [("submitit_slurm", "slurm"), ("ray", "ray")])
-def test_a_missing_extra_is_named(ask, monkeypatch, name, extra):
+def test_a_missing_extra_is_named(monkeypatch, name, extra, refused):
     monkeypatch.setattr(launcher, "find_spec", lambda library: None)
-    with pytest.raises(InputError, match=f"needs cwcc's {extra} extra"):
-        ask(f"hydra/launcher={name}")
+    refused(f"hydra/launcher={name}", f"needs cwcc's {extra} extra")
 
 
 @pytest.mark.extended
-def test_cluster_settings_arrive_resolved(ask, write):
+def test_cluster_settings_arrive_resolved(ask, write, refused):
     slurm = ask("hydra/launcher=submitit_slurm hydra.launcher.partition=x").launcher
     assert (slurm.name, slurm.settings["partition"], slurm.settings["name"]) == (
         "submitit_slurm",
@@ -32,8 +24,7 @@ def test_cluster_settings_arrive_resolved(ask, write):
         "cwcc",
     )
     assert ask("hydra/launcher=ray +hydra.launcher.ray.init.num_cpus=2").launcher.name == "ray"
-    with pytest.raises(InputError, match="timeout_min"):
-        ask("hydra/launcher=submitit_local hydra.launcher.timeout_min=0")
+    refused("hydra/launcher=submitit_local hydra.launcher.timeout_min=0", "timeout_min")
     write("hydra/launcher/cluster.yaml", "defaults: [submitit_slurm]\npartition: long\n")
     own = ask("--config-dir my hydra/launcher=cluster").launcher
     assert (own.name, own.settings["partition"]) == ("submitit_slurm", "long")

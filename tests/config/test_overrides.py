@@ -29,6 +29,10 @@ RUNS = {
         "steps=2e4,20_000,20000.0,${oc.env:STEPS}": [20_000],
         "task=scan": [12_000],
         "steps=7 task=scan": [7],
+        # With recovery, each run ends after its window, and its reference there too.
+        "steps=100 schedule=none,window schedule.start=0,100% recovery=10%": [35, 135, 35, 135],
+        "steps=100 schedule=window intervention=none,lr intervention.start=0,50 recovery=0": [50, 75, 50, 75],
+        "steps=100 recovery=5,20": [55, 70],
     },
     "batch_size": {
         "batch_size=full,7": ["full", 7],
@@ -60,6 +64,9 @@ RUNS = {
         ],
         "+experiment=triggered seed=0 model.gamma=1 model.depth=2 optimizer=sgd schedule=constant,triggered "
         "schedule.until=none schedule.budget=10": [Constant(5e-4), Triggered(strength=2e-3)],
+        # A key that changes some runs may share a baseline.
+        "schedule=none,window decay.mode=coupled,shrink": [NONE, NONE, Window(), Window()],
+        "schedule=none optimizer.weight_decay=0.1 decay.targets=qk,mlp": [NONE, NONE],
         # An intervention comes alone, unless a schedule is mentioned.
         "intervention=none,freeze": [NONE, NONE],
         "intervention=freeze schedule=constant": [Constant()],
@@ -139,26 +146,9 @@ def test_equal_budgets_are_equal_doses_under_a_falling_rate(specs, mode):
     assert [run.schedule.values(0, 400) @ rates for run in runs] == pytest.approx([0] + [2] * 8)
 
 
-@pytest.mark.parametrize(
-    ("line", "lengths"),
-    [
-        ("schedule=none,window schedule.start=0,100% recovery=10%", [35, 135, 35, 135]),
-        ("schedule=window intervention=none,lr intervention.start=0,50 recovery=0", [50, 75, 50, 75]),
-        ("recovery=5,20", [55, 70]),
-    ],
-)
-def test_recovery_ends_each_run_after_its_window_and_its_reference_there_too(specs, line, lengths):
-    assert [run.steps for run in specs(f"steps=100 {line}")] == lengths
-
-
 def test_with_recovery_a_matched_baseline_spends_its_budget_at_each_length(specs):
     runs = specs(f"{SCAN} steps=100 schedule.start=0,50 recovery=25 schedule=constant,window")
     assert [(run.steps, run.schedule.budget(run.steps)) for run in runs] == [(50, 0.1), (100, 0.1)] * 2
-
-
-def test_a_key_that_changes_some_runs_may_share_a_baseline(specs):
-    assert len(specs("schedule=none,window decay.mode=coupled,shrink")) == 4
-    assert len(specs("schedule=none optimizer.weight_decay=0.1 decay.targets=qk,mlp")) == 2
 
 
 def test_the_other_seeds_follow_the_seed_unless_given(specs):

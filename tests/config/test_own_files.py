@@ -4,7 +4,6 @@ import pytest
 
 from cwcc.config.catalog import Catalog
 from cwcc.config.request import Auto
-from cwcc.errors import InputError
 from cwcc.spec import ModelSpec
 from cwcc.spec.schedules import Constant, NoDecay, Window
 
@@ -142,10 +141,9 @@ def test_each_request_reads_the_files_afresh(write, specs, monkeypatch):
         ),
     ],
 )
-def test_a_broken_config_file_is_named(write, ask, name, content, typed, cause):
+def test_a_broken_config_file_is_named(write, name, content, typed, cause, refused):
     write(f"{name}.yaml", content)
-    with pytest.raises(InputError, match=cause):
-        ask(f"--config-dir my {typed}")
+    refused(f"--config-dir my {typed}", cause)
 
 
 BROKEN = {
@@ -168,6 +166,5 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("content", BROKEN)
-def test_a_broken_preset_is_named(mine, ask, content):
-    with pytest.raises(InputError, match=f"mine.*{BROKEN[content]}"):
-        ask(mine(content))
+def test_a_broken_preset_is_named(mine, content, refused):
+    refused(mine(content), f"mine.*{BROKEN[content]}")

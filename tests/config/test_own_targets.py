@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from cwcc.engines.trainer import Trainer
-from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 
 MINE = """
@@ -94,14 +93,12 @@ schedule=triggered schedule.ratio=0.3 → schedule.ratio
 
 
 @pytest.mark.parametrize("case", FAULTS.strip().splitlines())
-def test_a_fault_is_one_line(ask, case):
+def test_a_fault_is_one_line(case, refused):
     line, cause = case.split(" → ")
-    with pytest.raises(InputError, match=re.escape(cause)) as caught:
-        ask(line)
-    assert "\n" not in str(caught.value)
+    refused(line, re.escape(cause))
 
 
-def test_local_code_outside_the_copy_is_refused(ask, write, monkeypatch):
+def test_local_code_outside_the_copy_is_refused(write, monkeypatch, refused):
     Path("beside.py").touch()
     Path("mine.py").write_text(f"{MINE}\nsys.path.append({str(write('hidden.py', '').parent)!r})")
     monkeypatch.syspath_prepend(Path.cwd())
@@ -109,8 +106,7 @@ def test_local_code_outside_the_copy_is_refused(ask, write, monkeypatch):
         ("path", "hidden", "PYTHONPATH"),
         ("dynamic", "beside", "import statement"),
     ):
-        with pytest.raises(InputError, match=advice):
-            ask(f"{NET} model.fault={fault}")
+        refused(f"{NET} model.fault={fault}", advice)
         del sys.modules[module]
 
 
@@ -130,7 +126,7 @@ def test_custom_code_gets_its_own_fields_and_cwcc_keeps_the_rest(specs):
     ]
 
 
-def test_a_config_file_gives_fields_that_sweep_and_nest(specs, write, mine):
+def test_a_config_file_gives_fields_that_sweep_and_nest(specs, write, mine, refused):
     write("model/net.yaml", "_target_: mine.Net\nsizes: [4]\nact: {_target_: torch.nn.ELU, alpha: 1}")
     line = mine("model: net\nmodel.act.alpha: [2, 3]")
     runs = specs(line + "model.sizes=[6]")
@@ -138,10 +134,8 @@ def test_a_config_file_gives_fields_that_sweep_and_nest(specs, write, mine):
     assert runs[0].model.node["sizes"] == [6]
     assert RunSpec.from_dict(runs[0].to_dict()) == runs[0]
     assert len(specs(line + "model=two_layer")) == 1
-    with pytest.raises(InputError, match=r"did you mean model\.sizes"):
-        specs(line + "model.size=3")
-    with pytest.raises(InputError, match="the built-in model"):
-        specs(line + "model.dim=3")
+    refused(line + "model.size=3", r"did you mean model\.sizes")
+    refused(line + "model.dim=3", "the built-in model")
 
 
 def test_a_task_with_no_recipe_gives_a_model_the_plain_one(specs, write):

@@ -20,8 +20,13 @@ TINY = "steps=8 eval_every=8 model.dim=8 batch_size=8 task.keys=4 task.anchors=3
 TWO = "schedule=none,window schedule.start=2 schedule.width=2"
 
 
-def request(folder, words):
-    return read_request(["seed=auto", *words.split(), f"output_dir={folder}"])
+@pytest.fixture(autouse=True)
+def _in_an_empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def request(words):
+    return read_request(["seed=auto", *words.split()])
 
 
 def simulate(comparisons, results):
@@ -50,15 +55,15 @@ def answers_of(comparisons, gains, trials):
 
 
 @pytest.mark.parametrize("trials", [10, pytest.param(200, marks=pytest.mark.extended)])
-def test_a_gain_in_a_quarter_of_the_seeds_is_not_called_no_different(tmp_path, trials):
-    comparisons = Comparisons(request(tmp_path, TWO))
+def test_a_gain_in_a_quarter_of_the_seeds_is_not_called_no_different(trials):
+    comparisons = Comparisons(request(TWO))
     answers = answers_of(comparisons, lambda random, n: 0.8 * (random.random(n) < 0.25), trials)
     assert answers.count({"no different"}) <= 0.05 * trials < answers.count({"better"})
 
 
 @pytest.mark.extended
-def test_the_questions_and_the_looks_share_the_error_rate(tmp_path):
-    asked = request(tmp_path, f"{TWO} schedule.start=range(4) looks=[7,12,24] metric=ood_loss")
+def test_the_questions_and_the_looks_share_the_error_rate():
+    asked = request(f"{TWO} schedule.start=range(4) looks=[7,12,24] metric=ood_loss")
     comparisons, random = Comparisons(asked), np.random.default_rng(0)
 
     def noise(runs):
@@ -72,8 +77,8 @@ def test_the_questions_and_the_looks_share_the_error_rate(tmp_path):
     assert share_wrong() > 0.15
 
 
-def test_only_open_questions_get_more_seeds_and_a_settled_answer_stays(tmp_path):
-    comparisons = Comparisons(request(tmp_path, f"{TWO} schedule.start=range(1,7) seed_start=100"))
+def test_only_open_questions_get_more_seeds_and_a_settled_answer_stays():
+    comparisons = Comparisons(request(f"{TWO} schedule.start=range(1,7) seed_start=100"))
 
     def results(runs):
         index, onset = runs["seed"] - 100, runs["schedule.start"].fillna(0).astype(int)
@@ -125,8 +130,8 @@ def test_only_open_questions_get_more_seeds_and_a_settled_answer_stays(tmp_path)
         ("schedule=none optimizer.weight_decay=0,0.1", 1, None),
     ],
 )
-def test_each_setting_meets_its_own_reference(tmp_path, words, questions, same):
-    asked = request(tmp_path, f"{words} looks=[2]")
+def test_each_setting_meets_its_own_reference(words, questions, same):
+    asked = request(f"{words} looks=[2]")
     specs = {member.spec.run_id: member.spec for member in asked.sweeps[0].members}
     (pairs,) = Comparisons(asked).pairs.values()
     assert len(pairs) == questions
@@ -149,17 +154,17 @@ def test_each_setting_meets_its_own_reference(tmp_path, words, questions, same):
 )
 def test_a_sweep_with_no_clear_reference_is_refused_before_any_work(tmp_path, words, named):
     with pytest.raises(InputError, match=named):
-        add_seeds(request(tmp_path / "out", f"{words} looks=[2]"))
-    assert not (tmp_path / "out").exists()
+        add_seeds(request(f"{words} looks=[2]"))
+    assert not any(tmp_path.iterdir())
 
 
-def test_real_rounds_resume_and_keep_the_answers_to_every_reference(tmp_path):
+def test_real_rounds_resume_and_keep_the_answers_to_every_reference():
     words = f"{TINY} {TWO} schedule.start=0,2 looks=[3,7,9]"
-    outcome, text = add_seeds(request(tmp_path, words))
+    outcome, text = add_seeds(request(words))
     (directory,) = outcome.directories
     assert Looks.load(directory) == Looks((9,))  # fewer seeds could settle nothing
-    assert add_seeds(request(tmp_path, words)) == (replace(outcome, steps_trained=0), text)
-    add_seeds(request(tmp_path, f"{words} reference=schedule.start=0"))
+    assert add_seeds(request(words)) == (replace(outcome, steps_trained=0), text)
+    add_seeds(request(f"{words} reference=schedule.start=0"))
 
     answers = pd.read_csv(directory / "answers.csv")
     assert list(answers["reference"]) == ["none", "none", "schedule.start=0", "schedule.start=0"]
@@ -173,12 +178,12 @@ def test_real_rounds_resume_and_keep_the_answers_to_every_reference(tmp_path):
 def test_an_unfinished_round_gives_no_answer(tmp_path, monkeypatch, status):
     outcome = Outcome(status, (tmp_path,), 5)
     monkeypatch.setattr(question, "run_sweeps", lambda *_, **__: outcome)
-    assert add_seeds(request(tmp_path, TWO)) == (outcome, "")
+    assert add_seeds(request(TWO)) == (outcome, "")
     assert not (tmp_path / "answers.csv").exists()
 
 
 def test_a_dry_run_gives_the_least_and_the_most(tmp_path, capsys):
-    assert add_seeds(request(tmp_path / "out", f"{TINY} {TWO} --dry-run")) == (None, "")
+    assert add_seeds(request(f"{TINY} {TWO} --dry-run")) == (None, "")
     steps = re.findall(r"Steps: (\d+) to train", capsys.readouterr().out)
     assert steps == [str(seeds * (8 + 8 - 2)) for seeds in (12, 48)]
-    assert not (tmp_path / "out").exists()
+    assert not any(tmp_path.iterdir())

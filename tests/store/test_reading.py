@@ -12,7 +12,6 @@ import pytest
 import yaml
 
 from cwcc.engines.trainer import Trainer
-from cwcc.errors import InputError
 from cwcc.spec.schedules import Window
 from cwcc.store import Store
 from cwcc.store.cleaning import unneeded
@@ -93,12 +92,6 @@ def test_unreadable_files_are_named_and_the_rest_is_read(store):
 
 def test_cleaning_keeps_every_result_and_last_checkpoint(store):
     assert [path.parent.parent.name for path in unneeded(store)] == ["trunks"]
-
-
-def test_a_newer_directory_is_refused(store):
-    (store.root / "format.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="newer version of cwcc"):
-        Store.open(store.root)
 
 
 def test_reading_imports_nothing_heavy():

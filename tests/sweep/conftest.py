@@ -17,6 +17,7 @@ import psutil
 import pytest
 import safetensors.numpy
 
+from cwcc.config.request import read_request
 from cwcc.engines.trainer import Trainer
 from cwcc.spec import ModelSpec, RunSpec
 from cwcc.spec.schedules import NoDecay, Window
@@ -60,6 +61,19 @@ class Lab:
     def __init__(self, root):
         self.root = root
 
+    @property
+    def store(self):
+        return Store(self.root)
+
+    def read(self, line):
+        """The runs of a command line."""
+        (sweep,) = read_request(shlex.split(f"output_dir={self.root} {line}")).sweeps
+        return [member.spec for member in sweep.members]
+
+    def only(self, pattern):
+        (path,) = self.root.glob(pattern)
+        return path
+
     @staticmethod
     def spec(onset=None, width=10, **changes):
         schedule = NoDecay() if onset is None else Window(onset, width, 4e-3)
@@ -99,10 +113,13 @@ class Lab:
         return subprocess.Popen(command, env=env, stderr=stderr, text=True, start_new_session=True, **options)
 
     @staticmethod
-    def finish(process):
+    def finish(process, status, *phrases):
+        """Wait for the sweep to end with `status`, having printed `phrases`. Return all that it printed."""
         _, printed = process.communicate(timeout=240)
-        assert "Traceback" not in printed
-        return process.returncode, printed
+        assert process.returncode == status and "Traceback" not in printed, printed
+        for phrase in phrases:
+            assert phrase in printed
+        return printed
 
     @staticmethod
     def until(condition):
@@ -113,7 +130,7 @@ class Lab:
         return value
 
     def runs(self, status=None):
-        return {run.run_id: run for run in Store(self.root).runs() if status in (None, run.status)}
+        return {run.run_id: run for run in self.store.runs() if status in (None, run.status)}
 
     def obstruct(self, spec):
         """Make the run fail, until the directory that this returns is removed."""
@@ -132,6 +149,9 @@ class Lab:
         found = psutil.process_iter(["environ"])
         return [process for process in found if (process.info["environ"] or {}).get("LAB") == str(self.root)]
 
+    def until_all_end(self):
+        self.until(lambda: not self.processes())
+
     def freeze_a_worker(self):
         """(worker, run id) for a worker that is stopped in the middle of a run."""
 
@@ -149,7 +169,7 @@ class Lab:
 
     def check(self, specs, twin=lambda spec: spec):
         """Every row and every weight is, bit for bit, that of the run's `twin` trained alone."""
-        store = Store(self.root)
+        store = self.store
         for spec in specs:
             rows, final, state = _alone(twin(spec))
             run = store.run(spec.run_id)

@@ -9,10 +9,10 @@ import pytest
 from cwcc.cli import main
 from cwcc.config.request import read_request
 from cwcc.spec import SGD, ModelSpec
-from cwcc.store import Store
 from cwcc.store.manifests import write_manifest
 from cwcc.sweep.estimate import dry_run
 from cwcc.sweep.launch import run_sweeps
+from cwcc.sweep.launcher import Launcher
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -30,7 +30,7 @@ def cwcc(lab, capsys):
 
 
 def foretold(lab, *specs):
-    text = dry_run([lab.sweep(specs)], lab.root)
+    text = dry_run([lab.sweep(specs)], lab.root, Launcher())
     disk = re.search(r"Disk:  about (\S+) (.)B", text)
     return text, disk and float(disk[1]) * {"k": 1e3, "G": 1e9}[disk[2]]
 
@@ -55,12 +55,19 @@ def test_a_dry_run_fits_the_screen_builds_no_large_model_and_says_when_it_cannot
     assert max(map(len, plan)) <= 100 and "unknown" in cost and "TypeError" in cost
 
 
+def test_full_batches_are_estimated_planned_and_read_back(lab):
+    specs = [lab.spec(onset, batch_size="full") for onset in (None, 30)]
+    assert "Time:" in foretold(lab, *specs)[0]
+    lab.expect(specs, 40 + 10)
+    assert len(lab.store.manifests()) == 1
+
+
 def test_status_counts_and_names_what_needs_attention(lab, cwcc):
     done, diverged, failed = specs = [lab.spec(), lab.spec(optimizer=SGD(lr=1e30)), lab.spec(seed=1)]
     lab.obstruct(failed)
     lab.run(specs)
     write_manifest(lab.root, "later", "train \x1b[2J more", [("arm", done), ("arm", lab.spec(seed=2))])
-    Store(lab.root).metrics_path(done.run_id).write_text("step")
+    lab.store.metrics_path(done.run_id).write_text("step")
     before, text = lab.files(), cwcc("status")
     for pattern in (
         r"done +diverged +running +interrupted +failed +not started\n",
@@ -98,7 +105,7 @@ def test_a_wrong_directory_gets_one_line(lab, cwcc):
 def test_labels_are_kept_and_status_selects_by_them(lab, cwcc):
     for name, tag, metric in [("one", "a", "ood_acc"), ("two", "a", "bridge"), ("one", "b", "-bridge")]:
         run_sweeps([replace(lab.sweep([lab.spec()]), name=name, tags=(tag,), metric=metric)], lab.root)
-    assert {each.label: each.metric for each in Store(lab.root).manifests()} == {
+    assert {each.label: each.metric for each in lab.store.manifests()} == {
         "one": "-bridge",
         "two": "bridge",
     }
@@ -124,7 +131,6 @@ def test_the_command_that_status_prints_continues_the_sweep(lab, tmp_path, cwcc)
 
 def test_a_finished_native_sweep_is_not_trained_again_where_there_is_no_compiler(lab, tmp_path, monkeypatch):
     for trained in (4, 0):
-        sweeps = read_request(["model.dim=16", "steps=4", f"output_dir={lab.root}"]).sweeps
-        assert run_sweeps(sweeps, lab.root).steps_trained == trained
+        assert lab.run(lab.read("model.dim=16 steps=4")).steps_trained == trained
         monkeypatch.setenv("CXX", "no-such-compiler")
         monkeypatch.setenv("CWCC_CACHE", str(tmp_path))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from cwcc.store import Store
 from cwcc.store.writer import RunWriter
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -42,7 +41,7 @@ def test_a_file_of_a_finished_run(lab, capsys, harm, name, retrained):
 @pytest.mark.parametrize("harm", [halve, flip])
 def test_a_trunk_checkpoint(lab, capsys, harm):
     lab.run([lab.spec(), lab.spec(10), lab.spec(20)])
-    (fork,) = lab.root.glob("trunks/*/step-00000020.safetensors")
+    fork = lab.only("trunks/*/step-00000020.safetensors")
     harm(fork)
     lab.expect([lab.spec(25)], 30)
     assert capsys.readouterr().err.count(f"{fork.relative_to(lab.root)} is damaged") == 1
@@ -63,10 +62,7 @@ def test_a_run_that_raises_fails_alone_and_is_retried(lab, capsys):
     obstacle = lab.obstruct(trunk)
     outcome = lab.run(specs)
     printed = capsys.readouterr().err
-    assert (outcome.status, outcome.steps_trained) == (
-        1,
-        30 + 30 + 20 + 10,
-    )  # the others still share the trunk
+    assert (outcome.status, outcome.steps_trained) == (1, 30 + 30 + 20 + 10)  # the others share the trunk
     log = obstacle.with_name("log.txt")
     assert f"run {trunk.run_id} (seed=0 schedule.kind=none) failed: IsADirectoryError" in printed
     assert str(log) in printed and "Traceback" in log.read_text() and '"/' not in log.read_text()
@@ -80,12 +76,12 @@ def test_a_run_that_raises_fails_alone_and_is_retried(lab, capsys):
 @pytest.mark.parametrize("name", ["runs/*/result.json", "sweeps/*/manifest.json"])
 def test_any_field_of_the_wrong_type_is_named_and_mended(lab, name):
     lab.run([lab.spec()])
-    (path,) = lab.root.glob(name)
+    path = lab.only(name)
     content = json.loads(path.read_text())
     for key in content.keys() - {"steps_trained"}:  # which is for people, and never read
         for wrong in ([7, "x"], {"x": [7]}) if key != "provenance" else ([7],):
             path.write_text(json.dumps(content | {key: wrong}))
-            store = Store(lab.root)
+            store = lab.store
             store.runs(), store.manifests()
             assert str(path) in store.skipped[0], key
     lab.expect([lab.spec()], 0)
@@ -93,7 +89,7 @@ def test_any_field_of_the_wrong_type_is_named_and_mended(lab, name):
 
 def test_an_edited_score_is_not_believed(lab):
     lab.run([lab.spec()])
-    (path,) = lab.root.glob("runs/*/result.json")
+    path = lab.only("runs/*/result.json")
     content = json.loads(path.read_text())
     path.write_text(json.dumps(content, indent=4, sort_keys=True))
     assert len(lab.runs("done")) == 1
@@ -104,13 +100,13 @@ def test_an_edited_score_is_not_believed(lab):
 def test_a_checkpoint_and_its_name_are_on_the_disk_before_the_last_one_goes(lab, monkeypatch):
     synced = set()
     lab.run([lab.spec()])
-    (old,) = lab.root.glob("runs/*/*.safetensors")
+    old = lab.only("runs/*/*.safetensors")
     writer = RunWriter(lab.root, lab.spec())
     monkeypatch.setattr(
         os, "fsync", lambda descriptor: old.exists() and synced.add(os.fstat(descriptor).st_ino)
     )
     writer.save(30, {}, {0: {"train_loss": 1.0}})
-    (new,) = lab.root.glob("runs/*/*.safetensors")
+    new = lab.only("runs/*/*.safetensors")
     assert new != old and synced == {new.stat().st_ino, new.parent.stat().st_ino}
 
 

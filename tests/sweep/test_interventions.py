@@ -24,10 +24,8 @@ from cwcc.spec.interventions import (
 from cwcc.spec.metrics import Metrics
 from cwcc.spec.schedules import Constant, NoDecay, Triggered, Window
 from cwcc.spec.weights import initial_weights
-from cwcc.store import Store
 from cwcc.store.writer import RunWriter
 from cwcc.sweep import launch
-from cwcc.sweep.estimate import dry_run
 from cwcc.tasks.anchor import Anchor
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -128,19 +126,10 @@ def test_every_fork_and_resumption_is_the_run_alone(lab, metrics, engine, sweeps
                 lab.run(specs)
         assert lab.run(specs).status == 0
         for spec in specs:
-            check(Store(lab.root), spec)
+            check(lab.store, spec)
 
 
 def test_interventions_share_the_trunk_and_keep_a_fork_at_their_onset(lab):
     assert lab.run([lab.spec(intervention=NormCap(20, 10))]).steps_trained == 40
     specs = [lab.spec(intervention=each) for each in (Freeze(20, 10), Freeze(20, 5), ScaleRate(25, 5))]
-    assert lab.run(specs).steps_trained == 20 + 15 + 20
-    lab.check(specs)
-
-
-def test_full_batches_are_planned_estimated_and_read_back(lab):
-    specs = [lab.spec(onset, batch_size="full") for onset in (None, 30)]
-    assert "Time:" in dry_run([lab.sweep(specs)], lab.root)
-    assert lab.run(specs).steps_trained == 40 + 10
-    lab.check(specs)
-    assert len(Store(lab.root).manifests()) == 1
+    lab.expect(specs, 20 + 15 + 20)

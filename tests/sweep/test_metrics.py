@@ -7,14 +7,14 @@ import pytest
 
 from cwcc.engines.metrics import METRICS, custom_metrics
 from cwcc.spec import RunSpec
-from cwcc.store import Checkpoint, Store
+from cwcc.store import Checkpoint
 from cwcc.store.checkpoints import read_checkpoint
 
 pytestmark = pytest.mark.usefixtures("inline")
 
 
 def column(lab, spec, name):
-    with Store(lab.root).metrics_path(spec.run_id).open() as file:
+    with lab.store.metrics_path(spec.run_id).open() as file:
         return {
             int(row["step"]): float(row[name])
             for row in csv.DictReader(file)

@@ -13,9 +13,10 @@ import torch
 from cwcc import cli
 from cwcc.analysis import load_metrics, load_model, load_runs
 from cwcc.analysis.summary import summary_table
-from cwcc.config.request import read_request
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("inline")
 
 ROOT = Path(__file__).parents[2]
 NET = """
@@ -68,19 +69,13 @@ def mine(tmp_path):
 
 @pytest.fixture
 def specs(mine, lab):
-    def read(line):
-        tiny = "steps=12 eval_every=4 batch_size=8 schedule.start=5 schedule.width=4 schedule.strength=0.1"
-        words = ["--config-dir", str(mine), f"output_dir={lab.root}", *tiny.split(), *line.split()]
-        return [member.spec for member in read_request(words).sweeps[0].members]
-
-    return read
+    tiny = "steps=12 eval_every=4 batch_size=8 schedule.start=5 schedule.width=4 schedule.strength=0.1"
+    return lambda line: lab.read(f"--config-dir {mine} {tiny} {line}")
 
 
-@pytest.mark.usefixtures("inline")
 def test_forks_with_dropout_and_buffers_are_the_runs_alone(lab, specs):
     runs = specs("model=net task.keys=4 task.anchors=3 schedule.start=5,7 optimizer=adamw,sgd")
-    assert lab.run(runs).steps_trained == 2 * (12 + 7)
-    lab.check(runs)
+    lab.expect(runs, 2 * (12 + 7))
     unwatched, before = Trainer(runs[0]), torch.get_rng_state()
     unwatched.advance(9)
     assert torch.equal(before, torch.get_rng_state())
@@ -90,7 +85,7 @@ def test_forks_with_dropout_and_buffers_are_the_runs_alone(lab, specs):
     assert np.array_equal(model.head.weight.detach(), unwatched.state()["head.weight"])
 
 
-@pytest.mark.usefixtures("inline")
+@pytest.mark.extended
 def test_an_edit_makes_new_runs_and_never_reaches_the_old(lab, specs, mine):
     (old,) = specs("model=net task=copy")
     (mine / "parts/values.py").write_bytes(b"\xef\xbb\xbfGAIN = 1.0\r\n")
@@ -101,8 +96,7 @@ def test_an_edit_makes_new_runs_and_never_reaches_the_old(lab, specs, mine):
     (mine / "words.py").write_text(f"{TASK}# edited")
     assert len({old.run_id, new.run_id, specs("model=net task=copy")[0].run_id}) == 3
     (mine / "parts/values.py").unlink()
-    assert lab.run([old, new]).steps_trained == 24
-    lab.check([old, new])
+    lab.expect([old, new], 24)
     assert load_runs(lab.root)["train_loss"].nunique() == 2
 
     stored = lab.root / "code" / f"{old.model.source_digest}.json"
@@ -113,7 +107,6 @@ def test_an_edit_makes_new_runs_and_never_reaches_the_old(lab, specs, mine):
     assert load_model(lab.root, old.run_id).calls == 12
 
 
-@pytest.mark.usefixtures("inline")
 def test_a_task_runs_on_the_native_engine_and_its_seeds_are_repeats(lab, specs):
     runs = specs("task=copy model.dim=16 engine=native seed=0,1")
     assert runs == specs("task=copy model.dim=16 engine=native seed=0,1")
@@ -124,7 +117,6 @@ def test_a_task_runs_on_the_native_engine_and_its_seeds_are_repeats(lab, specs):
 
 
 @pytest.mark.extended
-@pytest.mark.usefixtures("inline")
 def test_reading_a_directory_runs_none_of_it(lab, specs, monkeypatch):
     runs = specs("model=net,two_layer task=copy model.dim=16")
     lab.run(runs)
@@ -148,7 +140,6 @@ def test_the_how_to(lab):
 
 
 @pytest.mark.extended
-@pytest.mark.usefixtures("inline")
 def test_find_window_takes_them(lab, mine):
     line = "model=net task=copy steps=16 batch_size=8 seed=0,1 --resolution 4"
     assert cli.main(["find-window", "--config-dir", str(mine), f"output_dir={lab.root}", *line.split()]) == 0

@@ -31,15 +31,15 @@ def test_kills_of_every_process_and_then_ctrl_c_lose_nothing(lab, inline):
     for process in lab.processes():
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    lab.until(lambda: not lab.processes())
+    lab.until_all_end()
     assert not lab.runs("failed")
     sweep = lab.start(lab.scan())
     worker, _ = lab.freeze_a_worker()
     os.killpg(sweep.pid, signal.SIGINT)
     time.sleep(0.2)
     worker.resume()
-    status, printed = lab.finish(sweep)
-    assert status == 130 and "again:\n  train these" in printed and not lab.processes()
+    lab.finish(sweep, 130, "again:\n  train these")
+    assert not lab.processes()
     assert lab.run(lab.scan()).steps_trained < TREE == lab.credited()
     lab.check(lab.scan())
     assert not lab.files(".launches/**/*")
@@ -53,8 +53,8 @@ def test_a_killed_worker_fails_one_run_and_a_killed_job_none(lab, inline):
     worker, _ = lab.freeze_a_worker()
     worker.parent().kill()
     worker.resume()
-    status, printed = lab.finish(sweep)
-    assert status == 1 and "its worker was killed" in printed and "warning" not in printed
+    printed = lab.finish(sweep, 1, "its worker was killed")
+    assert "warning" not in printed
     assert "was killed" in (lab.root / "runs" / run_id / "log.txt").read_text()
     assert list(lab.runs("failed")) == [run_id] and len(lab.runs("done")) == 2
     assert lab.run(lab.scan()).status == 0
@@ -71,9 +71,8 @@ def test_joblibs_workers_are_light_report_each_run_at_once_and_lose_no_step_to_a
         assert packages & {"numpy", "torch", "pandas", "scipy", "matplotlib"} == {"numpy"}
     worker.resume()
     sweep.terminate()
-    status, printed = lab.finish(sweep)
-    assert status == 130 and f"after {lab.credited():,} steps" in printed and not lab.processes()
-    assert "LokyBackend with 2 concurrent workers" in printed  # from hydra.launcher.verbose
+    printed = lab.finish(sweep, 130, "LokyBackend with 2 concurrent workers")  # from hydra.launcher.verbose
+    assert f"after {lab.credited():,} steps" in printed and not lab.processes()
 
 
 @pytest.mark.extended
@@ -81,7 +80,7 @@ def test_a_second_signal_stops_a_worker_that_does_not_answer(lab, endless):
     sweep = lab.start([endless])
     lab.freeze_a_worker()
     lab.until(lambda: sweep.terminate() or sweep.poll() is not None)
-    lab.until(lambda: not lab.processes())
+    lab.until_all_end()
     assert not lab.runs("failed")
 
 
@@ -100,28 +99,30 @@ def test_ctrl_z_suspends_the_workers_and_clean_spares_them(lab, inline, capsys):
     steps = lab.credited()
     lab.until(lambda: lab.credited() > steps)
     sweep.terminate()
-    assert lab.finish(sweep)[0] == 130
+    lab.finish(sweep, 130)
 
 
 def test_a_worker_checkpoints_and_ends_when_its_command_is_killed(lab, endless):
     sweep = lab.start([endless])
     lab.until(lab.credited)
     sweep.kill()
-    lab.until(lambda: not lab.processes())
+    lab.until_all_end()
     assert lab.runs("interrupted")[endless.run_id].launch is None  # it let go of the run itself
 
 
 def test_overlapping_sweeps_train_each_run_once(lab):
     sweeps = [lab.start(lab.scan(onsets)) for onsets in [(None, 2000), (2000, 3000)]]
     trained = 0
-    for status, printed in map(lab.finish, sweeps):
-        assert status == 0 and "2/2 runs done" in printed and "warning" not in printed
+    for sweep in sweeps:
+        printed = lab.finish(sweep, 0, "2/2 runs done")
+        assert "warning" not in printed
         trained += int(printed.partition("Trained ")[2].partition(" ")[0].replace(",", "") or 0)
     lab.check(lab.scan())
     # Neither knew of the other's forks, so a stretch of the trunk may have been passed over once.
     assert TREE <= trained == lab.credited() <= TREE + 1000
 
 
+@pytest.mark.extended
 def test_another_hosts_lock_holds_until_its_lease_ends_and_then_its_worker_writes_nothing(lab, inline):
     specs = lab.scan([None])
     sweep = lab.start(specs)
@@ -137,8 +138,8 @@ def test_another_hosts_lock_holds_until_its_lease_ends_and_then_its_worker_write
         assert second.result().status == 0
     files = lab.files("runs/*/*")
     worker.resume()
-    status, printed = lab.finish(sweep)
-    assert status == 0 and "another took over its run" in printed and lab.files("runs/*/*") == files
+    lab.finish(sweep, 0, "another took over its run")
+    assert lab.files("runs/*/*") == files
 
 
 @pytest.mark.extended
@@ -150,7 +151,8 @@ def test_an_interrupted_compilation_is_no_failure(lab, tmp_path):
     sweep = lab.start([lab.spec()], env={"CXX": str(compiler), "CWCC_CACHE": str(tmp_path)})
     lab.until((tmp_path / "compiling").exists)
     os.killpg(sweep.pid, signal.SIGINT)
-    assert lab.finish(sweep)[0] == 130 and len(lab.runs("interrupted")) == 1
+    lab.finish(sweep, 130)
+    assert len(lab.runs("interrupted")) == 1
 
 
 @pytest.mark.extended
@@ -175,7 +177,7 @@ def mounted(mount, afterwards="true"):
 def test_a_finished_sweep_shows_from_a_read_only_mount(lab, inline):
     lab.run([lab.spec()])
     read_only = mounted(f"mount --bind {lab.root} {lab.root} && mount -o remount,bind,ro {lab.root}")
-    assert lab.finish(lab.start([lab.spec()], read_only)) == (0, "Nothing to train: 1/1 run done\n")
+    assert lab.finish(lab.start([lab.spec()], read_only), 0) == "Nothing to train: 1/1 run done\n"
 
 
 @pytest.mark.extended
@@ -184,16 +186,15 @@ def test_writes_that_are_refused_half_way(lab, inline):
     sweep = lab.start(
         [lab.spec()], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
     )
-    status, printed = lab.finish(sweep)
-    assert status == 1 and "File too large" in printed and not lab.files("**/*.partial")
+    lab.finish(sweep, 1, "File too large")
+    assert not lab.files("**/*.partial")
 
 
 def test_a_full_disk(lab, inline, tmp_path):
     lab.root.mkdir()
     small = mounted(f"mount -t tmpfs -o size=600k none {lab.root}", f"cp -r {lab.root} {tmp_path}/copy")
     specs = [lab.spec(onset, seed=seed) for seed in range(6) for onset in (None, 10, 20)]
-    status, printed = lab.finish(lab.start(specs, small))
-    assert status == 1 and "No space left on device" in printed and "the disk is full" in printed
+    lab.finish(lab.start(specs, small), 1, "No space left on device", "the disk is full")
     lab.root = tmp_path / "copy"
     assert lab.run(specs).status == 0
     lab.check(specs)
@@ -223,5 +224,6 @@ def test_editing_a_preset_during_a_sweep_on_the_basic_launcher_changes_nothing(l
     preset.write_text("seeds: 2\narms:\n  window:\n    schedule.start: [7]\n")
     worker.terminate()  # so that even the worker starts after the edit
     worker.resume()
-    assert lab.finish(sweep)[0] == 0 and lab.credited() == 5000 + 4000 + 3000
+    lab.finish(sweep, 0)
+    assert lab.credited() == 5000 + 4000 + 3000
     lab.check(lab.scan((1000, 2000, 3000)))

@@ -36,6 +36,7 @@ changes = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.extended
 @settings(max_examples=10, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(changes, min_size=2, max_size=6), min_size=1, max_size=3))
 def test_any_series_of_sweeps_gives_the_results_of_lone_runs(lab, sweeps):
@@ -132,7 +133,7 @@ def test_an_unfinished_run_of_an_earlier_release_starts_again_and_nothing_old_is
 @pytest.mark.parametrize("name", ["format.json", "runs/*/result.json", "sweeps/*/manifest.json"])
 def test_a_newer_format_is_refused_and_left_alone(lab, name):
     lab.run([lab.spec()])
-    (path,) = lab.root.glob(name)
+    path = lab.only(name)
     newer = path.read_text().replace('"format": 1', '"format": 2')
     path.write_text(newer)
     with pytest.raises(InputError, match=r"format 2 .* upgrade cwcc"):

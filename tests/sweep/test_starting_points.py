@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 
 from cwcc.analysis import load_model
-from cwcc.config.request import read_request
 from cwcc.errors import InputError
 from cwcc.streams import batches
 
@@ -16,14 +15,8 @@ pytestmark = pytest.mark.usefixtures("inline")
 
 @pytest.fixture
 def specs(lab):
-    def read(line):
-        tiny = (
-            f"output_dir={lab.root} task.keys=4 task.anchors=3 model.dim=16 batch_size=8 steps=8 eval_every=4"
-        )
-        settings = dict(word.split("=") for word in f"{tiny} {line}".split())
-        return [each.spec for each in read_request(list(map("=".join, settings.items()))).sweeps[0].members]
-
-    return read
+    tiny = "task.keys=4 task.anchors=3 model.dim=16 batch_size=8 steps=8 eval_every=4"
+    return lambda line: lab.read(f"{tiny} {line}")
 
 
 @pytest.fixture
@@ -40,8 +33,7 @@ def test_fine_tuning_is_a_plain_loop_from_those_weights(lab, specs, first, step,
     runs = specs(f"{scan}{first[:6]}@{step}")
     assert runs == specs(f"{scan}{file}")
     file.unlink()
-    assert lab.run(runs).steps_trained == 8 + 6
-    lab.check(runs)
+    lab.expect(runs, 8 + 6)
 
     rows = torch.tensor(runs[0].task.build().train.tokens).long().view(-1, 4)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3, (0.9, 0.98))
@@ -53,6 +45,7 @@ def test_fine_tuning_is_a_plain_loop_from_those_weights(lab, specs, first, step,
         np.testing.assert_allclose(value, model.state_dict()[name], atol=2e-5)
 
 
+@pytest.mark.extended
 def test_weights_that_do_not_fit_are_refused(specs, first):
     for line, named in [
         (f"{first}@8 task.keys=5", r"token.weight is \[7, 16\] there, and \[8, 16\]"),

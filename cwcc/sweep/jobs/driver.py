@@ -85,9 +85,8 @@ class Driver:
         launcher, jobs = scheduler.launcher, scheduler.jobs
         task = JobTask(self._launch, launcher, scheduler.environment | launcher.worker_environment)
         if not launcher.local:
-            Event(
-                "notice", f"Submitting {count(jobs, 'job')} of {count(launcher.workers_per_job, 'worker')}"
-            ).send()
+            workers = count(launcher.workers_per_job, "worker")
+            Event("notice", f"Submitting {count(jobs, 'job')} of {workers}").send()
         try:
             _submit(scheduler.settings, task, jobs)
             self._succeeded.set()

@@ -18,7 +18,7 @@ from joblib.externals.loky.backend import get_context
 
 from cwcc.store.files import Unreadable, exists, names, read_bytes
 from cwcc.store.launches import Launch
-from cwcc.store.locks import Lock, holder, signature
+from cwcc.store.locks import Lock, is_held, signature
 from cwcc.store.runs import lock_path, read_run
 from cwcc.store.writer import RunWriter
 from cwcc.sweep import worker
@@ -105,7 +105,8 @@ class JobTask:
             with suppress(OSError, Unreadable):
                 held = read_bytes(lock_path(launch.root, name)) == signature(dead.pid, launch.name)
                 run = read_run(launch.root, name) if held else None
-                if run and not run.finished and (lock := launch.lock(name)):
+                lock = launch.lock(name) if run and not run.finished else None
+                if run and lock:
                     with lock:
                         RunWriter(launch.root, run.spec, launch.name).fail(cause, "See the sweep's log too.")
                     Event("failed", cause, name).send()
@@ -117,4 +118,4 @@ class JobTask:
 def any_running(launch: Launch) -> bool:
     """Return whether any job of `launch` is running."""
     jobs = launch.directory / "jobs"
-    return any(holder(jobs / name) is not None for name in names(jobs))
+    return any(is_held(jobs / name) for name in names(jobs))

@@ -82,9 +82,8 @@ class Slurm(Scheduler):
     def prepare(self) -> None:
         settings = self.settings
         # The launcher does not say which jobs are ours until they end, so their name does.
-        settings["name"] = f"{settings['name']}-{self.launch.name}".replace(
-            ",", "_"
-        )  # squeue splits at commas
+        # squeue would split a name at its commas.
+        settings["name"] = f"{settings['name']}-{self.launch.name}".replace(",", "_")
         for name in list(os.environ):  # these would rename our jobs, hide them, or ask before cancelling
             if name.startswith(("SBATCH_JOB_NAME", "SQUEUE_", "SCANCEL_")):
                 del os.environ[name]

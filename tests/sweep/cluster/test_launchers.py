@@ -42,7 +42,7 @@ def test_submitit_local_keeps_to_the_users_gpus_and_resumes_after_a_job_is_kille
     assert worker.environ()["CUDA_VISIBLE_DEVICES"] == visible
     worker.parent().kill()
     worker.resume()
-    assert lab.finish(sweep)[0] == 0
+    lab.finish(sweep, 0)
     check_scan(lab, 5000)
 
 
@@ -59,8 +59,7 @@ def test_slurm_resumes_after_a_time_limit_and_a_cancelled_job(lab, slurm):
         with suppress(psutil.NoSuchProcess):
             worker.resume()
         lab.until(lambda job=job: job not in slurm.jobs())
-    status, printed = lab.finish(sweep)
-    assert status == 0 and "pre-empted or ran out of time" in printed
+    lab.finish(sweep, 0, "pre-empted or ran out of time")
     assert len(set(slurm.jobs("all")) - before) == 3  # one job at a time, for all the runs
     check_scan(lab, LONG)
 
@@ -75,7 +74,7 @@ def test_slurm_jobs_go_when_the_sweep_does(lab, slurm, partition, number, status
     sweep = lab.command(words, env=slurm.environment | habits)
     lab.until(lambda: len(slurm.jobs()) == 3 and (partition == "closed" or lab.runs("running")))
     os.killpg(sweep.pid, number)
-    assert lab.finish(sweep)[0] == status
+    lab.finish(sweep, status)
     lab.until(lambda: not slurm.jobs() and not lab.processes())
     assert not lab.runs("failed")
 
@@ -83,15 +82,15 @@ def test_slurm_jobs_go_when_the_sweep_does(lab, slurm, partition, number, status
 @pytest.mark.extended
 def test_a_job_that_slurm_refuses_gets_one_line(lab, slurm):
     words = f"{SCAN}submitit_slurm hydra.launcher.partition=nowhere"
-    status, printed = lab.finish(lab.command(words, env=slurm.environment))
-    assert status == 1 and printed.count("error: the launcher failed") == 1 and "nvalid partition" in printed
+    printed = lab.finish(lab.command(words, env=slurm.environment), 1, "nvalid partition")
+    assert printed.count("error: the launcher failed") == 1
 
 
 @pytest.mark.extended
 def test_a_ray_task_too_large_for_the_machine_is_refused(lab):
     pytest.importorskip("ray")
-    status, printed = lab.finish(lab.command(f"{PRIVATE_RAY} +hydra.launcher.ray.remote.num_cpus=9999"))
-    assert status == 1 and "num_cpus=9999, but Ray has" in printed
+    sweep = lab.command(f"{PRIVATE_RAY} +hydra.launcher.ray.remote.num_cpus=9999")
+    lab.finish(sweep, 1, "num_cpus=9999, but Ray has")
 
 
 @pytest.mark.extended
@@ -108,9 +107,10 @@ def test_ray_stays_on_loopback_and_resumes(lab):
     assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
     sweep.terminate()
     worker.resume()
-    assert lab.finish(sweep)[0] == 130 and lab.runs("interrupted")
+    lab.finish(sweep, 130)
+    assert lab.runs("interrupted")
     lab.until(
         lambda: not any(each.info["cmdline"] for each in psutil.process_iter(["cmdline"]) if each in family)
     )
-    assert lab.finish(lab.command(f"{PRIVATE_RAY} steps={LONG}"))[0] == 0
+    lab.finish(lab.command(f"{PRIVATE_RAY} steps={LONG}"), 0)
     check_scan(lab, LONG)
