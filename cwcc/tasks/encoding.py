@@ -1,22 +1,21 @@
 """Get the text of a user's file. Data files and config files both come through here."""
 
-import math
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 from cwcc.errors import InputError
 from cwcc.tasks.limits import MAX_FILE_MB
 from cwcc.tasks.wording import printable
 
-# The library tries UTF-16 and UTF-32 only after their byte-order marks: nearly any bytes fit them.
+# With its rarer encodings too, the library takes short Western files for those.
 _ENCODINGS = (
-    "utf_8 utf_16 utf_32 cp1250 cp1251 cp1252 cp1253 cp1255 cp1256 koi8_r cp932 euc_jp gb18030 cp949 cp950"
+    "utf-16 utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp850 cp866 cp874 iso8859-2 "
+    "iso8859-5 iso8859-7 koi8-r koi8-u mac-roman mac-cyrillic cp932 euc-jp gb18030 cp949 big5"
 )
-# What Western text seldom has, and the library does not hold against it: a word without an ASCII letter, as
-# in other scripts, and these characters inside a word, where Polish, Czech and Turkish have common letters.
-_NOT_WESTERN = re.compile(r"(?<![A-Za-z\x80-\xff])[\x80-\xff]{2,}+(?![A-Za-z])|\w[³¹¿ºìùþ][a-z]")
+_SURE = 0.12  # the library's confidence, below which it is often wrong
+# What other scripts look like in Windows-1252: a word without an ASCII letter, or one of these inside a word.
+_NOT_WESTERN = re.compile(r"(?<![^\0-@])(?=\S?\w)[^\0-\x7f\xa0]{2,}+(?![A-Za-z])|[a-z][–ðýþ][a-z]")
 
 
 def read_text(path: Path) -> str:
@@ -38,45 +37,37 @@ def decode(content: bytes, name: str) -> tuple[str, str]:
 
     If `content` is not text, or its encoding is in doubt, an `InputError` calls the file `name`.
     """
-    from charset_normalizer import from_bytes  # workers import the tasks, and never read a user's file
-
-    # With no threshold, every encoding that fits is listed. Examples can be too unlike prose to pass one.
-    readings = from_bytes(
-        content, threshold=math.inf, cp_isolation=_ENCODINGS.split(), preemptive_behaviour=False
-    )
-    named = {encoding: each for each in readings for encoding in each.could_be_from_charset}
-    encoding = _sure_encoding(named, content)
-    if encoding and "\0" not in str(named[encoding]):
-        return re.sub(r"\r\r?\n|\r", "\n", str(named[encoding])), encoding
-    if b"\0" in content:
+    encoding = _encoding(content)
+    try:
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        fault = f"{name}, line {line}: byte 0x{content[error.start]:02X} leaves the encoding unclear"
+        if b"\0" not in content:
+            raise InputError(f"{fault}; save it as UTF-8") from None
+        text = "\0"
+    if "\0" in text:
         raise InputError(f"{name} is not text, but binary or compressed; unpack it, or save it as UTF-8")
-    valid = content.decode(errors="replace").partition("\ufffd")[0].encode()
-    line = valid.count(b"\n") + 1
-    raise InputError(
-        f"{name}, line {line}: byte 0x{content[len(valid)]:02X} leaves the encoding unclear; save it as UTF-8"
-    )
+    return re.sub(r"\r\r?\n|\r", "\n", text), encoding
 
 
-def _sure_encoding(readings: dict[str, Any], content: bytes) -> str | None:
-    """Return the encoding that is beyond doubt among the library's `readings`, which come best first.
-
-    It scores each for `chaos`, how garbled it looks, and for `coherence`, how like some language it is.
-    """
-    for encoding in ("utf_32", "utf_16", "utf_8"):
-        if encoding in readings:
-            return encoding
-    beyond_ascii = len(content) - len(content.decode("ascii", "ignore"))
+def _encoding(content: bytes) -> str:
+    """Return the encoding that the library is sure of, or else UTF-8, which then fails at the first doubt."""
     invalid = len(content) - len(content.decode("utf-8", "ignore").encode())
-    if not readings or 2 * invalid <= beyond_ascii:  # damaged UTF-8
-        return None
-    best, western = next(iter(readings.values())), readings.get("cp1252")
-    foreign = sum(map(len, _NOT_WESTERN.findall(content.decode("latin-1"))))
-    if western and western.chaos < min(best.chaos + 0.25, 1) and 4 * foreign < beyond_ascii:
-        return "cp1252" if invalid == beyond_ascii else None  # or else a part of it is UTF-8
-    close = [
-        each
-        for each in readings.values()
-        if each.chaos < best.chaos + 0.1 and each.coherence > best.coherence - 0.1
-    ]
-    varied = len(set(content).difference(range(128))) >= 8
-    return best.encoding if best.chaos < 0.1 and varied and all(each is best for each in close) else None
+    beyond_ascii = len(content) - len(content.decode("ascii", "ignore"))
+    if 2 * invalid <= beyond_ascii:  # mostly UTF-8, though it may be damaged
+        return "utf-8"
+    from chardet import detect_all  # workers import the tasks, and never read a user's file
+
+    readings = detect_all(content, True, include_encodings=_ENCODINGS.split(), compat_names=False)
+    scores = {each["encoding"]: each["confidence"] for each in readings}
+    scores["cp1252"] = 1.05 * scores.get("cp1252", 0)  # the commonest wins a near tie
+    best = max(scores, key=scores.__getitem__)
+    if best == "cp1252" and invalid < beyond_ascii:  # a part of it is UTF-8
+        return "utf-8"
+    if best and scores[best] >= _SURE:
+        return best
+    # A few accents or symbols are too little for it to go by, and most files with so few are Western.
+    western = content.decode("cp1252", "replace")
+    likely = scores["cp1252"] >= 0.8 * scores[best] or western == content.decode("cp1250", "replace")
+    return "cp1252" if likely and not _NOT_WESTERN.search(western) else "utf-8"

@@ -28,6 +28,11 @@ def test_unicode_comes_back(text):
             "shift_jis",
             "今日は天気がいいです,fine\n私は毎朝コーヒーを飲みます,coffee\n駅はどこですか,station\n",
         ),
+        ("cp1254", "Öğretmen öğrencilere yeni bir kitap verdi,book\nKapıyı açtı,door\n"),  # noqa: RUF001
+        ("cp1250", "Djeca se igraju u vrtu,garden\nSutra ću rano ići na posao,work\n"),
+        ("cp1252", "jump twice,JUMP JUMP\nMüller’s,x\n"),
+        ("cp1252", "3 × 4,12\n12 ÷ 4,3\n"),
+        ("cp1251", "кот,cat\nдом,house\n"),  # noqa: RUF001
         ("gbk", "今天天气很好,fine\n我每天早上喝咖啡,coffee\n她正在看一本书,book\n"),
         ("cp1251", "сегодня хорошая погода,fine\nя пью кофе каждое утро,coffee\nона читает книгу,book\n"),  # noqa: RUF001
     ],
@@ -41,7 +46,7 @@ def test_other_encodings_come_back(encoding, text):
     [
         ("input,output\n猫,cat\n犬,dog\n".encode("shift_jis"), "line 2"),
         ("input,output\n猫,cat\n狗,dog\n".encode("gbk"), "line 3"),
-        ("input,output\nкот,cat\nдом,house\n".encode("cp1251"), "line 2"),  # noqa: RUF001
+        ("input,output\nkedi,cat\nağaç,tree\n".encode("cp1254"), "line 3"),
         ("input,output\ncafé,coffee\nthé,tea".encode() + b"\xa0\n", "line 3: byte 0xA0"),
         ("книга,book\n".encode() * 99 + b"\xe9", "line 100: byte 0xE9"),
         ("thé,tea\n".encode() + "café,coffee\n".encode("cp1252") * 9, "line 2: byte 0xE9"),
