@@ -7,6 +7,7 @@ keep their own references to it, and would pass a replacement by.
 """
 
 import inspect
+import sys
 import traceback
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection
@@ -16,6 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
+from torch.utils._pytree import tree_leaves
 
 from cwcc.errors import InputError
 
@@ -38,7 +40,13 @@ def unwrap(optimizer: Optimizer, wanted: set[Tensor], known: Collection[Tensor])
     layers = [optimizer]
     for layer in layers:
         inside = [inner for inner in _optimizers_in(layer) if inner not in layers]
-        layers += [inner for inner in inside if wanted <= parameters_of(inner)][:1]
+        whole = [inner for inner in inside if wanted <= parameters_of(inner)]
+        if len(whole) > 1 and not set(whole[1:]) <= set(_optimizers_in(whole[0])):
+            raise InputError(
+                f"{type(layer).__name__} has several optimizers for the same parameters; "
+                "attach a ScheduledDecay to each of those"
+            )
+        layers += whole[:1]
     shares = {inner: parameters_of(inner) for inner in inside}
     if any(held and held.isdisjoint(known) for held in shares.values()):
         raise InputError(
@@ -58,9 +66,10 @@ def copy_of_weights(optimizer: Optimizer, parameters: Collection[Tensor]) -> str
     copies: Counter[str] = Counter()
     for parameter in parameters:
         for key, value in getattr(optimizer, "state", {}).get(parameter, {}).items():
-            if isinstance(value, Tensor) and value.shape == parameter.shape:
-                distance = (value.to(parameter) - parameter).norm()
-                if distance < parameter.norm() / 4:
+            # SAM takes its `old_p` anew at each step. A schedule-free optimizer's `z` may be far away.
+            if isinstance(value, Tensor) and value.shape == parameter.shape and key != "old_p":
+                near = (value.to(parameter) - parameter).norm() < parameter.norm() / 4
+                if near or (key == "z" and hasattr(optimizer, "eval")):
                     copies[key] += 1
     return next((key for key, count in copies.items() if 2 * count > len(parameters)), None)
 
@@ -74,7 +83,7 @@ def restored_without_us(optimizer: Optimizer) -> bool:
     """
     group = optimizer.param_groups[0]
     ordinary_load = next(iter(group)) != "params" and getattr(optimizer, "state", None)
-    if _ATTRIBUTE in vars(optimizer) or ordinary_load:
+    if _ATTRIBUTE in vars(optimizer) or ordinary_load or "torch.distributed.checkpoint" not in sys.modules:
         return False
     pairs = [
         (default, group[key])
@@ -113,12 +122,7 @@ class _Attachment:
 
 def _optimizers_in(wrapper: Optimizer) -> list[Optimizer]:
     """Return the optimizers that `wrapper` keeps as attributes, alone or in lists or dicts."""
-    found: list[Any] = []
-    for value in vars(wrapper).values():
-        if isinstance(value, dict):
-            value = list(value.values())
-        found += value if isinstance(value, list | tuple) else [value]
-    return [each for each in found if hasattr(each, "param_groups")]
+    return list(dict.fromkeys(each for each in tree_leaves(vars(wrapper)) if hasattr(each, "param_groups")))
 
 
 def _class_to_wrap(optimizer: Optimizer) -> type | None:

@@ -155,6 +155,14 @@ class Lookahead(SGD):
             weight.data.copy_(slow.lerp_(weight.data, 0.5))
 
 
+def test_a_wrapper_of_several_optimizers_for_one_weight_is_refused():
+    model = ones()
+    wrapper = SGD(model.parameters(), 1)
+    wrapper.phases = [{"optimizer": kind(model.parameters(), 1)} for kind in (Adam, SGD)]
+    with pytest.raises(InputError, match="several optimizers"):
+        ScheduledDecay(model, wrapper, DECAY)
+
+
 def schedule_free(parameters, lr):
     optimizer = pytest.importorskip("schedulefree").AdamWScheduleFree(parameters, lr)
     optimizer.train()
