@@ -63,7 +63,7 @@ def metric_of(
     if runs is not None and (name not in runs or pd.api.types.infer_dtype(runs[name]) == "string"):
         raise InputError(f"metric must name a column of numbers, and {name!r} does not")
     if margin is not None:
-        margin = number("margin", margin, positive=True)
+        margin = number("margin", margin, positive=True, below=1 if name.endswith("acc") else math.inf)
     elif name.endswith("acc"):
         margin = MATCH
     natural = (0.0, 1.0) if name.endswith(("acc", "accuracy")) or name == "bridge" else (-math.inf, math.inf)

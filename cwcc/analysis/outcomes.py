@@ -71,8 +71,14 @@ def scores(runs: pd.DataFrame, metric: str | Metric) -> pd.Series:
     To leave out a diverged run would flatter its setting, so it gets the `worst_score` among `runs`.
     """
     metric, status = metric_of(metric), statuses(runs)
-    values = runs[metric.name].astype(float).where(status == "done")
+    values = runs[metric.name].astype(float)
+    values = values.where(np.isfinite(values) & (status == "done"))
     return values.mask(status == "diverged", worst_score(values, metric))
+
+
+def scored(runs: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    """Return `runs` with their `scores` as the metric, so that any part of them has the same scores."""
+    return runs.assign(**{metric.name: scores(runs, metric), "status": "done"})
 
 
 def main_metric(runs: pd.DataFrame) -> str:

@@ -12,7 +12,16 @@ import pandas as pd
 
 from cwcc.analysis.intervals import Bounds, Interval, interval, share_interval, spearman_interval
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import Thresholds, classify, ended, finished, left_out, outcome_counts, scores
+from cwcc.analysis.outcomes import (
+    Thresholds,
+    classify,
+    ended,
+    finished,
+    left_out,
+    outcome_counts,
+    scored,
+    scores,
+)
 from cwcc.analysis.settings import Names, groups, identify, names, require
 from cwcc.errors import InputError, number
 
@@ -89,14 +98,16 @@ def estimate(
         one is left out.
     """
     judged = metric_of(metric, runs, bounds=bounds)
+    runs, keys = identify(runs, by, across)
+    table = scored(runs, judged)
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
-        values = by_seed(group, judged, pooled=bool(across))
+        values = by_seed(table.loc[group.index], judged, pooled=bool(across))
         result = interval(values, statistic, confidence=confidence, bounds=judged.bounds, method=method)
         counts = {"seeds": len(values), **left_out(group), "sd": values.std()}
         return counts | interval_columns(statistic, result, confidence)
 
-    return for_each_group(*identify(runs, by, across), row)
+    return for_each_group(runs, keys, row)
 
 
 def share_reasoning(
@@ -192,7 +203,8 @@ def grok_steps(curves: pd.DataFrame, threshold: float = GROKKED) -> pd.DataFrame
 
 def grok_times(runs: pd.DataFrame, confidence: float = 0.95) -> dict[str, Any]:
     """Return the row of `time_to_grok` for one setting's `runs`, as `grok_steps` gives them."""
-    steps = by_seed(ended(runs).assign(status="done"), "grok_step")
+    steps = ended(runs)["grok_step"]
+    by_seed(runs, "step")  # refuses a seed that would count twice
     result = interval(steps, "median", confidence=confidence, bounds=(0, math.inf))
     never = sum(steps == math.inf)
     return {

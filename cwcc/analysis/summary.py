@@ -7,7 +7,7 @@ import pandas as pd
 from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.labels import interval_text, short_name, value_text
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import UNFINISHED, Thresholds, classify, outcome_counts
+from cwcc.analysis.outcomes import UNFINISHED, Thresholds, classify, outcome_counts, scored
 from cwcc.analysis.settings import custom_metrics, essential, identify, varying
 from cwcc.analysis.statistics import by_seed, for_each_group, grok_steps, grok_times, mean_interval
 
@@ -33,12 +33,12 @@ def summary_table(
     runs, keys = identify(classify(runs, thresholds))
     if not varying(runs, keys):
         keys += list(runs.filter(_OF_A_LONE_SETTING))
-    name = judged.name
+    name, table = judged.name, scored(runs, judged)
     others = [*custom_metrics(runs), "train_acc", "ood_token_acc", "ood_acc"]
     grokking = grok_steps(curves).drop_duplicates("run_id") if curves is not None and len(curves) else None
 
     def row(group: pd.DataFrame) -> dict[str, Any]:
-        cells, values = {}, by_seed(group, judged)
+        cells, values = {}, by_seed(table.loc[group.index], judged)
         if "budget" in group:  # it differs by seed under a schedule that reacts to the run
             budgets = group["budget"]
             cells["budget"] = budgets.mean() if budgets.nunique() > 1 else budgets.max()

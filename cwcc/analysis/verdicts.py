@@ -4,6 +4,7 @@ Runs of one seed share their data, initial weights and batches, so they pair. Th
 goes from memorizing to reasoning, where a median would overlook up to half of them.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from cwcc.analysis.intervals import ENOUGH_SEEDS, Vector, interval
 from cwcc.analysis.metric import Metric, metric_of
-from cwcc.analysis.outcomes import fitted, left_out, scores
+from cwcc.analysis.outcomes import ended, fitted, left_out, scored, scores, statuses
 from cwcc.analysis.statistics import by_seed
 
 ERROR_RATE = 0.05
@@ -92,10 +93,20 @@ def paired_scores(
     runs: pd.DataFrame, references: pd.DataFrame, metric: Metric, pooled: bool = False
 ) -> tuple[pd.Series, pd.Series]:
     """Return the scores of both sides by seed, on the seeds that have ended on both."""
-    both = pd.concat([runs, references], ignore_index=True)
-    both = both.assign(**{metric.name: scores(both, metric), "status": "done"})
+    both = scored(pd.concat([runs, references], ignore_index=True), metric)
     ours, theirs = by_seed(both[: len(runs)], metric, pooled), by_seed(both[len(runs) :], metric, pooled)
     return ours.align(theirs, join="inner")
+
+
+def obstacle(sides: Sequence[pd.DataFrame], metric: Metric) -> str:
+    """Return why the scores of the runs on two `sides` cannot be judged, or "" if they can."""
+    both = pd.concat(sides, ignore_index=True)
+    shares = [(statuses(side) == "diverged").mean() for side in sides]
+    # Without bounds there is no worst score, and any that stands in for it may be too kind.
+    if max(shares) >= 0.5 or (max(shares) > 0 and not metric.bounded):
+        return f"{left_out(both)['diverged']} of {len(both)} runs diverged, so lower the rate or the strength"
+    lost = sum(scores(both, metric).isna() & (statuses(both) == "done"))
+    return f"{metric.name} is no finite number in {lost} of {len(both)} runs" if lost else ""
 
 
 def compare(
@@ -110,18 +121,19 @@ def compare(
     metric = metric_of(metric, runs)
     ours, theirs = paired_scores(runs, references, metric, pooled)
     result = judge(ours, theirs, metric, confidence, method)
-    sides = [side[side["seed"].isin(ours.index)] for side in (runs, references)]
-    diverged = [left_out(side)["diverged"] for side in sides]
-    if any(diverged):
-        sizes = [len(side) for side in sides]
-        note = f"{sum(diverged)} of {sum(sizes)} runs diverged"
-        # Without bounds there is no worst score, and any that stands in for it may be too kind.
-        if max(np.divide(diverged, sizes)) >= 0.5 or not metric.bounded:
-            return result._replace(
-                verdict=UNSETTLED, note=f"{note}: too many to judge, so lower the rate or the strength"
-            )
-        result = result._replace(note=result.note or f"{note}, and get the worst score")
-    if result.seeds and not fitted(pd.concat(sides), metric).any():
+    seeds = set(ended(runs)["seed"]) & set(ended(references)["seed"])
+    if not seeds:
+        return result
+    sides = [ended(side[side["seed"].isin(seeds)]) for side in (runs, references)]
+    note = obstacle(sides, metric)
+    if note:
+        return result._replace(verdict=UNSETTLED, note=note)
+    fits = [fitted(side, metric).mean() for side in sides]
+    if not any(fits):
         note = "no run on either side fitted the training set, so try more steps"
         return result._replace(verdict=NO_VERDICT, note=note)
-    return result
+    if result.verdict == NO_DIFFERENT and min(fits) < 0.5:
+        return result._replace(verdict=NO_VERDICT, note="most runs on one side did not fit the training set")
+    diverged = left_out(pd.concat(sides))["diverged"]
+    note = f"{diverged} of {sum(map(len, sides))} runs diverged, and get the worst score"
+    return result._replace(note=result.note or note) if diverged else result

@@ -12,10 +12,10 @@ from cwcc.analysis.edges import Edges, find_edges
 from cwcc.analysis.intervals import ENOUGH_SEEDS
 from cwcc.analysis.labels import short_name
 from cwcc.analysis.metric import MATCH, Metric, metric_of
-from cwcc.analysis.outcomes import Thresholds, classify, fitted, scores
+from cwcc.analysis.outcomes import Thresholds, classify, ended, fitted, scores
 from cwcc.analysis.references import Pair, Reference, pairs, steps_after
 from cwcc.analysis.settings import TREATMENTS, codes, groups, varying
-from cwcc.analysis.verdicts import NEGLIGIBLE, differences, paired_scores
+from cwcc.analysis.verdicts import NEGLIGIBLE, differences, obstacle, paired_scores
 from cwcc.errors import InputError
 
 # Settings that may follow the onset, and what then stays the same in their place.
@@ -90,6 +90,8 @@ def scan_edges(
 ) -> Edges:
     """Return `find_edges` of a scan, with the verdicts that its gains alone cannot give."""
     edges = find_edges(scan.gains.columns, scan.gains, metric, confidence, level)
+    if edges.seeds and obstacle([ended(scan.runs), ended(scan.references)], metric):
+        edges = edges._replace(verdict="undecided")
     fits = fitted(scan.runs[scores(scan.runs, metric).notna()], metric, thresholds)
     if not edges.seeds or (edges.verdict == "window" and fits.any()):
         return edges

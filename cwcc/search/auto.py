@@ -132,7 +132,7 @@ def _readable(answers: pd.DataFrame) -> Iterator[str]:
     table = answers[[*settings, "reference", "difference", "low", "high", "seeds", "answer"]]
     yield to_aligned(table.dropna(axis=1, how="all").rename(columns=short_name))
     for _, row in answers[answers["note"] != ""].iterrows():
-        yield f"note: {describe(row[settings].to_dict())}: {row['note']}"
+        yield ": ".join(filter(None, ["note", describe(row[settings].to_dict()), row["note"]]))
     yield (
         f"The difference is the mean over seeds of a setting's {answers['metric'][0]} less its reference's. "
         f"All the intervals hold at once with {1 - ERROR_RATE:.0%} confidence."

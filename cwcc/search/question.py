@@ -17,8 +17,9 @@ from cwcc.analysis.loggers import Logger
 from cwcc.analysis.selection import Found, read_runs
 from cwcc.config.callbacks import Callbacks
 from cwcc.config.request import Request
+from cwcc.errors import InputError
 from cwcc.search.looks import Looks, record_looks
-from cwcc.search.rounds import Sweeps, Tables, Unfinished, run_ids
+from cwcc.search.rounds import Sweeps, Tables, Unfinished, metric_for, run_ids
 from cwcc.store import Run, Store
 from cwcc.sweep.estimate import dry_run
 from cwcc.sweep.launch import Outcome, run_sweeps
@@ -90,6 +91,16 @@ def finished(store: Store, sweep: Sweep) -> list[Found]:
     return [Found(store, run, sweep.experiment, arm) for run, arm in stored if run and run.finished]
 
 
+def _require_measured(store: Store, sweep: Sweep) -> None:
+    """Raise `InputError` if a stored run of `sweep` is older than the metric by which it would be judged."""
+    name = metric_for(sweep).name
+    for found in [] if name.startswith("ood_") else finished(store, sweep):
+        if found.run.status == "done" and name not in found.run.metrics:
+            raise InputError(
+                f"metric={name}: run {found.run.run_id} was stored without it; use a new output_dir"
+            )
+
+
 class _Trainer:
     """Trains the rounds of `question` as ordinary sweeps, and tells the request's logger and callbacks."""
 
@@ -105,6 +116,8 @@ class _Trainer:
 
     def train(self, sweeps: Sweeps) -> Tables:
         request, listed = self.request, list(sweeps.values())
+        for sweep in listed:
+            _require_measured(Store(request.output_dir), sweep)
         self.callbacks.start_runs(listed)
         self.logger.start_runs(listed)
         outcome = run_sweeps(listed, request.output_dir, request.launcher, on_run=self.end_run)

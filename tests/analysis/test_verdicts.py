@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cwcc.analysis import paired_difference
+from cwcc.analysis import estimate, paired_difference, summary_table
 from cwcc.analysis.references import pairs
 from cwcc.analysis.verdicts import can_settle, judge
 
@@ -51,7 +51,9 @@ ONE_DIVERGED = ["diverged"] + ["done"] * 23
         (0.0, 0.0, {}, "no verdict", "0 in every run"),
         (0.1, 0.1, {"train_acc": 0.1}, "no verdict", "either side fitted"),
         (0.0, 0.9, {"train_acc": [0.1] * 12 + [1] * 12}, "worse", ""),
-        (0.9, 0.1, {"status": ["diverged"] * 6 + ["done"] * 18}, "unsettled", "too many"),
+        (0.9, 0.1, {"status": ["diverged"] * 6 + ["done"] * 18}, "unsettled", "6 of 24 runs diverged"),
+        (0.9, 0.1, {"ood_acc": [np.nan] + [0.9] * 11 + [0.1] * 12}, "unsettled", "no finite number in 1"),
+        (0.1, 0.1, {"train_acc": [0.1] * 12 + [1] * 12, "margin": 0.5}, "no verdict", "one side"),
         (1.0, 2.0, {"metric": "ood_loss"}, "better", ""),
         (1.0, 2.0, {"metric": "mine"}, "worse", ""),
         (1.0, 2.0, {"metric": "-mine"}, "better", ""),
@@ -61,7 +63,16 @@ ONE_DIVERGED = ["diverged"] + ["done"] * 23
 )
 def test_verdicts(a, b, options, verdict, note):
     row = paired([a] * 12, [b] * 12, **options)
-    assert (row["verdict"], row["seeds"]) == (verdict, 12) and note in row["note"]
+    assert row["verdict"] == verdict and note in row["note"]
+    assert row["seeds"] == (11 if "finite" in note else 12)
+
+
+def test_a_setting_that_diverges_gets_the_worst_loss_of_the_whole_frame():
+    status = ["done"] + ["diverged"] * 3 + ["done"] * 4
+    runs = pd.DataFrame({"arm": list("aaaabbbb"), "seed": [*range(4)] * 2, "status": status})
+    runs = runs.assign(ood_loss=[1.0] * 4 + [2.0] * 4, ood_acc=0.5, train_acc=1.0)
+    assert estimate(runs, "ood_loss")["mean"].tolist() == [1.75, 2]
+    assert summary_table(runs, metric="ood_loss")["ood_loss"].tolist() == [1.75, 2]
 
 
 def test_diverging_is_no_gain_where_guessing_beats_the_reference():

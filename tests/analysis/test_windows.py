@@ -53,6 +53,7 @@ def test_each_scan_has_its_edges(part):
         (scan([0] * 5, seeds=24, base=0), "undecided", "No window shows yet"),
         (scan([0] * 5, base=0.9), "reasons_without_decay", "reason without"),
         (scan([0] * 5, train_acc=0.2), "unfitted", "did not fit"),
+        (scan([0] * 5, base=0.9, status=["diverged"] + ["done"] * 5), "undecided", "A possible window"),
         (scan([0.8] * 5).dropna(), "undecided", "add none"),
     ],
 )

@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 
@@ -180,6 +181,17 @@ def test_an_unfinished_round_gives_no_answer(tmp_path, monkeypatch, status):
     monkeypatch.setattr(question, "run_sweeps", lambda *_, **__: outcome)
     assert add_seeds(request(TWO)) == (outcome, "")
     assert not (tmp_path / "answers.csv").exists()
+
+
+def test_stored_runs_that_lack_the_metric_are_refused(tmp_path):
+    words = f"{TINY} {TWO} looks=[6] metric=grad_norm"
+    add_seeds(request(words))
+    path = next(tmp_path.glob("outputs/runs/*/result.json"))
+    result = json.loads(path.read_text())
+    del result["metrics"]["grad_norm"], result["checksum"]
+    path.write_text(json.dumps(result))
+    with pytest.raises(InputError, match=f"grad_norm: run {path.parent.name}"):
+        add_seeds(request(words))
 
 
 def test_a_dry_run_gives_the_least_and_the_most(tmp_path, capsys):

@@ -69,7 +69,7 @@ def prepared(
     runs, keys = identify(with_bands(runs if "arm" in drawn else without_plain_arms(runs), metric))
     one_row_a_run(runs, keys)
     metric = metric_of(metric, bounds=options.get("bounds"))
-    return runs.assign(score=pd.concat(scores(rows, metric) for _, rows in groups(runs, keys))), keys
+    return runs.assign(score=scores(runs, metric)), keys
 
 
 def ends(values: pd.Series, metric: Metric, options: dict) -> tuple[float, float]:
