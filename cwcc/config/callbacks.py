@@ -7,7 +7,7 @@ the training begins, and each `on_job_end` when its run ends.
 import copy
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,19 @@ from cwcc.store import Run, Store
 from cwcc.store.launches import writable
 from cwcc.store.runs import run_directory
 from cwcc.sweep.sweep import Member, Sweep
+
+
+@contextmanager
+def _holding(state: dict[str, Any], attributes: dict[str, Any]) -> Iterator[None]:
+    """Give a callback's `state` these earlier `attributes` for a while. What it does to them still counts."""
+    latest = {name: state.get(name) for name in attributes}
+    state.update(attributes)
+    yield
+    for name, given in attributes.items():
+        if state.get(name) is given:
+            state[name] = latest[name]
+        elif all(isinstance(each, int) for each in (state.get(name), given, latest[name])):  # a count
+            state[name] += latest[name] - given
 
 
 class Callbacks:
@@ -94,17 +107,10 @@ class Callbacks:
             status=JobStatus.COMPLETED if run.finished else JobStatus.FAILED,
         )
         self._last.return_value = run.metrics if run.finished else RuntimeError(run.error)
-        latest = self._swap(self._open.pop(run.run_id))
-        self._call("on_job_end", config, job_return=self._last)
-        self._swap(latest)
-
-    def _swap(self, attributes: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Give each callback its `attributes`, and return those that they replace."""
-        replaced = []
-        for state, values in zip(self._states, attributes, strict=True):
-            replaced.append({name: state.get(name) for name in values})
-            state.update(values)
-        return replaced
+        with ExitStack() as stack:
+            for state, attributes in zip(self._states, self._open.pop(run.run_id), strict=True):
+                stack.enter_context(_holding(state, attributes))
+            self._call("on_job_end", config, job_return=self._last)
 
     def _job_config(self, run_id: str) -> DictConfig:
         number, member = self._started[run_id]

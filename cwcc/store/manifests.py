@@ -164,10 +164,15 @@ def _words(command: str) -> list[str]:
 def portable(command: str) -> str:
     """Return `command` without `output_dir`, and with the absolute path of each file cut to its name.
 
-    A value that only looks like a path, such as a separator or a pattern, stays as it is.
+    Files of one name keep the folders that tell them apart. A value that only looks like a path, such as a
+    separator or a pattern, stays as it is.
     """
+    words = _words(command)
+    found = {path[0] for word in words for path in _PATH.finditer(word)}
+    paths = set(filter(os.path.exists, found))  # unlike pathlib's, it takes too long a name
 
     def shorten(path: re.Match[str]) -> str:
-        return path[1] if os.path.exists(path[0]) else path[0]  # noqa: PTH110 (false for too long a name)
+        folders = [Path(each).parent for each in paths if Path(each).name == path[1]]
+        return os.path.relpath(path[0], os.path.commonpath(folders)) if path[0] in paths else path[0]
 
-    return shlex.join(_PATH.sub(shorten, word) for word in _words(command))
+    return shlex.join(_PATH.sub(shorten, word) for word in words)

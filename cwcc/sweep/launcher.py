@@ -75,5 +75,7 @@ class Launcher:
             return asked
         from joblib import cpu_count
 
-        gpus = {spec.device for spec in specs} - {"cpu"}
-        return min([cpu_count() + 1 + asked, *(WORKERS_PER_GPU * count_gpus(device) for device in gpus)])
+        gpus = [count_gpus(device) for device in {spec.device for spec in specs} - {"cpu"}]
+        if gpus and self.settings.get("gpus_per_node"):
+            gpus.append(self.settings["gpus_per_node"])
+        return min([cpu_count() + 1 + asked, *(WORKERS_PER_GPU * count for count in gpus)])

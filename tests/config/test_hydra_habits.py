@@ -170,6 +170,20 @@ def test_callbacks_hear_what_they_hear_under_stock_hydra(seeds, monkeypatch):
 
 
 @pytest.mark.extended
+def test_a_callback_keeps_its_count_of_open_jobs(monkeypatch, capsys):
+    Path("counter.py").write_text(
+        "from hydra.experimental.callback import Callback\n"
+        "class Count(Callback):\n"
+        "    open = 0\n"
+        "    def on_job_start(self, **_): self.open += 1\n"
+        "    def on_job_end(self, **_): self.open -= 1\n"
+        "    def on_multirun_end(self, **_): print('open jobs:', self.open)\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert main(f"seed=0,1,2 {TINY} +hydra.callbacks.a._target_=counter.Count".split()) == 0
+    assert "open jobs: 0" in capsys.readouterr().out
+
+
 def test_hydras_own_callbacks_get_each_runs_own_job(caplog):
     added = "+hydra.callbacks.{0}._target_=hydra.experimental.callbacks.{0}Callback"
     line = f"train seed=0,1 {TINY} {added.format('PickleJobInfo')} {added.format('LogJobReturn')}"

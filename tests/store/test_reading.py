@@ -108,10 +108,11 @@ def test_reading_imports_nothing_heavy():
             "train --config-dir {here}/ 'task.train={here}/my a.txt,{here}/my a.txt'",
             "train --config-dir data 'task.train=my a.txt,my a.txt'",
         ),
+        ("train a={here}/data b={here}", "train a=data/data b=data"),
         ("train hydra/launcher=ray task.separator=/ a=/x/y/ b=c/", None),
     ],
 )
 def test_a_manifest_command_has_no_absolute_path(tmp_path, typed, kept):
-    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "data").mkdir(parents=True)
     (tmp_path / "data" / "my a.txt").touch()
     assert portable(typed.format(here=tmp_path / "data")) == (kept or typed)

@@ -29,15 +29,18 @@ def test_workers_are_few_and_spread_evenly(monkeypatch):
         use_device(ON_GPU, slot)
     assert sorted(chosen) == [0, 0, 1, 1, 2, 2]
     assert (Launcher().workers([RunSpec()]), Launcher(settings={"n_jobs": 9}).workers([ON_GPU])) == (64, 9)
+    assert Launcher("submitit_local", {"gpus_per_node": 1}).workers([ON_GPU]) == 2
 
 
-def test_workers_are_numbered_across_jobs(lab, monkeypatch):
+def test_workers_are_numbered_across_jobs_and_tasks(lab, monkeypatch):
     slots, launch = [], Launch(lab.root, "any")
     launch.directory.mkdir(parents=True)
     monkeypatch.setattr(JobTask, "_work", lambda self, slot, signals: slots.append(slot))
-    task = JobTask(launch, Launcher("basic", {"cpus_per_task": 2}), {})
-    _submit({"_target_": "hydra._internal.core_plugins.basic_launcher.BasicLauncher"}, task, jobs=3)
-    assert sorted(slots) == list(range(6))
+    task = JobTask(launch, Launcher("basic", {"cpus_per_task": 2, "tasks_per_node": 2}), {})
+    for rank in "01":
+        monkeypatch.setenv("SLURM_LOCALID", rank)
+        _submit({"_target_": "hydra._internal.core_plugins.basic_launcher.BasicLauncher"}, task, jobs=3)
+    assert sorted(slots) == list(range(12))
 
 
 def test_a_device_is_looked_for_where_the_run_trains(lab, monkeypatch):

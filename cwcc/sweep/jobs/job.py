@@ -66,7 +66,7 @@ class JobTask:
                 os.environ[variable] = value
         # Workers are numbered across jobs and their tasks, so that they spread over a machine's GPUs.
         rank = int(os.getenv("SUBMITIT_LOCAL_LOCALID") or os.getenv("SLURM_LOCALID") or 0)
-        first = (HydraConfig.get().job.num + rank) * workers
+        first = (HydraConfig.get().job.num * self.launcher.settings.get("tasks_per_node", 1) + rank) * workers
         # Slurm warns of pre-emption with SIGTERM, and submitit of the time limit with SIGUSR2.
         with (
             Lock(directory / "jobs" / name),
