@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from cwcc.analysis.load import LoadWarning, metrics_frame
 from cwcc.analysis.selection import Directory, Found, completed
 from cwcc.engines.selection import require_engines
-from cwcc.engines.trainer import Trainer
+from cwcc.engines.trainer import INCOMPLETE, Trainer
 from cwcc.errors import InputError, whole
 from cwcc.spec import RunSpec
+from cwcc.spec.interventions import CustomIntervention
 from cwcc.store import Checkpoint, Run, Store
 from cwcc.store.checkpoints import checkpoint_name, read_checkpoint
 from cwcc.store.files import Unreadable, names
@@ -52,18 +53,17 @@ def _models(store: Store, run: Run, steps: list[int]) -> Iterator[tuple[int, "nn
 
     spec, dataset = store.with_source(run.spec), store.dataset(run.spec)
     recorded = metrics_frame([Found(store, run)]).set_index("step")["weight_norm_sq"].dropna()
-    trainer = None
+    trainer, may_alter = None, isinstance(spec.intervention, CustomIntervention)
     for step in steps:
         checkpoint = _checkpoint(store, run, step)
-        if checkpoint and checkpoint.step == step:
-            state = checkpoint.state
+        if checkpoint and checkpoint.step == step and not (may_alter and INCOMPLETE in checkpoint.state):
+            module = module_at(spec, dataset, checkpoint.state)
         else:
             trainer = trainer or Trainer(_runnable(spec), dataset)
             if checkpoint and checkpoint.step > trainer.step:
                 trainer.restore(checkpoint.state, checkpoint.step)
             trainer.advance(step)
-            state = trainer.state()
-        module = module_at(spec, dataset, state)
+            module = trainer.engine.altered_model() or module_at(spec, dataset, trainer.state())
         norm = sum(float(value.detach().double().square().sum()) for value in module.parameters())
         if step in recorded and not math.isclose(norm, recorded[step], rel_tol=1e-9):
             text = f"the replay of {run.run_id} is not exact: another CPU, engine or version gives other bits"

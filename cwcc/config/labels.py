@@ -1,5 +1,7 @@
 """A sweep out of its runs: its members, what it is called, and what it is judged by."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 from cwcc.config.expansion import Run
@@ -31,14 +33,19 @@ def shared(key: str, runs: list[Run]) -> Any:
     return read_value(key, first)
 
 
-def _require_metric(metric: str, spec: RunSpec) -> None:
-    """Raise `InputError` unless the run `spec` records `metric`. The user's NAME may give NAME_KEY."""
-    column = metric.removeprefix("-")
-    columns = [*COLUMNS, *(f"condensation_{layer + 1}" for layer in range(getattr(spec.model, "depth", 0)))]
+def _require_metric(metric: str, spec: RunSpec, own: Mapping[str, float]) -> None:
+    """Raise `InputError` unless the run `spec` records `metric`. `own` has what the user's metrics gave."""
+    column, depth = metric.removeprefix("-"), getattr(spec.model, "depth", 0)
+    columns = [name for name in COLUMNS if name != "bridge" or depth > 1]
+    columns += [f"condensation_{layer + 1}" for layer in range(depth)]
     columns += [name + score for name in getattr(spec.task, "tests", ()) for score in ("_acc", "_loss")]
-    own = any(f"{column}_".startswith(f"{name}_") for name, _ in spec.metrics.named)
-    if not (column in columns or own or (column == "ood_token_acc" and spec.task.build().sequences)):
+    columns += list(own) if spec.metrics.named else []
+    if not (column in columns or (column == "ood_token_acc" and spec.task.build().sequences)):
         raise InputError(f"metric={metric} is not measured: choose {', '.join(columns)}, or one of +metrics")
+    if column.endswith(("acc", "accuracy")) and own.get(column, 0) > 1:
+        raise InputError(
+            f"metric={metric} gave {own[column]:g}: an accuracy lies in [0, 1], so scale or rename it"
+        )
 
 
 def make_sweep(experiment: str | None, command: str, runs: list[Run], builder: SpecBuilder) -> Sweep:
@@ -55,9 +62,10 @@ def make_sweep(experiment: str | None, command: str, runs: list[Run], builder: S
             raise InputError(f"name and tags must each be a word or a line of text, not {label!r}")
     if metric:
         for spec in {(spec.task, spec.model, spec.metrics): spec for _, _, spec in runs}.values():
-            _require_metric(metric, spec)
-    margin = None if margin is None else number("margin", margin, positive=True)
+            _require_metric(metric, spec, builder.own_metrics)
     metric = metric or runs[0].spec.task.metric
+    if margin is not None:
+        margin = number("margin", margin, positive=True, below=1 if metric.endswith("acc") else math.inf)
     return Sweep(
         experiment, command, tuple(members.values()), name, tuple(dict.fromkeys(tags)), metric, margin
     )

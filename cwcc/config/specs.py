@@ -174,6 +174,7 @@ class SpecBuilder:
         self._chooser = EngineChooser()
         self._starts = StartingPoints()
         self.notices = self._chooser.notices  # an ordered set of lines to show
+        self.own_metrics = self._chooser.own_metrics
         self._parts: dict[Any, Any] = {}
 
     def warn(self, line: str) -> None:

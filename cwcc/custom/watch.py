@@ -96,6 +96,8 @@ class _Hasher(pickle.Pickler):
             inside = value.detach().to_dense().cpu().flatten().clone().view(torch.uint8).numpy().tobytes()
         elif isinstance(value, CellType | GeneratorType | staticmethod | classmethod):
             inside = gc.get_referents(value)
+        elif hasattr(type(value), "cache_info") and str(value.__module__).startswith(PACKAGE):
+            inside = value.cache_info().currsize
         else:
             with suppress(Exception):  # a file, a lock or a module cannot be looked into
                 reduced = value.__reduce_ex__(4)

@@ -5,6 +5,7 @@ native engine, everything that the forward and backward passes look up is compar
 anything differs, autograd does the work.
 """
 
+import re
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -20,6 +21,7 @@ from cwcc.engines.interface import Scores
 from cwcc.engines.native.engine import NativeEngine
 from cwcc.engines.torch import model as definition
 from cwcc.engines.torch.engine import TorchEngine
+from cwcc.engines.torch.exactness import GLOBAL_HOOKS
 from cwcc.spec import AdamW, RunSpec
 from cwcc.spec.interventions import Batches, Intervention
 from cwcc.spec.optimizers import CustomOptimizer
@@ -28,11 +30,8 @@ from cwcc.tasks import Dataset, Examples
 _LAYERS = nn.Linear, nn.LayerNorm, nn.Embedding, definition.Block, definition.Transformer
 _FUNCTIONS = "linear", "layer_norm", "embedding", "gelu", "scaled_dot_product_attention", "cross_entropy"
 _FUSABLE = torch.optim.Adam, torch.optim.AdamW
-_GLOBAL_HOOKS = [
-    hooks
-    for name, hooks in vars(nn.modules.module).items()
-    if name.startswith(("_global_forward", "_global_backward")) and isinstance(hooks, dict)
-]
+# Torch does not show whether these are in use, so code that names one gets autograd throughout.
+_UNSEEN = re.compile("saved_tensors_hooks|get_gradient_edge|next_functions|DispatchMode")
 
 
 def _code() -> list[Any]:
@@ -71,7 +70,7 @@ class _Wiring:
             _identical(self._objects, self._present_objects())
             and self._kinds == self._present_kinds()
             and not any(each._backward_hooks or each._post_accumulate_grad_hooks for each in self._parameters)
-            and not any(_GLOBAL_HOOKS)
+            and not any(GLOBAL_HOOKS)
             and _identical(_UNPATCHED, _code())
             and not torch.is_autocast_enabled("cpu")
             and not torch.overrides.has_torch_function(self._parameters)
@@ -83,7 +82,7 @@ def _adam_step(adam: torch.optim.Adam) -> None:
     (group,) = adam.param_groups
     parameters, gradients = group["params"], [each.grad for each in group["params"]]
     states = [adam.state[each] for each in parameters]
-    if not all(states) or any(each is None or each.is_sparse for each in gradients):
+    if any(GLOBAL_HOOKS) or not all(states) or any(each is None or each.is_sparse for each in gradients):
         torch.optim.Adam.step(adam)
         return
     first, second, counts = ([each[key] for each in states] for key in ("exp_avg", "exp_avg_sq", "step"))
@@ -107,6 +106,8 @@ class HybridEngine(TorchEngine):
         modules = [type(optimizer).__module__ for optimizer in self._updater.optimizers]
         known = all(module.startswith(("torch.optim.", "cwcc.")) for module in modules)
         self._foreign_code = bool(self.watch.files or self._function or not known)
+        sources = [text for code in self.watch.files if code.source for text in code.source.files.values()]
+        self._unseen = any(map(_UNSEEN.search, sources))
         self._copied = []  # each parameter that has memory of its own, and the native engine's copy
         for parameter, view in zip(self._parameters.values(), views, strict=True):
             value = torch.from_numpy(view["value"])
@@ -120,6 +121,7 @@ class HybridEngine(TorchEngine):
             for group in optimizer.param_groups:
                 if type(optimizer) in _FUSABLE and group["fused"] is None and group["foreach"] is None:
                     group["fused"] = True
+        self.watch.settle()  # those changes are ours
 
     def _make_model(self, dataset: Dataset) -> nn.Module:
         model = super()._make_model(dataset)
@@ -129,7 +131,7 @@ class HybridEngine(TorchEngine):
     @torch.no_grad()
     def _synchronized(self) -> bool:
         """Give the native engine the present weights, if it can stand in for the model. Return whether."""
-        if self._foreign_code and not self._wiring.intact():
+        if self._unseen or (self._foreign_code and not self._wiring.intact()):
             return False
         for parameter, value in self._copied:
             value.copy_(parameter if parameter.ndim == value.ndim else parameter.reshape(value.shape))

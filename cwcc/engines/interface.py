@@ -1,7 +1,7 @@
 """What an engine must do. Batches, schedules and metrics are decided outside it, by `Trainer`."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ class Engine(Protocol):
 
     def score(self, examples: Examples) -> Scores:
         """Return the loss and the right tokens of each of `examples`."""
+
+    def altered_model(self) -> Any:
+        """Return a copy of the torch model if the weights alone no longer describe it, or else None."""
 
     def weights(self) -> Arrays:
         """Return a copy of the parameters, under the names of `cwcc.spec.weights.parameter_shapes`."""

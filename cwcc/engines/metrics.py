@@ -90,7 +90,8 @@ def custom_metrics(evaluation: Evaluation) -> dict[str, float]:
     row: dict[str, float] = {}
     for key in due:
         probe = Probe(*spec.metrics.keyed()[key], spec, evaluation.dataset)
-        row |= {f"{key}:{column}": value for column, value in probe.columns(state, step).items()}
+        values = probe.columns(state, step, evaluation.engine.altered_model())
+        row |= {f"{key}:{column}": value for column, value in values.items()}
         probe.watch.check_files()
     return row
 

@@ -10,7 +10,7 @@ from cwcc.engines.native.support import unsupported
 from cwcc.errors import InputError, choice
 from cwcc.spec import ENGINES, HYBRID, RunSpec
 from cwcc.spec.budget import rate_varies, require_partial_decay
-from cwcc.spec.interventions import Withhold, kept_examples
+from cwcc.spec.interventions import CustomIntervention, Withhold, kept_examples
 
 
 class EngineChooser:
@@ -18,6 +18,7 @@ class EngineChooser:
 
     def __init__(self) -> None:
         self.notices: dict[str, None] = {}  # an ordered set
+        self.own_metrics: dict[str, float] = {}  # what the user's metrics gave in the trials, by column
         self._build_obstacle = cache(build.obstacle)
         self._check_withheld = cache(lambda task, pattern: len(kept_examples(task.build(), pattern)))
         self._tried: dict[str, dict[CustomCode, CustomCode]] = {}
@@ -48,16 +49,17 @@ class EngineChooser:
 
     def _try(self, spec: RunSpec) -> RunSpec:
         """Try each combination of a user's code once, and put what the trial found into the run's id."""
-        from cwcc.engines.torch.trial import try_code  # it imports torch
+        from cwcc.engines.torch.trial import shrinks_weights, try_code  # it imports torch
 
         task = {key: value for key, value in spec.task.to_dict().items() if key not in ("seed", "digest")}
         code = [getattr(part, "code", part.kind) for part in (spec.optimizer, spec.intervention)]
         targets = spec.decay.targets, getattr(spec.intervention, "targets", None)
-        asked = spec.optimizer.weight_decay > 0, rate_varies(spec), spec.device
-        name = repr([spec.model, task, code, spec.metrics, targets, asked])
+        asked = spec.optimizer.weight_decay > 0, rate_varies(spec), spec.device, shrinks_weights(spec)
+        onset = spec.intervention.window.start if isinstance(spec.intervention, CustomIntervention) else 0
+        name = repr([spec.model, task, code, spec.metrics, targets, asked, onset])
         if name not in self._tried:
             device = "cpu" if _missing_device(spec) else spec.device  # a login node may lack it
-            self._tried[name] = try_code(replace(spec, device=device), spec.task.build(), self.notices)
+            self._tried[name] = try_code(replace(spec, device=device), self.notices, self.own_metrics)
         return map_code(spec, self._tried[name].__getitem__)
 
 

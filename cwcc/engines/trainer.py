@@ -22,7 +22,7 @@ _STEPS_PER_CALL, _EXAMPLES_PER_CALL = 100, 2**17
 # Names in a checkpoint, which no parameter can have.
 _LEVEL = "intervention:"  # before a parameter's name
 _MEMORY = "schedule:opening"  # a reacting schedule's memory
-_INCOMPLETE = "own code:incomplete"  # present if a user's code has state that the checkpoint lacks
+INCOMPLETE = "own code:incomplete"  # present if a user's code has state that the checkpoint lacks
 
 
 def make_engine(spec: RunSpec, dataset: Dataset) -> Engine:
@@ -107,7 +107,7 @@ class Trainer:
         if self._memory:
             more[_MEMORY] = self._memory
         if self.watch and self.watch.changed():
-            more[_INCOMPLETE] = 1
+            more[INCOMPLETE] = 1
         return self.engine.state() | {name: np.array(value) for name, value in more.items()}
 
     def restore(self, state: Arrays, step: int) -> None:
@@ -115,7 +115,7 @@ class Trainer:
 
         Where a user's code had state that checkpoints cannot hold, the way there is to train again.
         """
-        if _INCOMPLETE in state:
+        if INCOMPLETE in state:
             self.advance(step)
             return
         self.engine.restore(state, step)

@@ -86,6 +86,8 @@ task._target_=mine.nothing → (train, test)
 task._target_=mine.given task.test=[] → no examples
 task._target_=mine.given task.test=[a] → (input, output)
 task._target_=mine.given task.test=[[a,0.5]] → whole number
++metrics.s._target_=mine.size +metrics.s.power=2 metric=s_mean → not measured
++metrics.s_acc._target_=mine.size +metrics.s_acc.power=2 metric=s_acc → [0, 1]
 schedule=triggered schedule.until=ood_acc → schedule.until
 schedule=triggered schedule.fitted=99 → schedule.fitted
 schedule=triggered schedule.ratio=0.3 → schedule.ratio

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from safetensors.torch import save_file
 
 from cwcc import Constant, NoDecay
 from cwcc.custom.parts import CustomModel
@@ -21,8 +22,9 @@ from cwcc.spec.optimizers import CustomOptimizer
 from cwcc.tasks.anchor import Anchor
 
 BASE = RunSpec(steps=12, batch_size=8, task=Anchor(4, 3), model=ModelSpec(1, 16), schedule=NoDecay())
+SHRINKING = replace(BASE, schedule=Constant(0.1), decay=DecaySpec("shrink"))
 MINE = """
-import collections, itertools, random, torch
+import collections, functools, itertools, random, torch
 from torch import nn
 
 class Keeping(torch.optim.SGD):
@@ -43,6 +45,14 @@ class Keeping(torch.optim.SGD):
                 state["odd"] = random.Random(0)
             if self.where == "slow":
                 p.data.copy_(state.setdefault("slow", p.detach().clone()).lerp_(p.data, 0.5))
+            if self.where == "numbered":
+                p.grad += state.setdefault(0, torch.zeros_like(p)).lerp_(p.grad, 0.1)
+            if self.where == "narrow":
+                p.grad += state.setdefault("sum", torch.zeros_like(p).bfloat16()).add_(p.grad)
+            if self.where == "master":
+                p.data.copy_(state.setdefault("master", p.detach().clone()))
+            if self.where == "rate":
+                group["lr"] /= 2
             if self.where == "noise":
                 p.grad += torch.randn_like(p)
         self.count += self.where == "attribute"
@@ -61,6 +71,24 @@ def counting(model, step, where, seen=[]):
     late = draws.random() if where == "late" and step > 3 else 0
     if 7 in (calls, len(seen), model.count, where == "iterator" and next(ticks)) or late > 0.5:
         model.head.weight.mul_(0.5)
+
+@functools.cache
+def anchor(model):
+    return model.head.weight.clone()
+
+def anchored(model, step, first=0):
+    model.head.weight.lerp_(anchor(model), 1 / (step - first + 1))
+
+def transposed(model, step):
+    for tensor in (model.head.weight, model.head.weight.grad):
+        tensor.data = tensor.T.contiguous().T
+
+def from_safetensors(model, step, folder):
+    from safetensors.torch import load_file
+    model.head.weight.mul_(load_file(folder + "/k.safetensors")["k"])
+
+def logit(model, dataset):
+    return model(torch.zeros(1, 3).long()).abs().max()
 
 class Counter:
     calls = 0
@@ -110,7 +138,7 @@ def choose(tmp_path):
 
     def run(part, target, base=BASE, engine="auto", **node):
         node["_target_"] = target if "." in target else f"mine.{target}"
-        node |= {"start": 0} if part == "intervention" else {}
+        node = {"start": 0} | node if part == "intervention" else node
         made = (
             readers[part].read(node, [tmp_path]) if part in readers else Metrics.read({"m": node}, [tmp_path])
         )
@@ -138,11 +166,13 @@ def assert_forks_exactly(spec):
     return "own code:incomplete" not in state
 
 
-@pytest.mark.parametrize("where", ["deque", "exp_avg", "shared", "noise", "attribute", "group"])
+@pytest.mark.parametrize(
+    "where", ["deque", "exp_avg", "shared", "noise", "attribute", "group", "numbered", "narrow"]
+)
 def test_an_optimizer_forks_exactly_wherever_it_keeps_its_state(choose, where):
     spec = choose("optimizer", "Keeping", lr=0.1, where=where)
     assert spec.engine == HYBRID
-    assert assert_forks_exactly(spec) == (where not in ("attribute", "group"))
+    assert assert_forks_exactly(spec) == (where in ("deque", "exp_avg", "shared", "noise"))
 
 
 @pytest.mark.parametrize("where", ["global", "default", "model", "iterator", "late", None])
@@ -151,8 +181,39 @@ def test_an_intervention_forks_exactly_wherever_it_keeps_its_state(choose, where
     assert not assert_forks_exactly(spec)
 
 
+def test_forks_need_no_retraining_where_the_code_keeps_nothing(choose):
+    assert assert_forks_exactly(choose("intervention", "meddle", how="pass"))
+    assert assert_forks_exactly(choose("optimizer", "torch.optim.AdamW"))
+
+
+def test_an_intervention_is_tried_at_its_own_onset_and_its_cache_is_state(choose):
+    assert not assert_forks_exactly(choose("intervention", "anchored", start=2, first=2))
+
+
+@pytest.mark.parametrize("engine", ["auto", "torch"])
+def test_the_layout_of_a_tensor_changes_no_update(choose, engine):
+    moved = trained(choose("intervention", "transposed", engine=engine)).engine.weights()
+    still = trained(choose("intervention", "meddle", engine=engine, how="pass")).engine.weights()
+    np.testing.assert_allclose(moved["head.weight"], still["head.weight"], atol=1e-5)
+
+
+def test_a_metric_sees_the_hooks_that_training_has(choose):
+    base = choose("intervention", "meddle", how="model.norm.register_forward_hook(lambda m, i, o: 0 * o)")
+    spec = choose("metrics", "logit", replace(base, eval_every=4))
+    logits = [[*trained(spec, steps).metrics().values()][-1] for steps in (4, 8)]
+    assert logits[0] > logits[1] == 0
+
+
+def test_a_file_that_python_does_not_open_is_in_the_id(choose, tmp_path):
+    ids = set()
+    for value in (1.0, 1.0, 0.5):
+        save_file({"k": torch.tensor(value)}, tmp_path / "k.safetensors")
+        ids.add(choose("intervention", "from_safetensors", folder=str(tmp_path)).run_id)
+    assert len(ids) == 2
+
+
 def test_a_model_forks_exactly_and_a_layer_without_gradient_is_left_alone(choose):
-    spec = choose("model", "Net", replace(BASE, schedule=Constant(0.1), decay=DecaySpec("shrink")), how=9)
+    spec = choose("model", "Net", SHRINKING, how=9)
     assert_forks_exactly(spec)
     before, after = Trainer(spec).engine.weights(), trained(spec).engine.weights()
     assert {name for name in after if (after[name] != before[name]).any()} == {"head.weight", "head.bias"}
@@ -162,6 +223,8 @@ def test_a_model_forks_exactly_and_a_layer_without_gradient_is_left_alone(choose
     ("part", "target", "node", "named"),
     [
         ("optimizer", "Keeping", {"where": "object"}, r"state\['odd'\]"),
+        ("optimizer", "Keeping", {"where": "rate"}, "its own lr"),
+        ("optimizer", "Keeping", {"where": "master", "base": SHRINKING}, "undoes the decay"),
         ("optimizer", "torch.optim.LBFGS", {}, "closure"),
         ("optimizer", "torch.optim.Rprop", {"base": replace(BASE, intervention=ScaleRate())}, "rate"),
         ("optimizer", "torch.optim.Rprop", {"warmup": 5}, "rate"),
@@ -222,19 +285,17 @@ def test_frozen_weights_go_on_from_where_they_were_held(choose):
         "nn.functional.gelu = torch.relu",
         "nn.LayerNorm.forward = lambda self, x: x",
         "nn.modules.module.register_module_forward_hook(amplify)",
+        "from torch.optim.optimizer import register_optimizer_step_post_hook as add; "
+        "add(lambda optimizer, *_: optimizer.param_groups[0]['params'][-1].mul_(0.8))",
     ],
 )
 def test_native_gradients_give_way_to_autograd_when_the_model_is_changed(choose, how):
-    base, rows = replace(BASE, optimizer=SGD(0.03)), []
+    """The last run also shows that no change has reached another run."""
+    base, rows = BASE if "optimizer" in how else replace(BASE, optimizer=SGD(0.03)), []
     for engine, code in (("auto", how), ("torch", how), ("auto", "pass")):
-        with pytest.MonkeyPatch.context() as patch:  # so that these are put back
-            patch.setattr(F, "gelu", F.gelu)
+        with pytest.MonkeyPatch.context() as patch:  # so that it is put back
             patch.setattr(torch.nn.LayerNorm, "forward", torch.nn.LayerNorm.forward)
-            try:
-                trainer = trained(choose("intervention", "meddle", base, engine, how=code))
-                rows.append(trainer.metrics())
-            finally:
-                torch.nn.modules.module._global_forward_hooks.clear()
+            rows.append(trained(choose("intervention", "meddle", base, engine, how=code)).metrics())
     assert rows[0] == pytest.approx(rows[1], rel=1e-4, nan_ok=True)
     assert rows[0]["train_loss"] != pytest.approx(rows[2]["train_loss"], rel=1e-3)
 
@@ -270,7 +331,6 @@ def test_optimizers_of_other_libraries_match_their_own_loop(choose, target):
 @pytest.mark.extended
 def test_decay_reaches_both_copies_of_a_schedule_free_optimizer(choose):
     pytest.importorskip("schedulefree")
-    base = replace(BASE, schedule=Constant(0.1), decay=DecaySpec("shrink"))
-    spec = choose("optimizer", "schedulefree.AdamWScheduleFree", base, lr=1e-12)
+    spec = choose("optimizer", "schedulefree.AdamWScheduleFree", SHRINKING, lr=1e-12)
     before, after = (trained(spec, steps).engine.weights()["head.weight"] for steps in (0, 12))
     np.testing.assert_allclose(after, before * 0.9**12, atol=1e-6)

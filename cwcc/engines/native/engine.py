@@ -164,6 +164,9 @@ class NativeEngine:
         self._library.cwcc_score(self._network, known.view, known.order, len(examples), *scores)
         return scores
 
+    def altered_model(self) -> None:
+        return None
+
     def weights(self) -> Arrays:
         return self._read("value")
 

@@ -27,9 +27,12 @@ class Probe:
             reseed(spec.seed, "cpu", Stream.EVALUATIONS)
             self._function: Callable[..., Any] = self.watch.function(metric.code)
 
-    def columns(self, state: Arrays, step: int) -> dict[str, float]:
-        """Return the values for the run's `state` at `step`: the column NAME, or for a dict NAME_KEY."""
-        model = module_at(self._spec, self._dataset, state).eval()
+    def columns(self, state: Arrays, step: int, altered: torch.nn.Module | None = None) -> dict[str, float]:
+        """Return the values for the run's `state` at `step`: the column NAME, or for a dict NAME_KEY.
+
+        An `altered` model takes the place of the one that `state` describes.
+        """
+        model = (altered or module_at(self._spec, self._dataset, state)).eval()
         with numerics(), sdpa_kernel(SDPBackend.MATH):  # only plain attention has second derivatives
             reseed(self._spec.seed, "cpu", Stream.EVALUATIONS, step)
             result = self._function(model, deepcopy(self._dataset))

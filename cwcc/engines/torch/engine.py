@@ -6,6 +6,7 @@ dropout has no state to save.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 from cwcc.custom.watch import Watch
 from cwcc.engines.interface import Levels, Scores
 from cwcc.engines.torch import module_state
-from cwcc.engines.torch.exactness import as_array, numerics, reseed
+from cwcc.engines.torch.exactness import Patches, as_array, numerics, reseed
 from cwcc.engines.torch.model import Transformer
 from cwcc.engines.torch.optimizer_state import OptimizerState
 from cwcc.engines.torch.update import Updater
@@ -36,6 +37,7 @@ class TorchEngine:
 
     def __init__(self, spec: RunSpec, dataset: Dataset) -> None:
         self._spec, self._train, self.watch = spec, dataset.train, Watch()
+        self._patches = Patches()
         self._model = self._make_model(dataset).to(spec.device)
         self._parameters: dict[str, Tensor] = dict(self._model.named_parameters())
         chosen = self._parameters, self.select(spec.decay.targets), self._hidden_matrices()
@@ -56,6 +58,7 @@ class TorchEngine:
             self.watch.cover([*self._model.modules(), *every, *self._model.buffers(), *optimizers])
             self.watch.add(lambda: module_state.unsaved(self._model))
             self.watch.add(self._optimizer_state.unsaved)
+            self.watch.add(lambda: {"torch's global hooks": self._patches.changes})
             self.watch.settle()
 
     def _make_model(self, dataset: Dataset) -> nn.Module:
@@ -100,7 +103,7 @@ class TorchEngine:
         spared = set()
         if levels and self._spec.intervention.spares_targets:
             spared = {self._parameters[name] for name in levels}
-        with numerics():
+        with numerics(), self._patches.applied():
             for index, (rate, strength) in enumerate(zip(rates, strengths, strict=True)):
                 self._backward(step + index, batches.at(index))
                 with torch.no_grad(), self._intervention(step + index, levels):
@@ -123,7 +126,7 @@ class TorchEngine:
         """Put the model's buffers and attributes back afterwards: measuring must not change the run."""
         buffers = module_state.buffers(self._model)
         attributes = [(vars(module), vars(module).copy()) for module in self._model.modules()]
-        with numerics():
+        with numerics(), self._patches.applied():
             self._reseed(Stream.EVALUATIONS)
             yield
         module_state.load_buffers(self._model, buffers)
@@ -157,6 +160,14 @@ class TorchEngine:
             np.add.at(scores.loss, owner, as_array(loss))
             np.add.at(scores.correct, owner, as_array(right))
         return scores
+
+    def altered_model(self) -> nn.Module | None:
+        """Return a copy of the model if a user's intervention has changed more than its weights."""
+        if not self._function or not any(name.startswith("model") for name in self.watch.changed()):
+            return None
+        held = [each for module in self._model.modules() for each in vars(module).values()]
+        with self._updater.scored_weights():  # deepcopy refuses a computed tensor, such as a pruned weight
+            return deepcopy(self._model, {id(x): x.clone() for x in held if isinstance(x, Tensor)}).cpu()
 
     def weights(self) -> Arrays:
         with self._updater.scored_weights():

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,14 @@ from numpy.typing import NDArray
 
 from cwcc.custom.execution import seeded
 from cwcc.streams import Stream, generator
+
+GLOBAL_HOOKS = [
+    table
+    for module in ("torch.nn.modules.module", "torch.optim.optimizer")
+    for name, table in vars(sys.modules[module]).items()
+    if name.startswith("_global_") and isinstance(table, dict)
+]
+_TABLES = [*GLOBAL_HOOKS, vars(torch.nn.functional)]
 
 
 @contextmanager
@@ -30,6 +39,28 @@ def numerics() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(flushing)
         torch.set_num_threads(threads)
+
+
+class Patches:
+    """What one run's code has changed in torch itself: its global hooks, and `torch.nn.functional`."""
+
+    def __init__(self) -> None:
+        self.changes: list[dict[Any, Any]] = [{} for _ in _TABLES]
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Put the changes in force for a while, so that they never reach another run of this process."""
+        originals = [dict(table) for table in _TABLES]
+        for table, changes in zip(_TABLES, self.changes, strict=True):
+            table.update(changes)
+        try:
+            yield
+        finally:
+            for index, (table, original) in enumerate(zip(_TABLES, originals, strict=True)):
+                self.changes[index] = {key: x for key, x in table.items() if x is not original.get(key)}
+                for key in self.changes[index]:
+                    del table[key]
+                table.update(original)
 
 
 @lru_cache(maxsize=8)

@@ -48,4 +48,5 @@ def unsaved(model: nn.Module) -> dict[str, Any]:
     for name, each in model.named_parameters(prefix="model"):
         hooks = each._backward_hooks or None, each._post_accumulate_grad_hooks or None
         held[name] = each.requires_grad, str(each.dtype), hooks, vars(each)
+    held["the memory that weights share"] = len({each.data_ptr() for each in model.parameters()})
     return held

@@ -50,6 +50,14 @@ def _unpack(arrays: Arrays, kind: str, place: str, like: Tensor, fused: bool) ->
     return torch.tensor(array, device=like.device, dtype=like.dtype if narrow else None)
 
 
+def _comes_back(key: Any, value: Any, like: Tensor) -> bool:
+    """Return whether `_unpack` gives back an entry's key, and the layout and type of its tensors."""
+    tensors = [leaf for leaf in tree_flatten(value)[0] if isinstance(leaf, Tensor) and not leaf.is_sparse]
+    laid_out = all(each.is_contiguous() or each.stride() == like.stride() for each in tensors)
+    narrowed = like.dtype != torch.bfloat16 and any(each.dtype == torch.bfloat16 for each in tensors)
+    return isinstance(key, str) and laid_out and not narrowed
+
+
 class OptimizerState:
     """What `optimizers` keep for the named `parameters`. See `Optimizer.moments` for `moments`."""
 
@@ -121,6 +129,10 @@ class OptimizerState:
             held[f"{name}.state"] = [
                 state[k] for k in state if not isinstance(k, str) and k not in self._names
             ]
+            for parameter in self._names.keys() & state.keys():
+                for key, value in state[parameter].items():
+                    if not _comes_back(key, value, parameter):
+                        held[f"{name}.state[{key!r}]"] = True
             held[f"{name}.param_groups"] = [
                 {key: value for key, value in group.items() if not isinstance(value, _SIMPLE)}
                 for group in optimizer.param_groups

@@ -4,6 +4,7 @@ The trial turns its faults into bad input, and finds what a run depends on besid
 """
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,15 @@ from torch.utils._pytree import tree_leaves
 from cwcc.custom.execution import blamed
 from cwcc.custom.parts import CustomCode, CustomModel
 from cwcc.custom.watch import Files, Watch
+from cwcc.diagnostics import squared_norm
 from cwcc.engines.torch.custom import CustomEngine
 from cwcc.engines.torch.custom_metrics import Probe
 from cwcc.engines.trainer import Trainer
 from cwcc.errors import InputError
 from cwcc.spec import AdamW, RunSpec
 from cwcc.spec.budget import rate_varies
-from cwcc.spec.interventions import Intervention, Windowed
+from cwcc.spec.decay import DecaySpec
+from cwcc.spec.interventions import CustomIntervention, Intervention, Windowed
 from cwcc.spec.metrics import CustomMetric, Metrics
 from cwcc.spec.optimizers import CustomOptimizer
 from cwcc.spec.schedules import NoDecay
@@ -28,6 +31,13 @@ from cwcc.spec.weights import Arrays
 from cwcc.tasks import Dataset
 
 _BATCH = 8
+_OPENED_UNSEEN = (
+    ".safetensors",
+    ".h5",
+    ".hdf5",
+    ".parquet",
+    ".arrow",
+)  # their libraries bypass Python's `open`
 # Columns of the frames that are not metrics.
 _TAKEN = """
     step lambda run_id experiment arm sweep name tags status outcome seed init_seed batch_seed steps
@@ -36,18 +46,27 @@ _TAKEN = """
 """
 
 
-def try_code(spec: RunSpec, dataset: Dataset, notices: dict[str, None]) -> dict[CustomCode, CustomCode]:
+def shrinks_weights(spec: RunSpec) -> bool:
+    """Return whether the schedule of `spec` acts on the weights themselves, and not on their gradients."""
+    return spec.decay.mode != "coupled" and spec.schedule.kind != "none"
+
+
+def try_code(
+    spec: RunSpec, notices: dict[str, None], values: dict[str, float]
+) -> dict[CustomCode, CustomCode]:
     """Try each piece of a user's code in `spec`, and return it with what it reads added to its digest.
 
     The pieces are added one at a time, so that an `InputError` names the one at fault. Lines for the user
-    go into `notices`.
+    go into `notices`, and what their metrics give into `values`.
     """
+    dataset = spec.task.build()
     size = min(spec.examples_per_step(_BATCH), _BATCH)
     trial = replace(spec, batch_size=size, engine="torch", schedule=NoDecay(), metrics=Metrics())
     trial = replace(trial, optimizer=AdamW(), intervention=Intervention())
     intervention = spec.intervention
-    if isinstance(intervention, Windowed):
-        intervention = replace(intervention, start=0, width=3)
+    if isinstance(intervention, Windowed):  # a user's function may count on the step at which it begins
+        onset = intervention.start if isinstance(intervention, CustomIntervention) else 0
+        intervention = replace(intervention, start=onset, width=3)
     parts: dict[str, Any] = {"model": spec.model, "optimizer": spec.optimizer, "intervention": intervention}
     tried, known = {}, set[str]()
     for key, part in parts.items():
@@ -60,6 +79,8 @@ def try_code(spec: RunSpec, dataset: Dataset, notices: dict[str, None]) -> dict[
                 _try_model(trial, dataset)
             if isinstance(part, CustomOptimizer) and rate_varies(spec):
                 _try_rates(trial, dataset)
+            if isinstance(part, CustomOptimizer) and shrinks_weights(spec):
+                _try_shrinking(trial, dataset)
             trainer, kept = _try_resuming(trial, dataset, may_retrain=key != "model")
             for name in [name for name in kept if name not in known][:1]:
                 line = f"{code.target} keeps state in {name}, which checkpoints do not hold"
@@ -70,7 +91,7 @@ def try_code(spec: RunSpec, dataset: Dataset, notices: dict[str, None]) -> dict[
             tried[code] = _noted(code, trainer.watch.files[code], ["keeps state"] if lost else [])
             known.update(kept)
     if spec.metrics.named:
-        tried |= _try_metrics(spec.metrics, Trainer(trial, dataset))
+        tried |= _try_metrics(spec.metrics, Trainer(trial, dataset), values)
     return tried
 
 
@@ -79,11 +100,16 @@ def _was_lost(name: str) -> bool:
 
 
 def _noted(code: CustomCode, files: Files, remarks: list[str]) -> CustomCode:
-    """Return `code` with the files that it read, or that its arguments name, in its digest."""
+    """Return `code` with the files that it read, or that it or its arguments name, in its digest."""
+    assert code.source
     for path in files.written.intersection(files.inputs()):
         raise InputError(f"it keeps state in the file {path}, which forks would share: use a variable")
-    named = {Path(str(text)).absolute() for text in tree_leaves(code.node) if os.path.isfile(str(text))}  # noqa: PTH113
-    assert code.source
+    texts = [str(each) for each in tree_leaves(code.node)]
+    folders = filter(os.path.isdir, texts)
+    unseen = [*re.findall(r"""[^"'\n]+(?=["'])""", "".join(code.source.files.values()))]
+    unseen += [str(path) for folder in folders for path in Path(folder).iterdir()]
+    texts += [text for text in unseen if text.endswith(_OPENED_UNSEEN)]
+    named = {Path(text).absolute() for text in filter(os.path.isfile, texts)}
     source = code.source.noting([*files.inputs(), *(named - files.written)], remarks)
     return replace(code, source_digest=source.digest, source=source)
 
@@ -122,18 +148,28 @@ def _try_rates(spec: RunSpec, dataset: Dataset) -> None:
         )
 
 
+def _try_shrinking(spec: RunSpec, dataset: Dataset) -> None:
+    """Refuse an optimizer that pulls halved weights back to a copy of its own."""
+    trainer = Trainer(replace(spec, decay=DecaySpec("shrink", "all+embeddings")), dataset)
+    before, strengths = squared_norm(trainer.engine.weights()), [0, 0.5] + [0] * 14
+    trainer.engine.train(0, trainer.batches(16), [spec.optimizer.lr / 1000] * 16, strengths, None)
+    if squared_norm(trainer.engine.weights()) > 0.7 * before:
+        raise InputError("it undoes the decay from a copy of the weights: use decay.mode=coupled")
+
+
 def _try_resuming(spec: RunSpec, dataset: Dataset, may_retrain: bool) -> tuple[Trainer, list[str]]:
     """Refuse code whose run depends on forks or evaluations. Return a trainer, and its unsaved state."""
     alone, fork = Trainer(spec, dataset), Trainer(spec, dataset)
     assert alone.watch and fork.watch
-    alone.advance(1)
-    fork.restore(alone.state() if may_retrain else alone.engine.state(), 1)
+    alone.step = fork.step = onset = spec.intervention.window.start
+    alone.advance(onset + 1)
+    fork.restore(alone.state() if may_retrain else alone.engine.state(), onset + 1)
     alone.metrics()  # this may fill a cache, but a second evaluation must change nothing
     alone.watch.settle()
     alone.metrics()
     drifting = alone.watch.changed()
     for trainer in (alone, fork):
-        trainer.advance(3)
+        trainer.advance(onset + 3)
     kept = fork.watch.changed()
     differing = _differing(alone.engine.state(), fork.engine.state()) if spec.device == "cpu" else []
     if drifting or differing:
@@ -145,24 +181,29 @@ def _try_resuming(spec: RunSpec, dataset: Dataset, may_retrain: bool) -> tuple[T
     return alone, kept
 
 
-def _try_metrics(metrics: Metrics, trainer: Trainer) -> dict[CustomCode, CustomCode]:
+def _try_metrics(
+    metrics: Metrics, trainer: Trainer, values: dict[str, float]
+) -> dict[CustomCode, CustomCode]:
     taken, first = {*_TAKEN.split(), *trainer.metrics()}, trainer.state()
     trainer.advance(1)
     tried = {}
     for name, metric in metrics.named:
         with blamed(f"metrics.{name}", metric.code.target, metric.code.source):
             columns, watch = _try_metric(name, metric, trainer, first)
-            for column in taken & columns:
+            for column in taken & columns.keys():
                 raise InputError(f"there is a column {column} already: give the metric another name")
             tried[metric.code] = _noted(metric.code, watch.files[metric.code], [])
-        taken |= columns
+        taken |= columns.keys()
+        values |= columns
     return tried
 
 
-def _try_metric(name: str, metric: CustomMetric, trainer: Trainer, first: Arrays) -> tuple[set[str], Watch]:
+def _try_metric(
+    name: str, metric: CustomMetric, trainer: Trainer, first: Arrays
+) -> tuple[dict[str, float], Watch]:
     """Refuse a metric whose value depends on its earlier calls. A cache is no such memory."""
     probe = Probe(name, metric, trainer.spec, trainer.dataset)
-    columns = set(probe.columns(first, 0))
+    columns = probe.columns(first, 0)
     kept = probe.watch.changed()
     if kept:
         fresh = Probe(name, metric, trainer.spec, trainer.dataset).columns(trainer.state(), 1)

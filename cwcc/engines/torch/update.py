@@ -9,10 +9,20 @@ import torch
 from torch import Tensor, nn
 
 from cwcc.custom.watch import Watch
+from cwcc.errors import InputError
 from cwcc.loop.cautious import shrinks
 from cwcc.spec import RunSpec
 from cwcc.spec.decay import dose
 from cwcc.spec.optimizers import Parameters
+
+
+def _lay_out(parameter: Tensor) -> None:
+    """Fused kernels ignore strides, and a user's code may have put in a transposed tensor, as `qr` gives."""
+    if not parameter.is_contiguous():
+        parameter.data = parameter.contiguous()
+    gradient = parameter.grad
+    if gradient is not None and not gradient.is_contiguous():
+        parameter.grad = gradient.to_dense().contiguous()
 
 
 class Updater:
@@ -35,6 +45,9 @@ class Updater:
 
     def step(self, rate: float, strength: float, spared: Collection[Tensor]) -> None:
         """Update at this η and λ. Parameters that are `spared`, or have no gradient, are not decayed."""
+        if self._parameters.fused and self._spec.trains_with_own_code:
+            for parameter in self._parameters.every:
+                _lay_out(parameter)
         if self._spec.optimizer.clip:
             nn.utils.clip_grad_norm_(self._parameters.every, self._spec.optimizer.clip)
         decay = dose(self._spec, strength, rate)
@@ -52,6 +65,9 @@ class Updater:
             group["lr"] = rate * relative
         for optimizer in self.optimizers:
             optimizer.step()
+        for (_, group), relative in zip(self._groups, self._relative_rates, strict=True):
+            if group["lr"] != rate * relative:
+                raise InputError("it changes its own lr, which cwcc sets at every step: keep a factor apart")
         if before:
             self._shrink_cautiously(before, decay.cautious)
 
