@@ -29,6 +29,8 @@ def _as_training(given: argparse.Namespace) -> list[str]:
     for word in given.overrides:
         if word.lstrip("+~").startswith("experiment"):
             raise InputError("name experiments as plain words, as in: cwcc reproduce E2a E7")
+        if word.lstrip("+").startswith(("metric=", "margin=", "reference=")):
+            raise InputError(f"each claim has its own metric, margin and reference; leave out {word}")
         if "=" in word or word.startswith("~"):
             settings.append(word)
             continue

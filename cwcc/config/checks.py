@@ -1,7 +1,7 @@
 """Refuse settings that would do nothing: a key that no run has, and values under which runs train alike."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import Any
 
 from cwcc.config.arms import Preset
 from cwcc.config.expansion import Run
@@ -10,10 +10,9 @@ from cwcc.config.keys import CUSTOM, TIMED, part_of, stray_key
 from cwcc.config.overrides import Settings
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
-from cwcc.spec.trajectory import segments
+from cwcc.spec.trajectory import plainest, segments
 
 _TRAINING = (*TIMED, "decay", "model", "init_seed", "batch_seed")  # the others also change what is measured
-_DEFAULTS = (None, 0, "coupled", "matrices")  # of the keys that act only beside another setting
 
 
 def _require_reached(settings: Settings, grids: list[Grid], where: str = "") -> None:
@@ -53,34 +52,59 @@ def check_typed(typed: Settings, presets: list[Preset], grids: list[Grid]) -> No
             )
 
 
-def _pairs(key: str, runs: list[Run]) -> Iterator[tuple[RunSpec, RunSpec]]:
-    """Yield the pairs of distinct `runs` that differ in `key` alone."""
-    firsts: dict[str, RunSpec] = {}
-    for grid, point, spec in runs:
-        if len(grid.axes.get(key, ())) > 1:
-            others = [point[other] for other, axis in grid.axes.items() if other != key and len(axis) > 1]
-            first = firsts.setdefault(repr([id(grid), others]), spec)
-            if first != spec:
-                yield first, spec
-
-
 def _lack(key: str, spec: RunSpec) -> str:
     """Return what the run `spec` lacks for `key` to be read at all, or "" if it is read."""
     if key in ("optimizer.lr_steps", "optimizer.min_lr") and not spec.optimizer.lr_steps:
         return "a falling optimizer.lr_schedule"
-    background = key == "decay.targets" and spec.optimizer.weight_decay
-    return "decay" if part_of(key) == "decay" and spec.schedule.kind == "none" and not background else ""
+    if key.endswith(("init_seed", ".gamma", "_scale")) and getattr(spec.model, "init", None):
+        return "random initial weights" if part_of(key) in ("model", "init_seed") else ""
+    if key == "batch_seed" and isinstance(spec.batch_size, str):
+        return "random batches"
+    if part_of(key) != "decay" or (key == "decay.targets" and spec.optimizer.weight_decay):
+        return ""
+    return "decay" if plainest(spec).schedule.kind == "none" else ""
+
+
+def _changes_default(key: str, run: Run) -> bool:
+    defaults = run.grid.defaults
+    return key in run.grid.axes and run.point[key] != run.grid.resolver.value(defaults, key)
+
+
+def _train_alike(first: list[RunSpec], *others: list[RunSpec]) -> bool:
+    """Return whether each list of runs trains as the `first` does. Their first runs nearly always tell."""
+
+    def forms(specs: list[RunSpec]) -> set[Any]:
+        return {tuple(segments(plainest(spec))) for spec in specs}
+
+    return all(forms(first[:1]) == forms(each[:1]) and forms(first) == forms(each) for each in others)
+
+
+def _is_idle(key: str, runs: list[Run], typed: bool) -> bool:
+    """Return whether `key` is swept, and every arm that sweeps it trains alike at each of its values."""
+    arms: dict[str, dict[str, list[RunSpec]]] = defaultdict(lambda: defaultdict(list))
+    for grid, point, spec in runs:
+        if key in point or key in grid.choices:
+            arms[grid.arm.where][str(grid.choices.get(key) or point[key])].append(spec)
+    swept = [list(arm.values()) for arm in arms.values() if len(arm) > 1]
+    if not typed:  # a preset's values may become one run, as shares of a short run do
+        swept = [lists for lists in swept if lists[0][0] != lists[-1][0]]
+    return bool(swept) and all(_train_alike(*lists) for lists in swept)
 
 
 def check_effects(runs: list[Run], typed: Settings) -> None:
     """Refuse a key that changes the training of none of `runs`, so that arms may still share a baseline."""
+    if _is_idle("seed", runs, False):
+        raise InputError("seed changes no run, as nothing is left for it to draw: give one seed")
     runs = [run for run in runs if run.spec.seed == run.grid.axes.get("seed", [run.spec.seed])[0]]
-    for key in sorted({key for run in runs for key in run.grid.axes if part_of(key) in _TRAINING}):
-        changed = key in typed and any(run.point.get(key) not in _DEFAULTS for run in runs)
-        if changed and all(_lack(key, run.spec) for run in runs):
+    keys = {key for run in runs for key in (*run.grid.axes, *run.grid.choices) if part_of(key) in _TRAINING}
+    for key in sorted(keys):
+        if (
+            all(_lack(key, run.spec) for run in runs)
+            and key in typed
+            and any(_changes_default(key, run) for run in runs)
+        ):
             raise InputError(
                 f"{key} reaches no run that has {_lack(key, runs[0].spec)}: add that, or leave it out"
             )
-        alike = (segments(one) == segments(other) for one, other in _pairs(key, runs))
-        if next(alike, False) and all(alike):
+        if _is_idle(key, runs, key in typed):
             raise InputError(f"{key} changes no run: they train alike at each of its values, so give it one")

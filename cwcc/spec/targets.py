@@ -6,6 +6,7 @@ layer counted from 1, `qk_1`, `ov_1`, `mlp_1` and `layer_1`.
 """
 
 import re
+from itertools import product
 
 from cwcc.custom.parts import TARGET, CustomModel
 from cwcc.errors import InputError
@@ -39,6 +40,16 @@ def require_in_model(key: str, targets: str, model: ModelSpec | CustomModel) -> 
         raise InputError(f"{key}={targets} names a layer past {model.depth}")
     elif model.tied_head and targets == "head":
         raise InputError(f"{key}=head reaches nothing: a tied head is an embedding")
+
+
+def components(targets: str, model: ModelSpec | CustomModel) -> set[str]:
+    """Return the smallest components that `targets` includes, so that two ways to write it give one set."""
+    if isinstance(model, CustomModel):
+        return set(targets.replace("all", "all+matrices").split("+"))
+    samples = {"all": "norm.weight", "embeddings": "token.weight", "head": "head.weight"}
+    for layer, (matrix, component) in product(range(model.depth), _COMPONENT_OF.items()):
+        samples[f"{component}_{layer + 1}"] = f"blocks.{layer}.{matrix}.weight"
+    return {name for name, parameter in samples.items() if reaches(targets, parameter)}
 
 
 def reaches(targets: str, parameter: str) -> bool:

@@ -10,8 +10,13 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from cwcc.record import digest
+from cwcc.spec.budget import budget
+from cwcc.spec.interventions import Freeze, Intervention
 from cwcc.spec.run import RunSpec
 from cwcc.spec.schedules import Memory, NoDecay, Piece
+from cwcc.spec.targets import components
+
+_IDLE_STRENGTHS = {"lr": 1, "weight_noise": 0, "label_noise": 0}
 
 
 class Segment(NamedTuple):
@@ -66,6 +71,38 @@ def segments_taken(spec: RunSpec, memory: Memory | None) -> list[Segment]:
 def trunk_at(path: list[Segment], step: int) -> str:
     """Return the trunk, among a run's segments `path`, that holds its state after `step` updates."""
     return next(segment.trunk for segment in path if step <= segment.end)
+
+
+def plainest(spec: RunSpec) -> RunSpec:
+    """Return `spec` without the settings that cancel out, so that runs which train alike have one form.
+
+    Such runs keep their own ids and trunks. This only serves to tell that a setting does nothing.
+    """
+    intervention: Any = spec.intervention
+    if getattr(intervention, "strength", None) == _IDLE_STRENGTHS.get(intervention.kind, ...):
+        intervention = Intervention()
+    decayed, targeted = components(spec.decay.targets, spec.model), set()
+    if hasattr(intervention, "targets"):
+        targeted = components(intervention.targets, spec.model)
+        intervention = replace(intervention, targets="+".join(targeted))
+    schedule = spec.schedule
+    if not schedule.reacts:
+        strengths = schedule.values(0, spec.steps)
+        if isinstance(intervention, Freeze) and decayed <= targeted:
+            strengths[intervention.window.start : intervention.window.stop] = 0
+        if not strengths.any() or not budget(spec):
+            schedule = NoDecay()
+    draws = spec.trains_with_own_code or intervention.kind.endswith("noise")
+    seeds: dict[str, Any] = {name: spec.seed_of(name) for name in ("init_seed", "batch_seed")}
+    decay = replace(spec.decay, targets="+".join(decayed))
+    return replace(
+        spec,
+        seed=spec.seed if draws else 0,
+        **seeds,
+        schedule=schedule,
+        decay=decay,
+        intervention=intervention,
+    )
 
 
 def _throughout(spec: RunSpec) -> dict[str, Any]:

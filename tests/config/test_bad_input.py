@@ -36,6 +36,19 @@ schedule=none optimizer.weight_decay=0.1 decay.mode=shrink
 schedule.strength=0 schedule.start=0,100
 schedule.start=90% schedule.width=20%,30%
 optimizer.warmup=0,1
+intervention=freeze schedule.strength=0.001,0.1
+intervention=lr intervention.strength=1 intervention.start=0,10
+intervention.strength=0 intervention=none,weight_noise
+schedule.strength=0 schedule=none,constant
+optimizer.lr_schedule=cosine optimizer.lr_steps=20 schedule.start=20,30
+decay.targets=matrices,qk+ov+mlp+head
+model.depth=3 model=two_layer,four_layer
+batch_size=full batch_seed=1
+schedule.strength=0 decay.mode=shrink
+task=modular schedule=none optimizer.weight_decay=0.1 decay.mode=coupled
+init_seed=0 batch_seed=0 task.seed=0 seed=auto
+model.depth=1 metric=bridge
+margin=5
 intervention=none,lr intervention._target_=mine.shrink
 +experiment=optimizers optimizer._target_=torch.optim.RMSprop
 intervention=lr intervention.start=100%

@@ -57,3 +57,9 @@ def test_weights_that_do_not_fit_are_refused(specs, first):
     ]:
         with pytest.raises(InputError, match=f"model.init=.*{named}"):
             specs(f"model.init={line}")
+
+
+@pytest.mark.parametrize("line", ["model.gamma=1.1", "init_seed=3", "batch_size=full task.seed=0 seed=0,1"])
+def test_what_given_weights_leave_idle_is_refused(specs, first, line):
+    with pytest.raises(InputError, match=line.split()[-1].partition("=")[0]):
+        specs(f"model.init={first}@8 {line}")
