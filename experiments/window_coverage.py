@@ -75,7 +75,8 @@ def measure(shape: Shape, seeds: int, trials: int) -> pd.Series:
         found = find_edges(ONSETS, first, shape.metric)
         row = {"window": found.verdict == "window", "gain": found.gain_low <= gain <= found.gain_high}
         if gain:
-            shift = edge_difference(*(pd.DataFrame(each, columns=ONSETS) for each in (later, first)), "opens")
+            moved, still = (pd.DataFrame(each, columns=ONSETS) for each in (later, first))
+            shift = edge_difference(moved, still, "opens")
             row["opens"] = found.opens_low <= shape.opens <= found.opens_high
             row["closes"] = found.closes_low <= shape.closes <= found.closes_high
             row["shift"] = shift.low <= SHIFT <= shift.high

@@ -300,6 +300,17 @@ def test_native_gradients_give_way_to_autograd_when_the_model_is_changed(choose,
     assert rows[0]["train_loss"] != pytest.approx(rows[2]["train_loss"], rel=1e-3)
 
 
+def test_a_hook_that_torch_does_not_show_still_acts(choose, tmp_path):
+    (tmp_path / "hidden.py").write_text(
+        "from torch.autograd.graph import get_gradient_edge\n"
+        "def flip(model, step, nodes=[]):\n"
+        "    nodes.append(get_gradient_edge(model.head.weight).node)\n"
+        "    nodes[-1].register_prehook(lambda gradients: (-gradients[0],))\n"
+    )
+    ours, theirs = (trained(choose("intervention", "hidden.flip", engine=each)) for each in ("auto", "torch"))
+    assert ours.metrics() == pytest.approx(theirs.metrics(), rel=1e-4, nan_ok=True)
+
+
 def test_an_unchanged_model_needs_no_autograd(choose, monkeypatch):
     spec = choose("optimizer", "torch.optim.AdamW")
     monkeypatch.delattr(torch.Tensor, "backward")
