@@ -19,14 +19,16 @@ from cwcc.analysis.style import PALETTE, styled
 from cwcc.errors import InputError
 
 
-def _decay_spans(run: pd.Series) -> list[tuple[int, int]]:
+def _decay_spans(rows: pd.DataFrame) -> list[tuple[int, int]]:
+    run = rows.iloc[0]
     schedule = run.dropna().filter(like="schedule.").rename(lambda key: key.split(".")[1]).to_dict()
     if "points" in schedule:
         schedule["points"] = json.loads(schedule["points"])
     try:
         return decay_spans(schedule, int(run["steps"])) if schedule else []
-    except InputError:  # a schedule that reacts to the run: its frame has the onset that it chose
-        return [(run["onset"], run["onset"] + schedule["width"])] if run["onset"] >= 0 else []
+    except InputError:  # a schedule that reacts to the run: it may close early, at an evaluation
+        closed = rows["step"][(rows["step"] > run["onset"]) & (rows["lambda"] == 0)]
+        return [(run["onset"], min([run["onset"] + schedule["width"], *closed]))] if run["onset"] >= 0 else []
 
 
 def _mean_curve(rows: pd.DataFrame, metric: Metric) -> pd.Series:
@@ -38,7 +40,7 @@ def _mean_curve(rows: pd.DataFrame, metric: Metric) -> pd.Series:
 def _draw_setting(ax: Axes, rows: pd.DataFrame, metric: Metric, name: str = "", colour: Any = None) -> None:
     """Draw one setting's seeds, their mean and its windows. Give a `name` and `colour` if `ax` is shared."""
     runs, tone = rows.drop_duplicates("seed"), colour or PALETTE[0]
-    spans = {span for _, run in runs.iterrows() for span in _decay_spans(run)}
+    spans = {span for _, run in rows.groupby("seed") for span in _decay_spans(run)}
     for span in spans - {(0, rows["step"].max())} if colour else spans:  # that would tint the others too
         ax.axvspan(*span, color=colour or PALETTE[4], alpha=0.16 / len(spans) ** 0.5, lw=0, label="decay on")
     interventions = runs.reindex(columns=["intervention.start", "intervention.width"]).dropna()
