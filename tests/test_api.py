@@ -14,7 +14,7 @@ from cwcc.config.request import read_request
 from cwcc.errors import InputError
 
 ROOT = Path(__file__).parents[1]
-TINY = {"steps": 8, "model": {"dim": 8}, "hydra.launcher.n_jobs": 1}
+TINY = {"steps": 8, "model": {"dim": 16}, "hydra.launcher.n_jobs": 1}
 
 
 @pytest.fixture(autouse=True)

@@ -28,6 +28,7 @@ def reported(outputs, tmp_path_factory):
     return root
 
 
+@pytest.mark.extended
 def test_names_stay_text_in_the_page_and_the_exports(reported):
     page = (reported / "report.html").read_text()
     assert "&lt;script&gt;alert(1)" in page and SCRIPT not in page

@@ -13,7 +13,7 @@ from cwcc.spec.schedules import NoDecay, Window
 from cwcc.store import Store
 from cwcc.sweep.launch import Outcome
 
-TINY = ["steps=40", "model.dim=8", "batch_size=8", "hydra/launcher=basic", "--resolution=3"]
+TINY = ["steps=40", "model.dim=16", "batch_size=8", "hydra/launcher=basic", "--resolution=3"]
 
 
 def found(capsys, *words):
@@ -74,6 +74,7 @@ def test_real_runs_are_logged_saved_and_never_trained_twice(tmp_path, capsys, mo
     assert record["opens"] == [6, 9] and saved.with_suffix(".png").is_file()
 
 
+@pytest.mark.extended
 def test_callbacks_hear_of_each_run_and_an_answer_with_no_window_is_saved(tmp_path, capsys):
     pickle = "+hydra.callbacks.p._target_=hydra.experimental.callbacks.PickleJobInfoCallback"
     words = ["seed=0", "--resolution=30", pickle, "hydra.output_subdir=.hydra", f"output_dir={tmp_path}"]
@@ -136,6 +137,7 @@ def test_verdicts_other_than_a_window(planted, without, within, score, seeds, ve
         ("intervention=lr schedule=window schedule.start=25%", Window(10, 10)),
     ],
 )
+@pytest.mark.extended
 def test_an_interventions_window_moves_and_the_schedule_stays(planted, words, schedule):
     (answer,), specs = planted(lambda runs: opens_at(runs, 9, "intervention"), *words.split())
     assert answer["opens"] == [6, 9]

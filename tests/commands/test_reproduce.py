@@ -32,6 +32,7 @@ def small(tmp_path_factory):
     return directory, printed
 
 
+@pytest.mark.extended
 def test_a_small_version_is_judged_from_its_runs(small):
     directory, _ = small
     found, runs = claims(directory), load_runs(directory, experiment="budget")
@@ -45,12 +46,14 @@ def test_a_small_version_is_judged_from_its_runs(small):
     assert {path.name for path in (directory / "figures").iterdir()} == {"figure_3.png", "figure_3.pdf"}
 
 
+@pytest.mark.extended
 def test_a_small_version_is_not_passed_off_as_the_paper(small):
     directory, printed = small
     for text in (printed, (directory / "report.html").read_text("utf-8")):
         assert re.search("not verdicts on the paper.*model.dim=16 steps=40", text)
 
 
+@pytest.mark.extended
 def test_the_page_keeps_a_users_text_as_text(small):
     store = Store(small[0])
     (manifest,) = store.manifests()
@@ -61,6 +64,7 @@ def test_the_page_keeps_a_users_text_as_text(small):
     assert claims_page(store, [], {}) == ""
 
 
+@pytest.mark.extended
 def test_the_command_that_resumes_is_recorded_and_trains_nothing(small):
     (manifest,) = Store(small[0]).manifests()
     assert manifest.command == f"cwcc reproduce e2b seed=0,1 {' '.join(TINY)}"

@@ -1,30 +1,11 @@
 import shlex
 import shutil
-from functools import cache
 from pathlib import Path
 
 import pytest
 
-from cwcc.config import layout
-from cwcc.config.catalog import Catalog
 from cwcc.config.request import read_request
 from cwcc.errors import InputError
-
-
-@cache
-def _catalog(directories, name, search, _files):
-    return Catalog(directories, name, search)
-
-
-def shared_catalog(directories, name, search):
-    """Composing takes most of a test's time, so tests with the same group files share a catalog."""
-    files = tuple(
-        (path, path.read_bytes()) for path in Path("my").rglob("*.*") if path.parts[1] != "experiment"
-    )
-    catalog = _catalog(tuple(directories), name, tuple(search), files)
-    if directories:
-        catalog.options.cache_clear()
-    return catalog
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +13,6 @@ def _in_an_empty_directory(tmp_path_factory, monkeypatch):
     directory = tmp_path_factory.getbasetemp() / "config"
     directory.mkdir()
     monkeypatch.chdir(directory)
-    monkeypatch.setattr(layout, "Catalog", shared_catalog)
     yield
     shutil.rmtree(directory)
 

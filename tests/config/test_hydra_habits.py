@@ -58,7 +58,7 @@ class Recorder(Callback):
     def on_job_end(self, config, job_return, **kwargs):
         self.note("job end", job_return.cfg.seed, job_return.status.name)
 """
-TINY = "steps=4 model.dim=8 schedule=none hydra/launcher=basic"
+TINY = "steps=4 model.dim=16 schedule=none hydra/launcher=basic"
 
 
 def process(*words, **variables):
@@ -196,7 +196,7 @@ def test_hydras_own_callbacks_get_each_runs_own_job(caplog):
         )
         assert result.hydra_cfg.hydra.job.id == config.hydra.job.id == folder.parent.name
         assert f"seed={config.seed}" in result.overrides
-        assert config.hydra.job.override_dirname == f"model.dim=8,schedule=none,seed={config.seed},steps=4"
+        assert config.hydra.job.override_dirname == f"model.dim=16,schedule=none,seed={config.seed},steps=4"
         assert set(COLUMNS) == result.return_value.keys() - {
             "step",
             "lambda",

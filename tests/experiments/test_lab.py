@@ -9,7 +9,7 @@ import pytest
 from cwcc.store import Store
 from experiments.studies.lab import Lab, read_table
 
-TINY = "model.dim=8 batch_size=8 schedule=none"
+TINY = "model.dim=16 batch_size=8 schedule=none"
 ROUND = f"""
 import sys
 from pathlib import Path

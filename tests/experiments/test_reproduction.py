@@ -15,7 +15,7 @@ from experiments.studies.lab import Lab
 from experiments.studies.study import PAGES, ROOT
 
 PAGE = f"{PAGES}/reproduction.md"
-TINY = ["steps=40", "model.dim=8", "batch_size=8", "eval_every=8", "hydra/launcher=basic"]
+TINY = ["steps=40", "model.dim=16", "batch_size=8", "eval_every=8", "hydra/launcher=basic"]
 TABLES = read_tables(ROOT)
 
 
@@ -23,6 +23,7 @@ def possible_runs(root, name):
     return plan.possible_runs(Lab(root / "log.csv", [f"output_dir={root}"]), name)
 
 
+@pytest.mark.extended
 def test_the_page_follows_from_the_published_runs(root):
     shutil.copytree(table_path(ROOT, "claims").parent, table_path(root, "claims").parent)
     publish(root)

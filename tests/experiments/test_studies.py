@@ -9,7 +9,7 @@ from experiments.studies.__main__ import STUDIES, main
 from experiments.studies.lab import Lab, read_table
 from experiments.studies.study import PAGES, RESULTS, ROOT
 
-TINY = ["seed=0", "steps=200", "eval_every=50", "model.dim=8", "batch_size=4", "hydra/launcher=basic"]
+TINY = ["seed=0", "steps=200", "eval_every=50", "model.dim=16", "batch_size=4", "hydra/launcher=basic"]
 
 
 def table(name, root=ROOT):
@@ -39,6 +39,7 @@ def test_a_page_has_the_mean_of_differences_within_seeds(name, rows, ours, their
     assert with_interval(*interval(scores[ours] - scores[theirs], bounds=(-1, 1))[:3]) in page(name)
 
 
+@pytest.mark.extended
 def test_a_dry_run_prints_the_cost_and_writes_nothing(root, capsys):
     assert main(["travel", *TINY, "--dry-run", f"--output-dir={root}/it's, here"], root) == 0
     assert " in all, 0 finished" in capsys.readouterr().out

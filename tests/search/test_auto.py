@@ -17,7 +17,7 @@ from cwcc.search.rounds import settings_frame
 from cwcc.spec.budget import budget
 from cwcc.sweep.launch import Outcome
 
-TINY = "steps=8 eval_every=8 model.dim=8 batch_size=8 task.keys=4 task.anchors=3 hydra/launcher=basic"
+TINY = "steps=8 eval_every=8 model.dim=16 batch_size=8 task.keys=4 task.anchors=3 hydra/launcher=basic"
 TWO = "schedule=none,window schedule.start=2 schedule.width=2"
 
 
@@ -183,6 +183,7 @@ def test_an_unfinished_round_gives_no_answer(tmp_path, monkeypatch, status):
     assert not (tmp_path / "answers.csv").exists()
 
 
+@pytest.mark.extended
 def test_stored_runs_that_lack_the_metric_are_refused(tmp_path):
     words = f"{TINY} {TWO} looks=[6] metric=grad_norm"
     add_seeds(request(words))

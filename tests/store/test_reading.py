@@ -54,6 +54,7 @@ def test_format_1_opens(store):
     assert store.skipped == []
 
 
+@pytest.mark.extended
 def test_its_checkpoints_are_found_and_load(store):
     run = store.run(WINDOW)
     found = [store.nearest_checkpoint(run.spec, step) for step in (9, 10, 19, 20)]

@@ -45,6 +45,7 @@ def test_kills_of_every_process_and_then_ctrl_c_lose_nothing(lab, inline):
     assert not lab.files(".launches/**/*")
 
 
+@pytest.mark.extended
 def test_a_killed_worker_fails_one_run_and_a_killed_job_none(lab, inline):
     sweep = lab.start(lab.scan())
     worker, run_id = lab.freeze_a_worker()
@@ -102,6 +103,7 @@ def test_ctrl_z_suspends_the_workers_and_clean_spares_them(lab, inline, capsys):
     lab.finish(sweep, 130)
 
 
+@pytest.mark.extended
 def test_a_worker_checkpoints_and_ends_when_its_command_is_killed(lab, endless):
     sweep = lab.start([endless])
     lab.until(lab.credited)
@@ -110,6 +112,7 @@ def test_a_worker_checkpoints_and_ends_when_its_command_is_killed(lab, endless):
     assert lab.runs("interrupted")[endless.run_id].launch is None  # it let go of the run itself
 
 
+@pytest.mark.extended
 def test_overlapping_sweeps_train_each_run_once(lab):
     sweeps = [lab.start(lab.scan(onsets)) for onsets in [(None, 2000), (2000, 3000)]]
     trained = 0
@@ -190,6 +193,7 @@ def test_writes_that_are_refused_half_way(lab, inline):
     assert not lab.files("**/*.partial")
 
 
+@pytest.mark.extended
 def test_a_full_disk(lab, inline, tmp_path):
     lab.root.mkdir()
     small = mounted(f"mount -t tmpfs -o size=600k none {lab.root}", f"cp -r {lab.root} {tmp_path}/copy")

@@ -122,6 +122,7 @@ def test_a_moved_or_merged_directory_goes_on(lab, tmp_path):
     assert str(tmp_path).encode() not in b"".join(lab.files().values())
 
 
+@pytest.mark.extended
 def test_an_unfinished_run_of_an_earlier_release_starts_again_and_nothing_old_is_touched(lab):
     shutil.copytree(Path(__file__).parents[1] / "store" / "format_1", lab.root)
     before = lab.files()
