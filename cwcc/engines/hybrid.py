@@ -29,6 +29,7 @@ from cwcc.tasks import Dataset, Examples
 
 _LAYERS = nn.Linear, nn.LayerNorm, nn.Embedding, definition.Block, definition.Transformer
 _FUNCTIONS = "linear", "layer_norm", "embedding", "gelu", "scaled_dot_product_attention", "cross_entropy"
+_ONE = torch.tensor(1.0)  # a Python number would be wrapped anew for each tensor
 _FUSABLE = torch.optim.Adam, torch.optim.AdamW
 # Torch does not show whether these are in use, so code that names one gets autograd throughout.
 _UNSEEN = re.compile("saved_tensors_hooks|get_gradient_edge|next_functions|DispatchMode")
@@ -86,7 +87,7 @@ def _adam_step(adam: torch.optim.Adam) -> None:
         torch.optim.Adam.step(adam)
         return
     first, second, counts = ([each[key] for each in states] for key in ("exp_avg", "exp_avg_sq", "step"))
-    torch._foreach_add_(counts, 1)
+    torch._foreach_add_(counts, [_ONE] * len(counts))
     beta1, beta2 = group["betas"]
     settings = {key: group[key] for key in ("lr", "eps", "weight_decay", "amsgrad", "maximize")}
     torch._fused_adam_(parameters, gradients, first, second, [], counts, beta1=beta1, beta2=beta2, **settings)
@@ -103,6 +104,7 @@ class HybridEngine(TorchEngine):
         super().__init__(spec, dataset)
         views = [self._native.views[name] for name in self._parameters]
         self._gradients = [view["gradient"] for view in views]
+        self._shapes = [tuple(each.shape) for each in self._parameters.values()]
         modules = [type(optimizer).__module__ for optimizer in self._updater.optimizers]
         known = all(module.startswith(("torch.optim.", "cwcc.")) for module in modules)
         self._foreign_code = bool(self.watch.files or self._function or not known)
@@ -145,10 +147,12 @@ class HybridEngine(TorchEngine):
         for gradient in self._gradients:
             gradient.fill(0)
         self._native.run(batch)
-        for parameter, gradient in zip(self._parameters.values(), self._gradients, strict=True):
+        for parameter, gradient, shape in zip(
+            self._parameters.values(), self._gradients, self._shapes, strict=True
+        ):
             # A user's code may keep a gradient, so it gets a copy.
             array = gradient.copy() if self._foreign_code else np.ascontiguousarray(gradient)
-            parameter.grad = torch.from_numpy(array.reshape(parameter.shape))
+            parameter.grad = torch.from_numpy(array.reshape(shape))
 
     def _score(self, examples: Examples) -> Scores:
         return self._native.score(examples) if self._synchronized() else super()._score(examples)

@@ -50,7 +50,7 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for matrix in group["params"]:
             if matrix.grad is not None:
-                by_shape[_tall(matrix).shape].append(matrix)
+                by_shape[max(matrix.shape), min(matrix.shape)].append(matrix)
                 if not self.state[matrix]:
                     self.state[matrix]["momentum_buffer"] = torch.zeros_like(matrix)
         for shape, matrices in by_shape.items():

@@ -16,13 +16,12 @@ from cwcc.spec.decay import dose
 from cwcc.spec.optimizers import Parameters
 
 
-def _lay_out(parameter: Tensor) -> None:
+def _lay_out(parameters: list[Tensor]) -> None:
     """Fused kernels ignore strides, and a user's code may have put in a transposed tensor, as `qr` gives."""
-    if not parameter.is_contiguous():
-        parameter.data = parameter.contiguous()
-    gradient = parameter.grad
-    if gradient is not None and not gradient.is_contiguous():
-        parameter.grad = gradient.to_dense().contiguous()
+    gradients = [each.grad for each in parameters]
+    for tensor in parameters + gradients:
+        if tensor is not None and not tensor.is_contiguous() and not tensor.is_sparse:
+            tensor.data = tensor.contiguous()
 
 
 class Updater:
@@ -46,8 +45,7 @@ class Updater:
     def step(self, rate: float, strength: float, spared: Collection[Tensor]) -> None:
         """Update at this η and λ. Parameters that are `spared`, or have no gradient, are not decayed."""
         if self._parameters.fused and self._spec.trains_with_own_code:
-            for parameter in self._parameters.every:
-                _lay_out(parameter)
+            _lay_out(self._parameters.every)
         if self._spec.optimizer.clip:
             nn.utils.clip_grad_norm_(self._parameters.every, self._spec.optimizer.clip)
         decay = dose(self._spec, strength, rate)
