@@ -1,0 +1,60 @@
+"""Is there a window on two-hop facts? Choose a budget on four seeds, then scan the onset on fresh ones."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cwcc.analysis import auto_figure, window_edges, window_sentence
+from cwcc.errors import InputError
+from cwcc.paper.claims.text import figure
+from cwcc.search.rounds import run_ids
+from experiments.studies.lab import Lab
+from experiments.studies.study import Study, gain
+
+PRESET, ONSET = "+experiment=facts", "schedule.start"
+# The budget with the best mean over both schedules is chosen, which favours neither.
+TRIALS = "task=facts eval_every=500 schedule=constant,window schedule.budget=1000,3000,9000 seed=range(4)"
+
+
+def collect(lab: Lab) -> pd.DataFrame:
+    """Train the trials, and then the preset `facts`, which must have the budget that they choose."""
+    trials = lab.results(lab.sweep(TRIALS)).assign(arm="trial")
+    best = trials.groupby("budget")["ood_acc"].mean().idxmax()
+    chosen = trials.loc[trials["budget"] == best, "run_id"]
+    if not chosen.isin(run_ids(lab.sweep(f"{PRESET} seed=0"))).any():
+        raise InputError(f"the trials chose schedule.budget={best:g}; commit that in the preset first")
+    return pd.concat([trials, lab.results(lab.sweep(f"{PRESET} seed=range(2000,2024)"))])
+
+
+def _judged(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs[runs["arm"] != "trial"]
+
+
+def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the page's tables: the budgets that were tried, each onset's gains, and the window."""
+    trials = runs[runs["arm"] == "trial"].pivot_table("ood_acc", "budget", "schedule.kind")
+    arms, onsets = dict(list(runs.groupby("arm"))), []
+    for onset, rows in arms["window"].groupby(ONSET):
+        none = arms["none"][arms["none"]["steps"].isin(rows["steps"])]
+        onsets.append(
+            {
+                "onset": f"{onset:,.0f}",
+                "OOD accuracy": figure(rows["ood_acc"].mean()),
+                "over no decay": gain(rows, none),
+                "over constant decay": gain(rows, arms["constant"]),
+                "over onset 0": gain(rows, arms["window"][arms["window"][ONSET] == 0]) if onset else "",
+            }
+        )
+    sentences = map(window_sentence, window_edges(_judged(runs)).to_dict("records"))
+    return {
+        "budgets": trials.map(figure).rename("{:,.0f}".format).reset_index(),
+        "onsets": pd.DataFrame(onsets),
+        "window": pd.DataFrame({"`window_edges` says": sentences}),
+    }
+
+
+def draw(runs: pd.DataFrame) -> Figure:
+    """Draw OOD accuracy by onset, with both controls."""
+    return auto_figure(_judged(runs))
+
+
+STUDY = Study("facts", ["steps", "budget", "schedule.kind", ONSET, "schedule.width"], collect, blocks, draw)
