@@ -5,6 +5,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import save_file
 
 import cwcc
 from cwcc.cli import main
@@ -103,6 +104,13 @@ def test_the_recipe_reads_the_runs_own_embeddings(seeds):
     sigma = np.linalg.svd(keys / np.linalg.norm(keys, axis=1)[:, None], compute_uv=False)[-1] ** 2
     opens = math.log(10) / sigma / 3e-3
     assert recipe(spec, 0.1).loc[0, ["t₁", "t₂"]].tolist() == [round(opens), round(opens * 32 / 0.5**2)]
+
+
+def test_the_recipe_refuses_weights_that_have_no_initial_scale(capsys):
+    spec = RunSpec()
+    save_file(initial_weights(spec.model, spec.task.build(), 0), "start.safetensors")
+    assert main(["theory", "window", "model.init=start.safetensors"]) == 2
+    assert "model.init is outside" in capsys.readouterr().err
 
 
 @pytest.mark.extended

@@ -25,6 +25,8 @@ def anchor_task(spec: RunSpec) -> Anchor:
     task, dim = spec.task, spec.transformer.dim
     if type(task) is not Anchor:
         raise InputError(f"task={task.kind} is outside the theory, which covers task=anchor alone")
+    if spec.transformer.init:
+        raise InputError("model.init is outside the theory, which starts from random weights; leave it out")
     require_scale("model.gamma", spec.transformer.gamma, 1e6)
     if max(task.keys, task.anchors) > dim:  # B.1, assumption 1
         raise InputError(
