@@ -114,8 +114,8 @@ def test_local_code_outside_the_copy_is_refused(write, monkeypatch, refused):
 
 def test_custom_code_gets_its_own_fields_and_cwcc_keeps_the_rest(specs):
     (run,) = specs(
-        "model.dim=16 steps=400 intervention._target_=mine.flip intervention.factor=-1 "
-        "intervention.start=50% optimizer._target_=torch.optim.RMSprop optimizer.alpha=0.9 optimizer.warmup=1% "
+        "model.dim=16 intervention._target_=mine.flip intervention.factor=-1 intervention.start=50% "
+        "steps=400 optimizer._target_=torch.optim.RMSprop optimizer.alpha=0.9 optimizer.warmup=1% "
         "+metrics.size._target_=mine.size +metrics.size.power=2 +metrics.size.every=200 metric=-size"
     )
     ((name, metric),) = run.metrics.named
