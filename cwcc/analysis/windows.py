@@ -130,7 +130,9 @@ def window_edges(
         for scan in found
     ]
     table = pd.DataFrame(rows, columns=["onset", "first_onset", "last_onset", *Edges._fields])
-    table = table.assign(metric=judged.name, margin=judged.margin or math.nan, confidence=confidence)
+    table = table.assign(
+        metric=judged.name, sign=judged.sign, margin=judged.margin or math.nan, confidence=confidence
+    )
     return settings[varying(settings, settings.columns)].join(table)
 
 
@@ -145,7 +147,8 @@ def window_sentence(row: Mapping[str, Any]) -> str:
     """Return a row of `window_edges` as one plain sentence."""
     if not row["seeds"]:
         return "To say where the window is, the scan needs finished runs without one: add none to the sweep."
-    gain = f"a gain in {short_name(row['metric'])} of {_span(row, 'gain', '.2g')}"
+    change = "gain" if row["sign"] > 0 else "fall"
+    gain = f"a {change} in {short_name(row['metric'])} of {_span(row, 'gain', '.2g')}"
     basis = f"{row['seeds']} seeds, {100 * row['confidence']:.3g}% intervals"
     if row["seeds"] < ENOUGH_SEEDS:
         basis = f"more seeds are needed for an interval: {ENOUGH_SEEDS}, not {row['seeds']}"

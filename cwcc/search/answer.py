@@ -123,7 +123,8 @@ def to_dict(answer: Answer, first: Answer, words: Sequence[str]) -> dict[str, An
 def to_text(answer: Answer, record: dict[str, Any]) -> str:
     """Return `record`, the result of `to_dict`, for people."""
     metric = metric_for(answer.probes.sweep)
-    row = record | answer.finding.edges._asdict() | {"metric": metric.name, "margin": metric.margin or 0}
+    row = record | answer.finding.edges._asdict()
+    row |= {"metric": metric.name, "sign": metric.sign, "margin": metric.margin or 0}
     lines = [
         describe(record["setting"]),
         to_aligned(pd.DataFrame(record["probes"])),

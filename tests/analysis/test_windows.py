@@ -63,6 +63,13 @@ def test_verdicts(runs, verdict, said):
     assert math.isnan(row["gain_low"]) == (row["seeds"] < 6)
 
 
+def test_a_window_of_harm_is_called_a_fall():
+    runs = scan([0.6, 0.6, 0, 0, 0])
+    runs["ood_acc"] = 1 - runs["ood_acc"]
+    (row,) = window_edges(runs, metric="-ood_acc").to_dict("records")
+    assert row["verdict"] == "window" and "a fall in OOD acc of 0.6 " in window_sentence(row)
+
+
 def test_under_recovery_each_onset_meets_a_reference_of_its_length():
     windows = scan([0, 0, 0.5, 0.5, 0.5]).dropna().assign(**{"schedule.width": 50})
     windows["steps"] = windows["schedule.start"] + 80
