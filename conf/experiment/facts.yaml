@@ -6,10 +6,10 @@ steps: 10000
 eval_every: 500
 arms:
   none: {schedule: none, recovery: 50%}
-  constant: {schedule: constant, schedule.budget: 3000}
+  constant: {schedule: constant, schedule.budget: 9000}
   window:
     schedule: window
     schedule.start: [0, 1%, 5%, 25%, 50%, 100%]
     schedule.width: 25%
-    schedule.budget: 3000
+    schedule.budget: 9000
     recovery: 50%
