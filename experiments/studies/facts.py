@@ -13,6 +13,9 @@ from experiments.studies.study import Study, gain
 PRESET, ONSET = "+experiment=facts", "schedule.start"
 # The budget with the best mean over both schedules is chosen, which favours neither.
 TRIALS = "task=facts eval_every=500 schedule=constant,window schedule.budget=1000,3000,9000 seed=range(4)"
+SEEDS = "seed=range(2000,2024)"
+# The scan has a cliff. These runs ask whether it is still there at the task's default budget.
+WEAKER = f"{PRESET} {SEEDS} schedule=window schedule.budget=3000 {ONSET}=0,25%"
 
 
 def collect(lab: Lab) -> pd.DataFrame:
@@ -22,39 +25,49 @@ def collect(lab: Lab) -> pd.DataFrame:
     chosen = trials.loc[trials["budget"] == best, "run_id"]
     if not chosen.isin(run_ids(lab.sweep(f"{PRESET} seed=0"))).any():
         raise InputError(f"the trials chose schedule.budget={best:g}; commit that in the preset first")
-    return pd.concat([trials, lab.results(lab.sweep(f"{PRESET} seed=range(2000,2024)"))])
+    scan = lab.results(lab.sweep(f"{PRESET} {SEEDS}"))
+    return pd.concat([trials, scan, lab.results(lab.sweep(WEAKER)).assign(arm="weaker")])
 
 
-def _judged(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs[runs["arm"] != "trial"]
+def _scan(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs[~runs["arm"].isin(["trial", "weaker"])]
+
+
+def _gains(windows: pd.DataFrame, none: pd.DataFrame) -> pd.DataFrame:
+    """Return each onset's mean, and its gains over as long a run of `none` and over onset 0."""
+    table = []
+    for onset, rows in windows.groupby(ONSET):
+        table.append(
+            {
+                "onset": f"{onset:,.0f}",
+                "OOD accuracy": figure(rows["ood_acc"].mean()),
+                "over no decay": gain(rows, none[none["steps"].isin(rows["steps"])]),
+                "over onset 0": gain(rows, windows[windows[ONSET] == 0]) if onset else "",
+            }
+        )
+    return pd.DataFrame(table)
 
 
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the page's tables: the budgets that were tried, each onset's gains, and the window."""
-    trials = runs[runs["arm"] == "trial"].pivot_table("ood_acc", "budget", "schedule.kind")
-    arms, onsets = dict(list(runs.groupby("arm"))), []
-    for onset, rows in arms["window"].groupby(ONSET):
-        none = arms["none"][arms["none"]["steps"].isin(rows["steps"])]
-        onsets.append(
-            {
-                "onset": f"{onset:,.0f}",
-                "OOD accuracy": figure(rows["ood_acc"].mean()),
-                "over no decay": gain(rows, none),
-                "over constant decay": gain(rows, arms["constant"]),
-                "over onset 0": gain(rows, arms["window"][arms["window"][ONSET] == 0]) if onset else "",
-            }
-        )
-    sentences = map(window_sentence, window_edges(_judged(runs)).to_dict("records"))
+    arms = dict(list(runs.groupby("arm")))
+    trials = arms["trial"].pivot_table("ood_acc", "budget", "schedule.kind")
+    onsets = _gains(arms["window"], arms["none"])
+    onsets["over constant decay"] = [
+        gain(rows, arms["constant"]) for _, rows in arms["window"].groupby(ONSET)
+    ]
+    sentences = map(window_sentence, window_edges(_scan(runs)).to_dict("records"))
     return {
         "budgets": trials.map(figure).rename("{:,.0f}".format).reset_index(),
-        "onsets": pd.DataFrame(onsets),
+        "onsets": onsets,
+        "weaker": _gains(arms["weaker"], arms["none"]),
         "window": pd.DataFrame({"`window_edges` says": sentences}),
     }
 
 
 def draw(runs: pd.DataFrame) -> Figure:
     """Draw OOD accuracy by onset, with both controls."""
-    return auto_figure(_judged(runs))
+    return auto_figure(_scan(runs))
 
 
 STUDY = Study("facts", ["steps", "budget", "schedule.kind", ONSET, "schedule.width"], collect, blocks, draw)
