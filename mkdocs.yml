@@ -49,6 +49,7 @@ nav:
       - findings/cliff.md
       - findings/interventions.md
       - findings/travel.md
+      - findings/facts.md
       - findings/triggered.md
       - findings/theory.md
       - findings/intervals.md

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments import reproduction
-from experiments.studies import cliff, interventions, travel, triggered
+from experiments.studies import cliff, facts, interventions, travel, triggered
 from experiments.studies.study import ROOT, run_command
 
-STUDIES = {study.name: study for study in (cliff.STUDY, interventions.STUDY, travel.STUDY, triggered.STUDY)}
+STUDIES = {each.STUDY.name: each.STUDY for each in (cliff, facts, interventions, travel, triggered)}
 
 
 def main(argv: Sequence[str], root: Path = ROOT) -> int:

@@ -30,11 +30,12 @@ def test_a_page_shows_what_its_published_runs_give(name):
     ("name", "rows", "ours", "theirs"),
     [
         ("cliff", "arm == 'sgd_coupled' and `schedule.strength` == 0.004", 1000, 0),
+        ("facts", "arm == 'weaker'", 2500, 0),
         ("triggered", "setting == '4 layers'", "triggered", "late"),  # the best fixed window on average
     ],
 )
 def test_a_page_has_the_mean_of_differences_within_seeds(name, rows, ours, theirs):
-    columns = "schedule.start" if name == "cliff" else "arm"
+    columns = "arm" if name == "triggered" else "schedule.start"
     scores = table(name).query(rows).pivot(index="seed", columns=columns, values="ood_acc")
     assert with_interval(*interval(scores[ours] - scores[theirs], bounds=(-1, 1))[:3]) in page(name)
 
@@ -92,7 +93,7 @@ def test_interventions_are_judged_only_at_the_doses_in_the_preset(root, monkeypa
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("name", ["cliff", "triggered", "travel"])
+@pytest.mark.parametrize("name", ["cliff", "facts", "triggered", "travel"])
 def test_todays_preset_has_the_published_run_ids(name, tmp_path, capsys):
     assert main([name, "--dry-run", f"--output-dir={tmp_path}"]) == 0
     assert "to train" not in capsys.readouterr().out
