@@ -11,6 +11,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import offscreen
+from cwcc.analysis.intervals import interval
+from cwcc.analysis.outcomes import scores
 from cwcc.analysis.style import save_figure, styled
 from cwcc.analysis.verdicts import compare
 from cwcc.config.overrides import quoted
@@ -65,9 +67,23 @@ def save_png(drawn: Figure, root: Path, name: str) -> None:
     pdf.unlink()
 
 
-def gain(runs: pd.DataFrame, references: pd.DataFrame) -> str:
+def reasons(ood_acc: pd.Series) -> pd.Series:
+    """Return which runs reason, by the paper's threshold."""
+    return ood_acc > 0.5
+
+
+def levels(runs: pd.DataFrame) -> dict[str, str]:
+    """Return how many of a setting's `runs` reason, and their mean OOD accuracy with its 95% interval."""
+    mean = interval(scores(runs, "ood_acc"), bounds=(0, 1))
+    return {
+        "seeds that reason": f"{reasons(runs['ood_acc']).sum()} of {len(runs)}",
+        "OOD accuracy": with_interval(*mean[:3]),
+    }
+
+
+def gain(runs: pd.DataFrame, references: pd.DataFrame, pooled: bool = False) -> str:
     """Return the mean paired difference with its 95% interval, and its verdict in bold if it has one."""
-    result = compare(runs, references)
+    result = compare(runs, references, pooled=pooled)
     text = with_interval(result.difference, result.low, result.high)
     return f"{text} **{result.verdict}**" if result.settled else text
 
