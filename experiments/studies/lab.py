@@ -18,7 +18,7 @@ from cwcc.sweep.sweep import Sweep
 
 # From finished runs to a row of results for each, since another machine will lack their curves and weights.
 Measure = Callable[[Sequence[Found]], pd.DataFrame]
-KEPT = ["run_id", *RESULTS, "onset", "budget", "matrix_norm"]
+KEPT = ["run_id", *RESULTS, "onset", "budget", "matrix_norm", "fit_step"]
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -51,11 +51,11 @@ class Lab:
     """
 
     def __init__(self, log: Path, overrides: Sequence[str], tables: Iterable[pd.DataFrame] = ()) -> None:
-        self._log, self._overrides, self._tables = log, overrides, list(tables)
+        self._log, self.overrides, self._tables = log, overrides, list(tables)
 
     def request(self, words: str) -> Request:
         """Return the request that the overrides in `words` make in this lab."""
-        return read_request([*words.split(), *self._overrides])
+        return read_request([*words.split(), *self.overrides])
 
     def sweep(self, words: str) -> Sweep:
         """Return the sweep that the overrides in `words` describe."""
