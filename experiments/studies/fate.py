@@ -36,7 +36,8 @@ def _reshuffled(runs: pd.DataFrame) -> pd.DataFrame:
     """Return the reshuffled runs, each with its seed's score on the `original` batches."""
     original = runs[runs["arm"] == "original"].set_index("seed")["ood_acc"]
     rows = runs[runs["arm"] == "reshuffled"].join(original.rename("original"), on="seed")
-    return rows.assign(changed=reasons(rows["ood_acc"]) != reasons(rows["original"]))
+    before, after = rows["original"], rows["ood_acc"]
+    return rows.assign(change=after - before, changed=reasons(after) != reasons(before))
 
 
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -52,15 +53,14 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         effects.append(row)
     changes = []
     for step, rows in _reshuffled(runs).groupby(RESHUFFLED):
-        changed = rows["changed"].sum()
+        changed, moves = rows["changed"].sum(), rows["change"].abs()
         changes.append(
             {
                 "other batches from step": f"{step:,.0f}",
                 "outcomes that change": f"{changed} of {len(rows)}",
                 "as a share": with_interval(*share_interval(changed, len(rows), method="exact")[:3]),
-                "mean absolute change of OOD accuracy": figure(
-                    (rows["ood_acc"] - rows["original"]).abs().mean()
-                ),
+                "mean move": figure(moves.mean()),
+                "largest move": figure(moves.max()),
             }
         )
     return {
@@ -74,18 +74,20 @@ def draw(runs: pd.DataFrame) -> Figure:
     """Draw each run's OOD accuracy by scale, and how far it moves when its batches are reshuffled."""
     drawn = Figure(figsize=(9.6, 3.4), layout="constrained")
     left, right = drawn.subplots(1, 2)
+    dots = {"jitter": False, "size": 4, "alpha": 0.6}
     scales = {"x": "arm", "y": "ood_acc", "order": SCALES, "ax": left}
     sns.barplot(runs, **scales, errorbar=None, alpha=0.25)
-    sns.swarmplot(runs, **scales, size=2.5)
+    sns.stripplot(runs, **scales, **dots, color="C0")
     left.set_xticks(range(len(SCALES)), ["neither", "matrices", "embeddings", "both"])
     left.set(xlabel="What starts at a scale of 1.1, not 0.5", ylabel="OOD accuracy")
     rows = _reshuffled(runs).sort_values(RESHUFFLED)
-    step, change = rows[RESHUFFLED].map("{:,.0f}".format), rows["ood_acc"] - rows["original"]
-    outcome = rows["changed"].map({False: "same outcome", True: "other outcome"}).rename(None)
-    sns.swarmplot(
-        x=step, y=change, hue=outcome, hue_order=["same outcome", "other outcome"], size=2.5, ax=right
+    rows["step"] = rows[RESHUFFLED].map("{:,.0f}".format)
+    rows["outcome"] = rows["changed"].map({False: "the same", True: "changed"})
+    sns.stripplot(
+        rows, x="step", y="change", hue="outcome", hue_order=["the same", "changed"], **dots, ax=right
     )
     right.set(xlabel="Step from which the batches differ (not to scale)", ylabel="Change of OOD accuracy")
+    right.legend(title="outcome", frameon=True)
     return drawn
 
 

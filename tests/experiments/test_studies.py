@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from cwcc.analysis import load_model
@@ -38,6 +39,15 @@ def test_a_page_has_the_mean_of_differences_within_seeds(name, rows, ours, their
     columns = "arm" if name == "triggered" else "schedule.start"
     scores = table(name).query(rows).pivot(index="seed", columns=columns, values="ood_acc")
     assert with_interval(*interval(scores[ours] - scores[theirs], bounds=(-1, 1))[:3]) in page(name)
+
+
+def test_the_effect_of_the_embeddings_is_their_coefficient_in_a_regression():
+    runs = table("fate").query("seed >= 3000")
+    large = [runs["arm"].isin(["both_large", f"large_{part}"]) for part in ("embeddings", "matrices")]
+    coefficients = np.linalg.lstsq(np.column_stack([*large, np.ones(len(runs))]), runs["ood_acc"])[0]
+    effects = STUDIES["fate"].blocks(table("fate"))["effects"].set_index("scaling up")["OOD accuracy"]
+    for part, coefficient in zip(["the embeddings", "the matrices"], coefficients, strict=False):
+        assert effects[part].startswith(f"{coefficient:.2f} [")
 
 
 @pytest.mark.extended
@@ -93,7 +103,7 @@ def test_interventions_are_judged_only_at_the_doses_in_the_preset(root, monkeypa
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("name", ["cliff", "facts", "triggered", "travel"])
+@pytest.mark.parametrize("name", [name for name in STUDIES if name != "interventions"])
 def test_todays_preset_has_the_published_run_ids(name, tmp_path, capsys):
     assert main([name, "--dry-run", f"--output-dir={tmp_path}"]) == 0
     assert "to train" not in capsys.readouterr().out
