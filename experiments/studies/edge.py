@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from scipy.stats import bootstrap
 
 from cwcc.analysis.edges import edge_difference, find_edges
 from cwcc.analysis.intervals import interval
@@ -24,6 +25,10 @@ ONSET, WIDTH, STRENGTH = "schedule.start", "schedule.width", "schedule.strength"
 NAMES = {"small": "γ = 0.5", "default": "γ = 0.8", "large": "γ = 1.1", "slow": "γ = 0.8, a third of the rate"}
 TRIAL = f"optimizer.lr=1e-3 {ONSET}=7500 recovery=5000 seed=range(4)"
 DOSES = [f"{WIDTH}=5000 {STRENGTH}=4e-3,1.2e-2,3.6e-2", f"{WIDTH}=15000 {STRENGTH}=4e-3,1.2e-2"]
+# The searches put the edges in order, but cannot tell them apart. This one test follows them, on fresh seeds:
+# an earlier window has more of its gain by onset 100.
+EARLY, PLATEAU, GAMMA = 100, 2500, "model.gamma"
+TEST = f"{GAMMA}=0.5,1.1 schedule=none,window {ONSET}={EARLY},{PLATEAU} recovery=5000 seed=range(2016,2040)"
 
 
 def _fit_step(curve: pd.DataFrame) -> float:
@@ -76,7 +81,23 @@ def collect(lab: Lab) -> pd.DataFrame:
     request, settings = read_probes(words, resolution=25, confidence=0.95, level=0.5)
     arms = dict.fromkeys(member.arm for member in request.sweeps[0].members)
     tables += [_search(lab, probes).assign(arm=arm) for arm, probes in zip(arms, settings, strict=True)]
-    return pd.concat(tables)
+    return pd.concat([*tables, lab.results(lab.sweep(TEST)).assign(arm="test")])
+
+
+def _shares(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the share of its gain that each γ has by the early onset, and their difference."""
+    small, large = (_gains(rows) for _, rows in runs.groupby(GAMMA))
+
+    def shares(seeds: np.ndarray) -> np.ndarray:
+        low, high = (
+            gains.loc[seeds, EARLY].mean() / gains.loc[seeds, PLATEAU].mean() for gains in (small, large)
+        )
+        return np.array([low, high, high - low])
+
+    seeds = small.index.to_numpy()
+    ends = bootstrap([seeds], shares, n_resamples=2000, rng=0).confidence_interval
+    names = [NAMES["small"], NAMES["large"], "the difference"]
+    return pd.DataFrame({"setting": names, "share": map(with_interval, shares(seeds), *ends)})
 
 
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -110,7 +131,12 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         {"width": f"{width:,.0f}", "λ": f"{strength:g}", "OOD accuracy": figure(mean)}
         for (width, strength), mean in trials.items()
     ]
-    return {"windows": pd.DataFrame(windows), "pairs": pd.DataFrame(pairs), "doses": pd.DataFrame(doses)}
+    return {
+        "windows": pd.DataFrame(windows),
+        "pairs": pd.DataFrame(pairs),
+        "shares": _shares(runs[runs["arm"] == "test"]),
+        "doses": pd.DataFrame(doses),
+    }
 
 
 def draw(runs: pd.DataFrame) -> Figure:
@@ -131,4 +157,4 @@ def draw(runs: pd.DataFrame) -> Figure:
     return drawn
 
 
-STUDY = Study("edge", ["steps", ONSET, WIDTH, STRENGTH, "fit_step"], collect, blocks, draw)
+STUDY = Study("edge", ["steps", GAMMA, ONSET, WIDTH, STRENGTH, "fit_step"], collect, blocks, draw)
