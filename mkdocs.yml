@@ -47,6 +47,7 @@ nav:
       - findings/index.md
       - findings/reproduction.md
       - findings/cliff.md
+      - findings/edge.md
       - findings/fate.md
       - findings/interventions.md
       - findings/travel.md

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments import reproduction
-from experiments.studies import cliff, facts, fate, interventions, travel, triggered
+from experiments.studies import cliff, edge, facts, fate, interventions, travel, triggered
 from experiments.studies.study import ROOT, run_command
 
-STUDIES = {each.STUDY.name: each.STUDY for each in (cliff, facts, fate, interventions, travel, triggered)}
+STUDIES = {
+    each.STUDY.name: each.STUDY for each in (cliff, edge, facts, fate, interventions, travel, triggered)
+}
 
 
 def main(argv: Sequence[str], root: Path = ROOT) -> int:

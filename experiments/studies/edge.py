@@ -31,7 +31,7 @@ EARLY, PLATEAU, GAMMA = 100, 2500, "model.gamma"
 TEST = f"{GAMMA}=0.5,1.1 schedule=none,window {ONSET}={EARLY},{PLATEAU} recovery=5000 seed=range(2016,2040)"
 
 
-def _fit_step(curve: pd.DataFrame) -> float:
+def fit_step(curve: pd.DataFrame) -> float:
     """Return the step at which training accuracy first reaches `fitted`, between two evaluations."""
     fitted = Thresholds().fitted
     first = np.argmax(curve["train_acc"] >= fitted)
@@ -40,7 +40,7 @@ def _fit_step(curve: pd.DataFrame) -> float:
 
 
 def _measure(finished: Sequence[Found]) -> pd.DataFrame:
-    steps = metrics_frame(finished).groupby("run_id", observed=True).apply(_fit_step)
+    steps = metrics_frame(finished).groupby("run_id", observed=True).apply(fit_step)
     return runs_frame(finished).join(steps.rename("fit_step"), on="run_id")
 
 
@@ -100,8 +100,12 @@ def _shares(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"setting": names, "share": map(with_interval, shares(seeds), *ends)})
 
 
+def _steps(*estimate_and_ends: float) -> str:
+    return with_interval(*np.round(estimate_and_ends)).replace(".00", "")
+
+
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return the page's tables: each arm's window, how each two arms differ, and the trials."""
+    """Return the page's tables: each arm's window, how the arms differ, the test and the trials."""
     gains, fits, windows, pairs = {}, {}, [], []
     for arm, name in NAMES.items():
         rows = runs[runs["arm"] == arm]
@@ -112,8 +116,8 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
                 "setting": name,
                 "verdict": f"`{edges.verdict}`",
                 "gain": with_interval(edges.gain, edges.gain_low, edges.gain_high),
-                "opens": with_interval(edges.opens, edges.opens_low, edges.opens_high),
-                "fitted": with_interval(*interval(fits[name])[:3]),
+                "opens": _steps(edges.opens, edges.opens_low, edges.opens_high),
+                "fitted": _steps(*interval(fits[name])[:3]),
             }
         )
     small, default, large, slow = NAMES.values()
@@ -122,8 +126,8 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
             {
                 "setting": one,
                 "against": other,
-                "opens later by": with_interval(*edge_difference(gains[one], gains[other], "opens")[:3]),
-                "is fitted later by": with_interval(*interval(fits[one] - fits[other])[:3]),
+                "opens later by": _steps(*edge_difference(gains[one], gains[other], "opens")[:3]),
+                "is fitted later by": _steps(*interval(fits[one] - fits[other])[:3]),
             }
         )
     trials = runs[runs["arm"] == "trial"].groupby([WIDTH, STRENGTH])["ood_acc"].mean()
@@ -148,10 +152,13 @@ def draw(runs: pd.DataFrame) -> Figure:
         gains, (fit, *fit_ends) = _gains(rows), interval(_fits(rows))[:3]
         edges = find_edges(gains.columns, gains)
         left.plot(gains.mean(), "o-", color=colour, label=name)
-        right.plot([fit, fit], [edges.opens_low, edges.opens_high], fit_ends, [edges.opens] * 2, color=colour)
-        right.plot(fit, edges.opens, "o", color=colour)
+        if np.isfinite(edges.opens):
+            right.vlines(fit, edges.opens_low, edges.opens_high, color=colour)
+            right.hlines(edges.opens, *fit_ends, color=colour)
+            right.plot(fit, edges.opens, "o", color=colour)
     left.set_xscale("symlog", linthresh=100)
-    left.set(xlabel="Onset", ylabel="Mean gain of OOD accuracy over no decay")
+    left.xaxis.set_major_formatter("{x:,.0f}")
+    left.set(xlabel="Onset", ylabel="Mean gain of OOD accuracy")
     left.legend()
     right.set(xlabel="Step at which the training set is fitted", ylabel="Step at which the window opens")
     return drawn

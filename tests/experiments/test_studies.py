@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from cwcc.analysis import load_model
@@ -7,6 +8,7 @@ from cwcc.paper.claims.text import with_interval
 from cwcc.search.rounds import settings_frame
 from experiments.pages import markdown
 from experiments.studies.__main__ import STUDIES, main
+from experiments.studies.edge import fit_step
 from experiments.studies.lab import Lab, read_table
 from experiments.studies.study import PAGES, RESULTS, ROOT
 
@@ -48,6 +50,15 @@ def test_the_effect_of_the_embeddings_is_their_coefficient_in_a_regression():
     effects = STUDIES["fate"].blocks(table("fate"))["effects"].set_index("scaling up")["OOD accuracy"]
     for part, coefficient in zip(["the embeddings", "the matrices"], coefficients, strict=False):
         assert effects[part].startswith(f"{coefficient:.2f} [")
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "step"),
+    [([0.1, 0.5, 1.0, 0.2, 1.0], 180), ([0.1, 0.9, 0.9, 1, 1], 100), ([0.1] * 5, np.nan)],
+)
+def test_the_step_of_the_fit_is_the_first_crossing(accuracies, step):
+    curve = pd.DataFrame({"step": range(0, 500, 100), "train_acc": accuracies})
+    assert fit_step(curve) == pytest.approx(step, nan_ok=True)
 
 
 @pytest.mark.extended
