@@ -50,6 +50,7 @@ nav:
       - findings/edge.md
       - findings/fate.md
       - findings/interventions.md
+      - findings/modern.md
       - findings/travel.md
       - findings/facts.md
       - findings/triggered.md

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments import reproduction
-from experiments.studies import cliff, edge, facts, fate, interventions, travel, triggered
+from experiments.studies import cliff, edge, facts, fate, interventions, modern, travel, triggered
 from experiments.studies.study import ROOT, run_command
 
 STUDIES = {
-    each.STUDY.name: each.STUDY for each in (cliff, edge, facts, fate, interventions, travel, triggered)
+    each.STUDY.name: each.STUDY
+    for each in (cliff, edge, facts, fate, interventions, modern, travel, triggered)
 }
 
 

@@ -49,7 +49,8 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     for name, sides in EFFECTS.items():
         row = {"scaling up": name}
         for column, table in {"share of seeds that reason": outcomes, "OOD accuracy": runs}.items():
-            row[column] = gain(*(table[table["arm"].isin(side)] for side in sides), pooled=True)
+            large, small = (table[table["arm"].isin(side)] for side in sides)
+            row[column] = gain(large, small, pooled=True)
         effects.append(row)
     changes = []
     for step, rows in _reshuffled(runs).groupby(RESHUFFLED):

@@ -18,7 +18,7 @@ HALF_WAY = 0.58  # from no decay's OOD accuracy to 1, which leaves most room for
 def collect(lab: Lab) -> pd.DataFrame:
     """Train the trials, and then the preset `modern`, which must have the low budget that they choose."""
     trials = lab.results(lab.sweep(TRIALS)).assign(arm="trial")
-    means = trials.groupby(trials["budget"].round())["ood_acc"].transform("mean")
+    means = trials.groupby("budget")["ood_acc"].transform("mean")
     chosen = trials.loc[(means - HALF_WAY).abs().idxmin()]
     if chosen["run_id"] not in run_ids(lab.sweep(f"{PRESET} seed=0")):
         raise InputError(
@@ -27,17 +27,22 @@ def collect(lab: Lab) -> pd.DataFrame:
     return pd.concat([trials, lab.results(lab.sweep(f"{PRESET} seed=range(2000,2024)"))])
 
 
+def _row(budget: float, decay: str, runs: pd.DataFrame) -> dict[str, str]:
+    strength, fit = runs["schedule.strength"].fillna(0).iloc[0], runs["train_acc"].mean()
+    setting = {"budget": f"{budget:,.0f}", "decay": decay, "λ": f"{strength:.3g}"}
+    return setting | {"training accuracy": figure(fit)} | levels(runs)
+
+
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return the page's tables: each schedule against no decay and constant decay, and the trials."""
-    arms = dict(list(runs.assign(budget=runs["budget"].round()).groupby("arm")))
-    answers = [{"budget": "0", "decay": "none"} | levels(arms["none"])]
+    """Return the page's tables: each window against constant decay and the first window, and the trials."""
+    arms = dict(list(runs.groupby("arm")))
+    answers = [_row(0, "none", arms["none"])]
     for budget, constant in arms["constant"].groupby("budget"):
-        windows = arms["window"][arms["window"]["budget"] == budget].groupby(ONSET)
-        settings = {"constant": constant} | {f"from {onset:,.0f}": rows for onset, rows in windows}
-        for name, rows in settings.items():
-            row = {"budget": figure(budget), "decay": name, "λ": f"{rows['schedule.strength'].iloc[0]:.3g}"}
-            row |= levels(rows) | {"over no decay": gain(rows, arms["none"])}
-            answers.append(row | {"over constant decay": "" if rows is constant else gain(rows, constant)})
+        answers.append(_row(budget, "constant", constant))
+        windows = dict(list(arms["window"][arms["window"]["budget"] == budget].groupby(ONSET)))
+        for onset, rows in windows.items():
+            row = _row(budget, f"from {onset:,.0f}", rows) | {"over constant decay": gain(rows, constant)}
+            answers.append(row | {"over onset 0": gain(rows, windows[0]) if onset else ""})
     trials = arms["trial"].pivot_table("ood_acc", "budget", "schedule.kind")
     return {
         "answers": pd.DataFrame(answers),
@@ -47,7 +52,7 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def draw(runs: pd.DataFrame) -> Figure:
     """Draw OOD accuracy by onset at each budget, with both controls."""
-    return scan(runs[runs["arm"] != "trial"], ONSET, hue="budget")
+    return scan(runs[runs["arm"] != "trial"].drop(columns="schedule.strength"), ONSET, hue="budget")
 
 
 STUDY = Study(
