@@ -93,8 +93,8 @@ def _dose(config: Config, saved: Config) -> dict[str, float]:
         return {"budget": math.nan, "onset": math.nan}
     with suppress(KeyError, TypeError, InputError):  # settings that are refused today keep the plain sum
         total = budget(RunSpec.from_dict(config), schedule)
-    # Rounded, so that budgets that were matched compare equal.
-    return {"budget": float(f"{total:.12g}"), "onset": spans[0][0] if spans else math.nan}
+    # Rounded more coarsely than the strength that a budget gave, so that equal budgets compare equal.
+    return {"budget": float(f"{total:.9g}"), "onset": spans[0][0] if spans else math.nan}
 
 
 def config_columns(config: Config, realised: Config | None = None) -> dict[str, Any]:

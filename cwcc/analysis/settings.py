@@ -171,7 +171,9 @@ def essential(frame: pd.DataFrame, keys: Sequence[str], given: Sequence[str] = (
     for key in reversed(kept.copy()):
         others = [name for name in kept if name != key]
         names_the_rows = key in KINDS and not given and "arm" not in others
-        if not names_the_rows and codes(distinct, [*given, *others]).nunique() == len(distinct):
+        # Under a falling rate, a budget gives each onset its own λ, but nobody can read an onset from that.
+        telling = [name for name in others if (key, name) != ("schedule.start", "schedule.strength")]
+        if not names_the_rows and not _splits(distinct, [*given, *telling], key):
             kept = others
     return [key for key in keys if key in kept]
 

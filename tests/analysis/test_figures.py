@@ -132,6 +132,11 @@ def test_pairs_are_where_their_anchors_meet(outputs):
         ("schedule=none,window schedule.start=0,50 optimizer.lr_schedule=cosine", 1, "(onset = 50)"),
         ("schedule=none,window schedule.start=0,50 recovery=5", 1, "steps = 80 (onset = 50)"),
         ("schedule.start=0,50 schedule.width=10,20", 2, "Window width"),
+        (
+            "schedule.start=0,50 schedule.budget=1,2 optimizer.lr_schedule=cosine",
+            2,
+            "Budget",
+        ),
         ("batch_size=1,2,3 optimizer.lr=0.1,0.2 model.dim=8,16", 3, "lr = 0.2"),
     ],
 )

@@ -18,9 +18,11 @@ from cwcc.analysis import (
     paired_difference,
     summary_table,
 )
+from cwcc.analysis.figures.sweeps import swept_fields
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.selection import each_once
-from cwcc.analysis.summary import readable
+from cwcc.analysis.summary import naming, readable
+from cwcc.analysis.windows import window_edges
 from cwcc.errors import InputError
 from cwcc.spec import RunSpec
 from cwcc.store import Store
@@ -55,6 +57,16 @@ def test_the_budget_is_weighed_by_the_rate(made_up):
     )
     rates = (1 + np.cos(np.pi * np.arange(100, 200) / 400)) / 2
     assert runs["budget"].tolist() == pytest.approx([rates.mean(), 1], rel=0.01)
+
+
+def test_each_swept_budget_is_one_scan_of_onsets_under_a_falling_rate(made_up):
+    budgets = sorted(np.random.default_rng(0).integers(100, 9999, 20).tolist())
+    runs = made_up(f"+experiment=modern seed=0 schedule.budget={','.join(map(str, budgets))}")
+    assert sorted(set(runs["budget"])) == [0, *budgets]
+    scans = window_edges(runs)[["budget", "first_onset", "last_onset"]]
+    assert scans.to_numpy().tolist() == [[budget, 0, 15_000] for budget in budgets]
+    assert swept_fields(runs) == ["schedule.start", "budget"]
+    assert "schedule.start" in naming(summary_table(runs))
 
 
 def test_metrics_read_back_bit_for_bit(outputs):

@@ -16,6 +16,8 @@ from cwcc.analysis.outcomes import main_metric
 from cwcc.analysis.references import steps_after
 from cwcc.analysis.settings import KINDS, TREATMENTS, essential, identify
 
+_STRENGTH = "schedule.strength"
+
 
 def swept_fields(runs: pd.DataFrame) -> list[str]:
     """Return the settings that the runs differ in. The first is an onset, or else has the most values.
@@ -29,7 +31,10 @@ def swept_fields(runs: pd.DataFrame) -> list[str]:
         return fields
     x = max(scanned, key=lambda key: (levels[key] > 1 and key.endswith(".start"), levels[key]))
     main = runs.dropna(subset=x)
-    return [x, *sorted(essential(main, keys, [x]), key=lambda key: (main[key].hasnans, -levels[key]))]
+    rest = sorted(essential(main, keys, [x]), key=lambda key: (main[key].hasnans, -levels[key]))
+    if _STRENGTH in rest and "budget" in main and main["budget"].nunique() < main[_STRENGTH].nunique():
+        rest[rest.index(_STRENGTH)] = "budget"  # it was swept, and each onset or width has its own λ
+    return [x, *rest]
 
 
 def auto_figure(
