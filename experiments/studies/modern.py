@@ -52,7 +52,8 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def draw(runs: pd.DataFrame) -> Figure:
     """Draw OOD accuracy by onset at each budget, with both controls."""
-    return scan(runs[runs["arm"] != "trial"].drop(columns="schedule.strength"), ONSET, hue="budget")
+    rows = runs[runs["arm"] != "trial"].round({"schedule.strength": 2})
+    return scan(rows, ONSET, hue="budget")
 
 
 STUDY = Study(
