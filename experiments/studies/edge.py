@@ -19,7 +19,7 @@ from cwcc.paper.claims.text import figure, with_interval
 from cwcc.search.onsets import Finding
 from cwcc.search.probes import Probes, read_probes
 from experiments.studies.lab import Lab
-from experiments.studies.study import Study
+from experiments.studies.study import Study, gain, levels
 
 ONSET, WIDTH, STRENGTH = "schedule.start", "schedule.width", "schedule.strength"
 NAMES = {"small": "γ = 0.5", "default": "γ = 0.8", "large": "γ = 1.1", "slow": "γ = 0.8, a third of the rate"}
@@ -97,7 +97,10 @@ def _shares(runs: pd.DataFrame) -> pd.DataFrame:
     seeds = small.index.to_numpy()
     ends = bootstrap([seeds], shares, n_resamples=2000, rng=0).confidence_interval
     names = [NAMES["small"], NAMES["large"], "the difference"]
-    return pd.DataFrame({"setting": names, "share": map(with_interval, shares(seeds), *ends)})
+    early = [rows for _, rows in runs[runs[ONSET] == EARLY].groupby(GAMMA)]
+    accuracies = [*(levels(rows)["OOD accuracy"] for rows in early), gain(early[1], early[0])]
+    texts = map(with_interval, shares(seeds), *ends)
+    return pd.DataFrame({"setting": names, "share": texts, f"OOD accuracy from onset {EARLY}": accuracies})
 
 
 def _steps(*estimate_and_ends: float) -> str:
@@ -152,6 +155,9 @@ def draw(runs: pd.DataFrame) -> Figure:
         gains, (fit, *fit_ends) = _gains(rows), interval(_fits(rows))[:3]
         edges = find_edges(gains.columns, gains)
         left.plot(gains.mean(), "o-", color=colour, label=name)
+        test = runs[(runs["arm"] == "test") & (runs[GAMMA] == rows[GAMMA].iloc[0])]
+        if len(test):
+            left.plot(_gains(test).mean(), "D", color=colour, mfc="white", label=f"{name}, the test")
         if np.isfinite(edges.opens):
             right.vlines(fit, edges.opens_low, edges.opens_high, color=colour)
             right.hlines(edges.opens, *fit_ends, color=colour)
@@ -159,7 +165,8 @@ def draw(runs: pd.DataFrame) -> Figure:
     left.set_xscale("symlog", linthresh=100)
     left.xaxis.set_major_formatter("{x:,.0f}")
     left.set(xlabel="Onset", ylabel="Mean gain of OOD accuracy")
-    left.legend()
+    left.set_ylim(top=1)
+    left.legend(ncols=2, loc="upper left")
     right.set(xlabel="Step at which the training set is fitted", ylabel="Step at which the window opens")
     return drawn
 
