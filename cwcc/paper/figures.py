@@ -74,7 +74,9 @@ def figure_6(
     """Draw every seed at each initial scale, and count those that reason, from the `basin` preset (E8)."""
     runs, keys = identify(classify(runs, thresholds).sort_values(GAMMA))
     reasons = (runs["outcome"] == "reasoning").groupby(codes(runs, keys))
-    tallies = map("{} ({} reason)".format, runs[GAMMA], reasons.transform("sum"))
+    tallies = map(
+        "{} ({}/{} reason)".format, runs[GAMMA], reasons.transform("sum"), reasons.transform("size")
+    )
     lookup = stated_in("basin", paper)
     stated = lookup and (lambda run, metric: lookup({**run, GAMMA: run["gamma"]}, metric))
     return scan(
