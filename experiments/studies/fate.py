@@ -33,18 +33,19 @@ def collect(lab: Lab) -> pd.DataFrame:
 
 
 def _reshuffled(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the reshuffled runs, each with its seed's score on the `original` batches."""
-    original = runs[runs["arm"] == "original"].set_index("seed")["ood_acc"]
-    rows = runs[runs["arm"] == "reshuffled"].join(original.rename("original"), on="seed")
-    before, after = rows["original"], rows["ood_acc"]
-    return rows.assign(change=after - before, changed=reasons(after) != reasons(before))
+    """Return the reshuffled runs, each with its change from its seed's run on the original batches."""
+    after = runs[runs["arm"] == "reshuffled"].reset_index()
+    before = runs[runs["arm"] == "original"].set_index("seed").loc[after["seed"]].reset_index()
+    return after.assign(
+        change=after["ood_acc"] - before["ood_acc"], changed=reasons(after) != reasons(before)
+    )
 
 
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the page's tables: each arm's level, the effects of scale, and the outcomes that changed."""
     arms = dict(list(runs.groupby("arm")))
     scales = [{"arm": f"`{arm}`"} | levels(arms[arm]) for arm in [*SCALES, "original", "tripled"]]
-    outcomes = runs.assign(ood_acc=reasons(runs["ood_acc"]).astype(float))
+    outcomes = runs.assign(ood_acc=reasons(runs).astype(float))
     effects = []
     for name, sides in EFFECTS.items():
         row = {"scaling up": name}

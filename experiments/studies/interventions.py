@@ -13,7 +13,7 @@ from cwcc.paper.claims.text import figure
 from cwcc.search.auto import Comparisons
 from cwcc.search.rounds import run_ids
 from experiments.studies.lab import Lab
-from experiments.studies.study import Study, gain
+from experiments.studies.study import Study, gain, reasons
 
 PRESET, FRESH_SEEDS = "+experiment=interventions", "seed=auto seed_start=4000"
 _MODERN = "optimizer.warmup=5% optimizer.lr_schedule=cosine"
@@ -78,7 +78,7 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     for name, rows in settings.items():
         row = {
             "setting": f"`{name}`",
-            "seeds that reason": f"{rows['ood_acc'].gt(0.5).sum()} of {len(rows)}",
+            "seeds that reason": f"{reasons(rows).sum()} of {len(rows)}",
             "training accuracy": figure(rows["train_acc"].mean()),
             "OOD accuracy": figure(scores(rows, "ood_acc").mean()),
         }

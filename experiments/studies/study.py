@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.canvas import offscreen
 from cwcc.analysis.intervals import interval
-from cwcc.analysis.outcomes import scores
+from cwcc.analysis.outcomes import classify, scores
 from cwcc.analysis.style import save_figure, styled
 from cwcc.analysis.verdicts import compare
 from cwcc.config.overrides import quoted
@@ -67,16 +67,16 @@ def save_png(drawn: Figure, root: Path, name: str) -> None:
     pdf.unlink()
 
 
-def reasons(ood_acc: pd.Series) -> pd.Series:
-    """Return which runs reason, by the paper's threshold."""
-    return ood_acc > 0.5
+def reasons(runs: pd.DataFrame) -> pd.Series:
+    """Return which of `runs` reason."""
+    return classify(runs)["outcome"] == "reasoning"
 
 
 def levels(runs: pd.DataFrame) -> dict[str, str]:
     """Return how many of a setting's `runs` reason, and their mean OOD accuracy with its 95% interval."""
     mean = interval(scores(runs, "ood_acc"), bounds=(0, 1))
     return {
-        "seeds that reason": f"{reasons(runs['ood_acc']).sum()} of {len(runs)}",
+        "seeds that reason": f"{reasons(runs).sum()} of {len(runs)}",
         "OOD accuracy": with_interval(*mean[:3]),
     }
 
