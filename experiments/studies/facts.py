@@ -4,11 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cwcc.analysis import auto_figure, window_edges, window_sentence
-from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
-from cwcc.search.rounds import run_ids
 from experiments.studies.lab import Lab
-from experiments.studies.study import Study, gain
+from experiments.studies.study import Study, budgets_tried, gain
 
 PRESET, ONSET = "+experiment=facts", "schedule.start"
 # The budget with the best mean over both schedules is chosen, which favours neither.
@@ -22,9 +20,7 @@ def collect(lab: Lab) -> pd.DataFrame:
     """Train the trials, and then the preset `facts`, which must have the budget that they choose."""
     trials = lab.results(lab.sweep(TRIALS)).assign(arm="trial")
     best = trials.groupby("budget")["ood_acc"].mean().idxmax()
-    chosen = trials.loc[trials["budget"] == best, "run_id"]
-    if not chosen.isin(run_ids(lab.sweep(f"{PRESET} seed=0"))).any():
-        raise InputError(f"the trials chose schedule.budget={best:g}; commit that in the preset first")
+    lab.require_dose(PRESET, trials[trials["budget"] == best], f"schedule.budget={best:g}")
     scan = lab.results(lab.sweep(f"{PRESET} {SEEDS}"))
     return pd.concat([trials, scan, lab.results(lab.sweep(WEAKER)).assign(arm="weaker")])
 
@@ -51,14 +47,13 @@ def _gains(windows: pd.DataFrame, none: pd.DataFrame) -> pd.DataFrame:
 def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the page's tables: the budgets that were tried, each onset's gains, and the window."""
     arms = dict(list(runs.groupby("arm")))
-    trials = arms["trial"].pivot_table("ood_acc", "budget", "schedule.kind")
     onsets = _gains(arms["window"], arms["none"])
     onsets["over constant decay"] = [
         gain(rows, arms["constant"]) for _, rows in arms["window"].groupby(ONSET)
     ]
     sentences = map(window_sentence, window_edges(_scan(runs)).to_dict("records"))
     return {
-        "budgets": trials.map(figure).rename("{:,.0f}".format).reset_index(),
+        "budgets": budgets_tried(arms["trial"]),
         "onsets": onsets,
         "weaker": _gains(arms["weaker"], arms["none"]),
         "window": pd.DataFrame({"`window_edges` says": sentences}),

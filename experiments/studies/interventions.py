@@ -8,10 +8,8 @@ from matplotlib.figure import Figure
 
 from cwcc.analysis.outcomes import scores
 from cwcc.analysis.verdicts import compare
-from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
 from cwcc.search.auto import Comparisons
-from cwcc.search.rounds import run_ids
 from experiments.studies.lab import Lab
 from experiments.studies.study import Study, gain, reasons
 
@@ -41,9 +39,8 @@ def _trials(lab: Lab, arm: str) -> pd.DataFrame:
     key = TRIALS[arm].split()[-1].partition("=")[0]
     runs = runs.assign(arm=arm, dose=runs[key])
     best = _dose_means(runs).idxmax()
-    chosen = runs.loc[runs["dose"] == best, "run_id"]
-    if arm != "muon" and not chosen.isin(run_ids(lab.sweep(f"{PRESET} seed=0"))).any():
-        raise InputError(f"the trials chose {key}={best} for {arm}; commit that in the preset first")
+    if arm != "muon":
+        lab.require_dose(PRESET, runs[runs["dose"] == best], f"{key}={best} for {arm}")
     return runs
 
 

@@ -9,9 +9,10 @@ from cwcc.analysis.export import to_csv
 from cwcc.analysis.load import runs_frame
 from cwcc.analysis.selection import Found
 from cwcc.config.request import Request, read_request
+from cwcc.errors import InputError
 from cwcc.paper.claims.sweeps import RESULTS
 from cwcc.search.question import Question, ask, finished, in_rounds
-from cwcc.search.rounds import Sweeps, Tables, Unfinished, only, settings_frame
+from cwcc.search.rounds import Sweeps, Tables, Unfinished, only, run_ids, settings_frame
 from cwcc.store import Store
 from cwcc.store.files import write_atomically
 from cwcc.sweep.sweep import Sweep
@@ -60,6 +61,11 @@ class Lab:
     def sweep(self, words: str) -> Sweep:
         """Return the sweep that the overrides in `words` describe."""
         return self.request(words).sweeps[0]
+
+    def require_dose(self, preset: str, chosen: pd.DataFrame, dose: str) -> None:
+        """Raise `InputError` unless `preset` has one of the `chosen` trials, which `dose` describes."""
+        if not chosen["run_id"].isin(run_ids(self.sweep(f"{preset} seed=0"))).any():
+            raise InputError(f"the trials chose {dose}; commit that in the preset first")
 
     def _known(self) -> pd.DataFrame:
         known = pd.concat([*self._tables, read_table(self._log)]).filter(KEPT)

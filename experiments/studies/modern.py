@@ -4,11 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cwcc.analysis.figures.scan import scan
-from cwcc.errors import InputError
 from cwcc.paper.claims.text import figure
-from cwcc.search.rounds import run_ids
 from experiments.studies.lab import Lab
-from experiments.studies.study import Study, gain, levels
+from experiments.studies.study import Study, budgets_tried, gain, levels
 
 PRESET, ONSET = "+experiment=modern", "schedule.start"
 TRIALS = f"{PRESET} schedule=constant,window {ONSET}=25% schedule.budget=400,800,1200,1600 seed=range(4)"
@@ -18,12 +16,8 @@ HALF_WAY = 0.58  # from no decay's OOD accuracy to 1, which leaves most room for
 def collect(lab: Lab) -> pd.DataFrame:
     """Train the trials, and then the preset `modern`, which must have the low budget that they choose."""
     trials = lab.results(lab.sweep(TRIALS)).assign(arm="trial")
-    means = trials.groupby("budget")["ood_acc"].transform("mean")
-    chosen = trials.loc[(means - HALF_WAY).abs().idxmin()]
-    if chosen["run_id"] not in run_ids(lab.sweep(f"{PRESET} seed=0")):
-        raise InputError(
-            f"the trials chose schedule.budget={chosen['budget']:g}; commit that in the preset first"
-        )
+    best = (trials.groupby("budget")["ood_acc"].mean() - HALF_WAY).abs().idxmin()
+    lab.require_dose(PRESET, trials[trials["budget"] == best], f"schedule.budget={best:g}")
     return pd.concat([trials, lab.results(lab.sweep(f"{PRESET} seed=range(2000,2024)"))])
 
 
@@ -43,11 +37,7 @@ def blocks(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         for onset, rows in windows.items():
             row = _row(budget, f"from {onset:,.0f}", rows) | {"over constant decay": gain(rows, constant)}
             answers.append(row | {"over onset 0": gain(rows, windows[0]) if onset else ""})
-    trials = arms["trial"].pivot_table("ood_acc", "budget", "schedule.kind")
-    return {
-        "answers": pd.DataFrame(answers),
-        "budgets": trials.map(figure).rename(figure).reset_index(),
-    }
+    return {"answers": pd.DataFrame(answers), "budgets": budgets_tried(arms["trial"])}
 
 
 def draw(runs: pd.DataFrame) -> Figure:

@@ -17,7 +17,7 @@ from cwcc.analysis.style import save_figure, styled
 from cwcc.analysis.verdicts import compare
 from cwcc.config.overrides import quoted
 from cwcc.errors import InputError, Parser
-from cwcc.paper.claims.text import with_interval
+from cwcc.paper.claims.text import figure, with_interval
 from cwcc.search.rounds import Unfinished
 from experiments.pages import markdown, write_blocks
 from experiments.studies.lab import Lab, prune, read_table, write_table
@@ -86,6 +86,11 @@ def gain(runs: pd.DataFrame, references: pd.DataFrame, pooled: bool = False) -> 
     result = compare(runs, references, pooled=pooled)
     text = with_interval(result.difference, result.low, result.high)
     return f"{text} **{result.verdict}**" if result.settled else text
+
+
+def budgets_tried(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return the mean OOD accuracy of `trials`, with a row for each budget and a column for each schedule."""
+    return trials.pivot_table("ood_acc", "budget", "schedule.kind").map(figure).rename(figure).reset_index()
 
 
 def run_command(
