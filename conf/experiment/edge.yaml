@@ -1,5 +1,5 @@
 # What sets the window's opening? This is for `cwcc find-window +experiment=edge --resolution 25`, which tries
-# onsets up to `steps` less the width. At a third of the rate, a window must be three times as wide to work.
+# onsets up to `steps` less the width. docs/findings/edge.md says why we gave the slow arm a wider window.
 seeds: 16
 steps: 7500
 recovery: 5000

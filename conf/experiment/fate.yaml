@@ -17,4 +17,4 @@ arms:
     steps: 12500
     intervention: reshuffle
     intervention.start: [0, 100, 500, 2500, 5000, 7500]
-    intervention.width: 100%
+    intervention.width: 100%  # to the end of the run, so the warning that it is cut short is expected
