@@ -103,8 +103,9 @@ def run_command(
     parser = Parser(description=about, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*", metavar="key=value", help="for every run, such as a launcher")
     parser.add_argument("--output-dir", default="outputs", metavar="DIR")
-    parser.add_argument("--no-train", action="store_true", help="only remake the page from the tables")
-    parser.add_argument("--dry-run", action="store_true", help="print the cost of the next round")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--no-train", action="store_true", help="only remake the page from the tables")
+    mode.add_argument("--dry-run", action="store_true", help="print the cost of the next round")
     parser.add_argument("--seeds", type=int, metavar="N", help="reproduction: give every arm N seeds")
     try:
         given = parser.parse_intermixed_args(argv)
@@ -119,4 +120,6 @@ def run_command(
         if stop.status:
             print("To continue, repeat the study's own command, and not the one above.", file=sys.stderr)
         return stop.status
+    if given.dry_run:
+        print("The study has no round left.")
     return 0

@@ -117,4 +117,4 @@ def test_interventions_are_judged_only_at_the_doses_in_the_preset(root, monkeypa
 @pytest.mark.parametrize("name", [name for name in STUDIES if name != "interventions"])
 def test_todays_preset_has_the_published_run_ids(name, tmp_path, capsys):
     assert main([name, "--dry-run", f"--output-dir={tmp_path}"]) == 0
-    assert "to train" not in capsys.readouterr().out
+    assert capsys.readouterr().out == "The study has no round left.\n"
