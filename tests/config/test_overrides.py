@@ -176,7 +176,8 @@ def test_several_presets_give_a_sweep_each_and_an_override_need_reach_only_one(a
 @pytest.mark.parametrize(
     ("line", "runs", "notices"),
     [
-        ("+experiment=onset_coarse steps=1000", 2, ["cut short", "dropped"]),
+        ("+experiment=onset_coarse steps=1000", 2, ["schedule's window is cut short", "dropped"]),
+        ("intervention=reshuffle intervention.width=100%", 1, ["intervention's window is cut short"]),
         ("+experiment=budget schedule.start=100", 2, ["repeats"] * 4),
         # 1 − exp(−3e-3 × 4e-3 × 5000) is 5.8%.
         ("decay.mode=decoupled schedule.strength=1e-3,4e-3,1", 3, ["in 2 of 3 runs.*6%"]),
