@@ -32,6 +32,7 @@ def _parser() -> Parser:
 
 
 def _search(words: list[str], flags: Namespace, command: str) -> int:
+    from cwcc.analysis.labels import describe
     from cwcc.analysis.outcomes import Thresholds
     from cwcc.search.probes import read_probes
     from cwcc.search.question import ask
@@ -42,7 +43,8 @@ def _search(words: list[str], flags: Namespace, command: str) -> int:
     if flags.accuracy is not None and not task.build().chance <= flags.accuracy < 1:
         raise InputError(f"--accuracy must lie between what guessing scores and 1, not {flags.accuracy}")
     for plan in (probes.to_dict() for probes in settings):
-        text = json.dumps(plan) if flags.dry_run and flags.json else _PLAN.format_map(plan)
+        text = printable(f"{describe(plan['setting'])}\n{_PLAN.format_map(plan)}".lstrip())
+        text = json.dumps(plan) if flags.dry_run and flags.json else text
         print(text, file=sys.stdout if flags.dry_run else sys.stderr)
     if flags.dry_run and flags.json:
         return 0

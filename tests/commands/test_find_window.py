@@ -167,8 +167,10 @@ def test_a_dry_run_states_the_most_and_writes_nothing(tmp_path, capsys):
     words = [*TINY, "schedule.width=8", "schedule.budget=2", f"output_dir={tmp_path}/out", "--dry-run"]
     (plan,) = found(capsys, *words)
     assert (plan["range"], plan["strength"]) == ([0, 32], 0.25)
-    assert main(["find-window", *words]) == 0
-    assert f"{plan['most_steps']:,} steps" in capsys.readouterr().out
+    assert main(["find-window", *words, "model.gamma=0.5,1.1"]) == 0
+    text = capsys.readouterr().out
+    assert text.count(f"{plan['most_steps']:,} steps") == 2
+    assert "γ = 1.1\nSearching" in text
     assert not (tmp_path / "out").exists()
 
 
