@@ -46,7 +46,9 @@ def _opens(run: Run, builder: SpecBuilder) -> bool:
             builder.warn(f"{arm.where}dropped the onsets after the last of steps={steps}")
             return False
         if hasattr(part, "start") and part.start + part.width > steps:
-            builder.warn(f"{arm.where}the {name}'s window is cut short at steps={steps}, so its dose is smaller")
+            builder.warn(
+                f"{arm.where}the {name}'s window is cut short at steps={steps}, so its dose is smaller"
+            )
     return True
 
 
