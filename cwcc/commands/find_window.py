@@ -42,12 +42,13 @@ def _search(words: list[str], flags: Namespace, command: str) -> int:
     task = request.sweeps[0].members[0].spec.task
     if flags.accuracy is not None and not task.build().chance <= flags.accuracy < 1:
         raise InputError(f"--accuracy must lie between what guessing scores and 1, not {flags.accuracy}")
-    for plan in (probes.to_dict() for probes in settings):
-        text = printable(f"{describe(plan['setting'])}\n{_PLAN.format_map(plan)}".lstrip())
-        text = json.dumps(plan) if flags.dry_run and flags.json else text
-        print(text, file=sys.stdout if flags.dry_run else sys.stderr)
+    plans = [probes.to_dict() for probes in settings]
     if flags.dry_run and flags.json:
+        print(*map(json.dumps, plans), sep="\n")
         return 0
+    for plan in plans:
+        text = f"{describe(plan['setting'])}\n{_PLAN.format_map(plan)}".lstrip()
+        print(printable(text), file=sys.stdout if flags.dry_run else sys.stderr)
     question = FindWindow(settings, Thresholds(flags.accuracy), command)
     outcome, answers = ask(replace(request, dry_run=flags.dry_run), question)
     if outcome is None or answers is None:
